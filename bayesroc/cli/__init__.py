@@ -1,0 +1,5 @@
+"""The ``bayesroc`` command."""
+
+from bayesroc.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,52 @@
+"""Printing results and errors in the command's own terms."""
+
+import json
+import re
+import warnings
+from typing import Any
+
+import click
+
+import bayesroc as br
+
+# The library's messages name its arguments; the command's user typed flags.
+_FLAGS = {
+    "higher_is_positive=False": "--lower-is-positive",
+    "higher_is_positive=True": "--higher-is-positive",
+    "nan_policy='omit'": "--nan-policy omit",
+    "y_true": "--label",
+    "y_score": "--score",
+    "pos_label": "--pos-label",
+    "sample_weight": "--sample-weight",
+    "false_positive": "--cost-fp",
+    "false_negative": "--cost-fn",
+    "ci_prob": "--ci-prob",
+}
+# Quotes and brackets hold the user's own text, which stays as it is.
+_ARGUMENT = re.compile(r"(?<![\w'\"-])(" + "|".join(map(re.escape, _FLAGS)) + r")(?![\w'\"])")
+
+
+def in_flags(message: str) -> str:
+    return _ARGUMENT.sub(lambda match: _FLAGS[match[0]], message)
+
+
+class Program(click.Group):
+    """Turns an InputError into one line and exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            # Results carry their warnings, and print them.
+            warnings.simplefilter("ignore", br.ReliabilityWarning)
+            try:
+                return super().invoke(ctx)
+            except br.InputError as error:
+                raise click.ClickException(in_flags(str(error))) from error
+
+
+def show(result: Any, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+        for warning in result.warnings:
+            click.echo(f"Warning: {in_flags(str(warning))}", err=True)
+    else:
+        click.echo(in_flags(str(result)))

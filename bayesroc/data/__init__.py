@@ -1,0 +1,1 @@
+"""Cases and files to Counts: the only place that validates users' data."""

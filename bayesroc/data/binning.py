@@ -1,0 +1,142 @@
+"""Sorting cases into score bins."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import expit
+
+from bayesroc._types import Array
+from bayesroc.data.cases import Cases
+from bayesroc.data.columns import as_numbers
+from bayesroc.data.scale import cuts_between
+from bayesroc.errors import InputError
+
+MAX_UNBINNED = 2000
+_EVEN_QUANTILES = 128
+_TAIL_QUANTILES = 40
+_HULL_QUANTILES = 2**16
+
+
+class Bins(NamedTuple):
+    """The leading fields of Counts."""
+
+    positives: Array
+    negatives: Array
+    cuts: Array
+    lowest: Array
+    highest: Array
+
+
+class _SortedClass:
+    """One class's scores in order. Sorting the classes apart needs no slow argsort."""
+
+    def __init__(self, cases: Cases, rows: Array) -> None:
+        self.scores = np.compress(rows, cases.score)
+        self.cumulative = None
+        if cases.weight is None:
+            self.scores.sort()
+        else:
+            order = self.scores.argsort()
+            self.scores = self.scores[order]
+            self.cumulative = np.r_[0.0, cases.weight[rows][order].cumsum()]
+        self.scores = self.scores.astype(float, copy=False)
+        self.total = len(self.scores) if self.cumulative is None else self.cumulative[-1]
+
+    def distinct(self, most: int) -> Array | None:
+        """The distinct scores, or None if there are over `most`."""
+        first = np.ones(len(self.scores), dtype=bool)
+        np.not_equal(self.scores[1:], self.scores[:-1], out=first[1:])
+        return self.scores[first] if np.count_nonzero(first) <= most else None
+
+    def quantiles(self, levels: Array) -> Array:
+        if not len(self.scores):
+            return self.scores
+        ranks = levels * self.total
+        if self.cumulative is not None:
+            ranks = np.searchsorted(self.cumulative, ranks, side="right") - 1
+        found: Array = self.scores[np.minimum(ranks.astype(np.intp), len(self.scores) - 1)]
+        return found
+
+    def bin(self, edges: Array) -> tuple[Array, Array, Array]:
+        """The weight, lowest score and highest score in each bin."""
+        bounds = np.r_[0, np.searchsorted(self.scores, edges), len(self.scores)]
+        filled = np.diff(bounds) > 0
+        lowest, highest = np.full((2, len(filled)), np.nan)
+        lowest[filled] = self.scores[bounds[:-1][filled]]
+        highest[filled] = self.scores[bounds[1:][filled] - 1]
+        weight = np.diff(bounds if self.cumulative is None else self.cumulative[bounds])
+        return weight.astype(float), lowest, highest
+
+
+def as_cuts(thresholds: Any, higher_is_positive: bool) -> Array:
+    """The user's thresholds as sorted, oriented, finite cuts. The infinities are always added."""
+    values = as_numbers("thresholds", [thresholds] if np.isscalar(thresholds) else thresholds)
+    if np.isnan(values).any() or not np.isfinite(values).any():
+        raise InputError(
+            f"thresholds must hold a finite number and no NaN; got {values[:8].tolist()}"
+        )
+    cuts = values[np.isfinite(values)].astype(float)
+    return np.unique(cuts if higher_is_positive else -cuts)
+
+
+def bin_cases(cases: Cases, cuts: Array | None) -> Bins:
+    """Count the cases between the given cuts, or on a grid chosen for them."""
+    positives = _SortedClass(cases, cases.positive)
+    negatives = _SortedClass(cases, ~cases.positive)
+    if cuts is not None:
+        return _count(positives, negatives, cuts)
+    return without_empty_bins(_count(positives, negatives, _grid(positives, negatives)))
+
+
+def without_empty_bins(bins: Bins) -> Bins:
+    """Drop the empty bins, and put each cut in the gap between those that are left."""
+    filled = ~np.isnan(bins.lowest)
+    lowest, highest = bins.lowest[filled], bins.highest[filled]
+    cuts = cuts_between(highest[:-1], lowest[1:])
+    return Bins(bins.positives[filled], bins.negatives[filled], cuts, lowest, highest)
+
+
+def _count(positives: _SortedClass, negatives: _SortedClass, edges: Array) -> Bins:
+    one, other = positives.bin(edges), negatives.bin(edges)
+    return Bins(one[0], other[0], edges, np.fmin(one[1], other[1]), np.fmax(one[2], other[2]))
+
+
+def _grid(positives: _SortedClass, negatives: _SortedClass) -> Array:
+    """An edge at every distinct score; past MAX_UNBINNED, at quantiles and hull corners."""
+    one, other = positives.distinct(MAX_UNBINNED), negatives.distinct(MAX_UNBINNED)
+    if one is not None and other is not None:
+        levels = np.union1d(one, other)
+        if len(levels) <= MAX_UNBINNED:
+            return levels
+    edges = [_hull_corners(positives, negatives)]
+    for scores in (positives, negatives):
+        reach = np.log(max(scores.total, _EVEN_QUANTILES))
+        tails = expit(np.linspace(-reach, reach, _TAIL_QUANTILES))
+        levels = np.r_[np.linspace(0, 1, _EVEN_QUANTILES + 1), tails]
+        values, hits = np.unique(scores.quantiles(levels), return_counts=True)
+        # A score that several quantiles share is a heavy tie, and gets a bin to itself.
+        edges += [values, np.nextafter(values[hits > 1], np.inf)]
+        edges.append(_round_numbers(scores.quantiles(np.linspace(0.01, 0.99, 25))))
+    return np.unique(np.concatenate(edges))
+
+
+def _round_numbers(scores: Array) -> Array:
+    """Edges at nearby round numbers, which are the thresholds that people ask about."""
+    rounded = [float(f"{score:.{digits}g}") for score in scores for digits in (1, 2)]
+    return np.array(rounded)
+
+
+def _hull_corners(positives: _SortedClass, negatives: _SortedClass) -> Array:
+    """Corners of the ROC curve's concave hull: with them, binning can't hide the best threshold."""
+    levels = (np.arange(_HULL_QUANTILES) + 0.5) / _HULL_QUANTILES
+    edges = np.union1d(
+        np.unique(positives.quantiles(levels)),
+        np.nextafter(np.unique(negatives.quantiles(levels)), np.inf),
+    )
+    fine = without_empty_bins(_count(positives, negatives, edges))
+    cases = np.maximum(fine.positives + fine.negatives, np.finfo(float).tiny)
+    starts = isotonic_regression(fine.positives / cases, weights=cases).blocks[:-1]
+    # Heavy weights can make nearly every score a corner.
+    corners: Array = fine.lowest[starts[:: 1 + len(starts) // 1000]]
+    return corners

@@ -1,0 +1,102 @@
+"""Validated rows of a test set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesroc import _checks
+from bayesroc._types import Array
+from bayesroc.data.columns import (
+    as_column,
+    as_numbers,
+    as_positives,
+    check_indexes,
+    describe_rows,
+)
+from bayesroc.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Complete rows with a weight above zero. Scores are oriented: higher is more positive."""
+
+    positive: Array
+    score: Array
+    weight: Array | None
+    higher_is_positive: bool
+    omitted: int
+
+
+def read_cases(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    higher_is_positive: bool = True,
+    nan_policy: str = "raise",
+    sample_weight: Any = None,
+) -> Cases:
+    """Check the user's arrays and pair them up."""
+    higher_is_positive = _checks.flag("higher_is_positive", higher_is_positive)
+    _checks.choice("nan_policy", nan_policy, ("raise", "omit"))
+    given = {"y_true": y_true, "y_score": y_score}
+    if sample_weight is not None:
+        given["sample_weight"] = sample_weight
+    columns = {
+        name: (as_column if name == "y_true" else as_numbers)(name, values)
+        for name, values in given.items()
+    }
+    _check_lengths(columns)
+    check_indexes(given)
+
+    dropped = _incomplete_rows(columns, nan_policy)
+    omitted = int(np.count_nonzero(dropped))
+    if "sample_weight" in columns:
+        weight = columns["sample_weight"]
+        if (negative := (weight < 0) & ~dropped).any():
+            raise InputError(
+                f"sample_weight must be 0 or more; got {describe_rows(negative, weight)}"
+            )
+        dropped |= weight == 0
+    if dropped.all():
+        raise InputError(
+            f"y_true and y_score must leave a row to count; got {dropped.size:,} rows, "
+            "each incomplete or of weight 0"
+        )
+    if dropped.any():
+        columns = {name: column[~dropped] for name, column in columns.items()}
+
+    return Cases(
+        positive=as_positives("y_true", columns["y_true"], pos_label),
+        score=columns["y_score"] if higher_is_positive else -columns["y_score"],
+        weight=columns["sample_weight"].astype(float) if "sample_weight" in columns else None,
+        higher_is_positive=higher_is_positive,
+        omitted=omitted,
+    )
+
+
+def _check_lengths(columns: dict[str, Array]) -> None:
+    rows = len(columns["y_true"])
+    for name, column in columns.items():
+        if len(column) != rows:
+            raise InputError(
+                f"y_true and {name} must have the same length; got {rows:,} and {len(column):,}"
+            )
+    if rows == 0:
+        raise InputError("y_true and y_score must not be empty; got 0 rows")
+
+
+def _incomplete_rows(columns: dict[str, Array], nan_policy: str) -> Array:
+    incomplete = np.zeros(len(columns["y_true"]), dtype=bool)
+    for name, column in columns.items():
+        missing = ~np.isfinite(column) if column.dtype.kind == "f" else pd.isna(column)
+        if nan_policy == "raise" and missing.any():
+            raise InputError(
+                f"{name} must have no missing or infinite values; got "
+                f"{describe_rows(missing, column)} (counting from 0). "
+                "Pass nan_policy='omit' to leave those rows out"
+            )
+        incomplete |= missing
+    return incomplete

@@ -1,0 +1,110 @@
+"""The candidate thresholds, and where any other threshold falls among them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesroc._types import Array
+
+
+class Place(NamedTuple):
+    """Where a threshold falls.
+
+    `beyond` marks a finite threshold outside the observed scores, which shares `position` with
+    an infinity. `moved` marks one inside a bin, for which that bin's nearer edge stands in.
+    """
+
+    position: int
+    beyond: bool = False
+    moved: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """Thresholds from "everybody" to "nobody", each in a gap between observed scores.
+
+    Arrays are oriented: scores are negated if lower ones are more positive, so that every layer
+    flags ``score >= cut``. Any threshold in ``(below, above]`` flags the same test cases as the
+    cut. `fixed` says that the user named the cuts, so that answers must be among them.
+    """
+
+    cuts: Array
+    below: Array
+    above: Array
+    higher_is_positive: bool
+    fixed: bool
+
+    @property
+    def sign(self) -> float:
+        return 1.0 if self.higher_is_positive else -1.0
+
+    @property
+    def thresholds(self) -> Array:
+        """The cuts in the user's units."""
+        return self.sign * self.cuts + 0.0  # adding zero turns -0.0 into 0.0
+
+    @cached_property
+    def candidate(self) -> Array:
+        """False for finite cuts beyond the observed scores, which only the prior could favour."""
+        inside: Array = np.isfinite(self.below) & np.isfinite(self.above)
+        inside[[0, -1]] = True
+        return inside
+
+    def locate(self, threshold: float) -> Place:
+        """Find a threshold, given in the user's units."""
+        cut = self.sign * threshold
+        after = int(np.searchsorted(self.cuts, cut))
+        if self.cuts[after] == cut:
+            return Place(after)
+        for position in (after, after - 1):
+            if self.below[position] < cut <= self.above[position]:
+                return Place(position, beyond=position in (0, len(self.cuts) - 1))
+        # An infinity never stands in for a threshold that flags some cases but not all.
+        edges = self.cuts[after - 1 : after + 1]
+        return Place(after - 1 + int(np.abs(edges - cut).argmin()), moved=True)
+
+    def span(self, first: int, last: int) -> tuple[float, float]:
+        """The thresholds, in the user's units, that the gaps `first` to `last` reach over."""
+        low, high = self.cuts[first], self.cuts[last]
+        if not self.fixed:
+            if np.isfinite(low):
+                below = self.below[first]
+                step = below + 1 if self.whole_numbers else below
+                low = max(step, np.nextafter(below, np.inf))
+            if np.isfinite(high):
+                high = self.above[last]
+        low, high = sorted((self.sign * low + 0.0, self.sign * high + 0.0))
+        return float(low), float(high)
+
+    @cached_property
+    def whole_numbers(self) -> bool:
+        return _all_whole(self.below) and _all_whole(self.above)
+
+    def text(self, threshold: float) -> str:
+        """A short spelling that, read back, flags the same test cases."""
+        if np.isinf(threshold):
+            return f"{threshold:g}"
+        place = self.locate(threshold)
+        for digits in range(4, 17):
+            short = float(f"{threshold:.{digits}g}")
+            exact = self.fixed or self.whole_numbers or place.moved
+            if short == threshold or (not exact and self.locate(short) == place):
+                return repr(short).removesuffix(".0")
+        return repr(float(threshold))
+
+
+def _all_whole(scores: Array) -> bool:
+    return bool((scores == np.floor(scores)).all())
+
+
+def cuts_between(below: Array, above: Array) -> Array:
+    """The threshold that reports each gap: its midpoint, or the level above for whole numbers."""
+    if _all_whole(below) and _all_whole(above):
+        return above
+    middle = below / 2 + above / 2  # halved first, so that huge scores don't overflow
+    with np.errstate(over="ignore"):
+        # Compared with a float32 array, a threshold is itself rounded to float32.
+        rounds_down = (middle.astype(np.float32) == below) & (above.astype(np.float32) == above)
+    return np.where((middle > below) & (middle <= above) & ~rounds_down, middle, above)

@@ -1,0 +1,78 @@
+"""Small result records, and the summaries of draws that fill them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesroc._types import Array
+
+
+class Interval(NamedTuple):
+    """An equal-tailed credible interval. Either end may be infinite.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> low, high = br.Interval(0.1, 0.3)
+    """
+
+    low: float
+    high: float
+
+
+class Estimate(NamedTuple):
+    """A point estimate with its equal-tailed credible interval.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> br.Estimate(0.2, 0.1, 0.3).value
+    0.2
+    """
+
+    value: float
+    low: float
+    high: float
+
+
+def tails(ci_prob: float) -> list[float]:
+    return [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
+
+
+def quantiles(draws: Array, levels: Any) -> Array:
+    """Quantiles along the first axis that are themselves draws, so infinities survive."""
+    return np.asarray(np.quantile(draws, levels, axis=0, method="inverted_cdf"))
+
+
+def estimate(draws: Array, ci_prob: float, value: float | None = None) -> Estimate:
+    """Summarise draws, by their mean unless it is known exactly. NaN marks an undefined draw."""
+    defined = draws[~np.isnan(draws)]
+    if not defined.size:
+        return Estimate(math.nan, math.nan, math.nan)
+    low, high = quantiles(defined, tails(ci_prob))
+    return Estimate(float(defined.mean() if value is None else value), float(low), float(high))
+
+
+def layer_rng(stream: int) -> np.random.Generator:
+    """Fixed random numbers, so that a decision is a pure function of its posterior and payoff.
+
+    The spawn key keeps them apart from whatever a user's seed gives the model.
+    """
+    return np.random.default_rng(np.random.SeedSequence(0, spawn_key=(0xDEC1DE, stream)))
+
+
+def jsonable(value: Any) -> Any:
+    """Plain data for strict JSON: infinities become "inf" and "-inf", and NaN becomes None."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {str(key): jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value

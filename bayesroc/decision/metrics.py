@@ -1,0 +1,156 @@
+"""Rates at a threshold, and the area under the curve."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaincinv
+
+from bayesroc import _checks
+from bayesroc._types import Array
+from bayesroc.data.counts import area_under
+from bayesroc.data.scale import Place
+from bayesroc.decision.doubts import place_doubts
+from bayesroc.decision.estimates import Estimate, estimate, layer_rng, quantiles, tails
+from bayesroc.decision.outcomes import MEANINGS, Outcomes, mean_outcomes, outcomes_at
+from bayesroc.errors import emit
+from bayesroc.posterior import Posterior, State, state_of
+
+
+def rates(
+    posterior: Posterior, threshold: float, *, ci_prob: float = _checks.DEFAULT_CI_PROB
+) -> pd.DataFrame:
+    """Tabulate the rates at a threshold, each beside its conditional probability.
+
+    Parameters
+    ----------
+    posterior : Posterior
+    threshold : float
+    ci_prob : float, default 0.95
+
+    Returns
+    -------
+    pandas.DataFrame of shape (11, 4)
+        Rows ``tpr``, ``fpr``, ``tnr``, ``fnr``, ``precision``, ``npv``, ``lr_positive``,
+        ``lr_negative``, ``accuracy``, ``f1`` and ``share_flagged``; columns ``mean``, ``low``,
+        ``high`` and ``meaning``. An undefined rate, such as precision when nobody is flagged, is
+        NaN. ``attrs["threshold"]`` is the threshold used: a bin's edge, if yours was inside one.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> table = br.rates(br.fit([0, 0, 1, 0], [1, 2, 3, 4]), 3)
+    >>> table.loc[["tpr"]].round(3)
+          mean    low   high                meaning
+    tpr  0.667  0.158  0.987  P(flagged | positive)
+    """
+    state = state_of(posterior)
+    threshold = _checks.number("threshold", threshold)
+    place = state.scale.locate(threshold)
+    table = rates_table(state, place, _checks.probability("ci_prob", ci_prob))
+    table.attrs["threshold"] = threshold_used(state, threshold, place)
+    emit(place_doubts(state, threshold, place))
+    return table
+
+
+def threshold_used(state: State, threshold: float, place: Place) -> float:
+    return float(state.scale.thresholds[place.position]) if place.moved else threshold
+
+
+def rates_table(state: State, place: Place, ci_prob: float) -> pd.DataFrame:
+    outcomes = outcomes_at(state, place)
+    rows = {name: estimate(getattr(outcomes, name), ci_prob) for name in MEANINGS}
+    if not place.beyond:
+        # Whatever has an exact mean should not change with the seed.
+        joint = mean_outcomes(state)
+        marginal = Outcomes(state.means["tpr"], state.means["fpr"], joint.prevalence)
+        for means, names in (
+            (marginal, ("tpr", "fpr", "tnr", "fnr")),
+            (joint, ("accuracy", "share_flagged")),
+        ):
+            for name in names:
+                rows[name] = rows[name]._replace(value=getattr(means, name)[place.position])
+    if place.beyond or np.isfinite(state.scale.cuts[place.position]):
+        _make_exact(rows, state, place.position, ci_prob)
+    table = pd.DataFrame(rows.values(), index=list(rows)).rename(columns={"value": "mean"})
+    return table.assign(meaning=list(MEANINGS.values()))
+
+
+def beta_marginal(state: State, rate: str) -> tuple[Array, Array] | None:
+    """The Beta parameters of "tpr" or "fpr" at each threshold, taken as finite, if it has them."""
+    if state.counts is None or f"{rate}_prior" not in state.exact:
+        return None
+    flagged = state.counts.tp if rate == "tpr" else state.counts.fp
+    a, b = state.exact[f"{rate}_prior"]
+    return flagged + a, flagged[0] - flagged + b
+
+
+def _make_exact(rows: dict[str, Estimate], state: State, position: int, ci_prob: float) -> None:
+    """Replace summaries of draws by closed forms, where the marginals are Beta."""
+    shapes: dict[str, tuple[float, float]] = {}
+    for rate, complement in (("tpr", "fnr"), ("fpr", "tnr")):
+        if (marginal := beta_marginal(state, rate)) is None:
+            return
+        a, b = marginal[0][position], marginal[1][position]
+        shapes |= {rate: (a, b), complement: (b, a)}
+    for name, (a, b) in shapes.items():
+        mean = a / (a + b)
+        rows[name] = Estimate(mean, *(betaincinv(a, b, tails(ci_prob)) if a * b else [mean] * 2))
+    for name, top, bottom in (("lr_positive", "tpr", "fpr"), ("lr_negative", "fnr", "tnr")):
+        # The mean of 1 / Beta(a, b) is infinite for a <= 1, which no average of draws would show.
+        a, b = shapes[bottom]
+        if rows[top].value > 0 and b > 0:
+            mean = rows[top].value * (a + b - 1) / (a - 1) if a > 1 else math.inf
+            rows[name] = rows[name]._replace(value=mean)
+
+
+def auc(posterior: Posterior, *, ci_prob: float = _checks.DEFAULT_CI_PROB) -> Estimate:
+    """Estimate the area under the ROC curve: P(a positive outscores a negative), ties as half.
+
+    The prior's pseudo-counts are left out, since they would pull a high AUC down. After a fit
+    with ``thresholds=``, this is the area under the curve through those thresholds alone.
+
+    Parameters
+    ----------
+    posterior : Posterior
+    ci_prob : float, default 0.95
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> br.auc(br.fit([0, 0, 1, 1], [1, 2, 2, 3])).value
+    0.875
+    """
+    state, ci_prob = state_of(posterior), _checks.probability("ci_prob", ci_prob)
+    areas = auc_draws(state)
+    if state.counts is None:
+        return estimate(areas, ci_prob)
+    # Draws only reweight the cases seen, so separated classes would give [1, 1]. Half an unseen
+    # case of each class, at a random rank, may widen either end but never narrows one.
+    rng, blurred = layer_rng(2), areas
+    for cases in (state.counts.n_positives, state.counts.n_negatives):
+        share = rng.beta(0.5, cases, state.size)
+        blurred = (1 - share) * blurred + share * rng.random(state.size)
+    ends = quantiles(np.c_[areas, blurred], tails(ci_prob))
+    value = state.counts.empirical_auc() if state.curve == "steps" else areas.mean()
+    return Estimate(float(value), float(ends[0].min()), float(ends[1].max()))
+
+
+def auc_draws(state: State) -> Array:
+    """Each draw's area over the observed scores: shape (draws,)."""
+
+    def observed_part(rate: str, rows: slice) -> Array:
+        curve = state.draws[rate][rows]
+        if f"{rate}_beyond" not in state.draws:
+            return curve
+        top, bottom = np.hsplit(state.draws[f"{rate}_beyond"][rows], 2)
+        return np.asarray(np.clip((curve - bottom) / np.maximum(top - bottom, 1e-300), 0, 1))
+
+    blocks = (slice(start, start + 128) for start in range(0, state.size, 128))
+    return np.concatenate(
+        [area_under(observed_part("tpr", rows), observed_part("fpr", rows)) for rows in blocks]
+    )

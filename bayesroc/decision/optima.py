@@ -1,0 +1,45 @@
+"""The distribution of the best threshold, behind its interval, plot and probabilities."""
+
+import numpy as np
+
+from bayesroc._types import Array
+from bayesroc.decision.estimates import Interval, layer_rng, quantiles, tails
+from bayesroc.posterior import State
+
+# The mean weight of the unseen case. docs/method.md gives the trade of coverage against width.
+_UNSEEN_WEIGHT = 1.5
+
+
+def spread_optima(state: State, positions: Array, slope: float) -> Array:
+    """Move each draw's optimum as far as one unseen case could pull it: shape (draws,).
+
+    A step curve has no mass between cases, so its optimum always sits just under a positive and
+    just over a negative, and is too sure of itself. Half the draws go down through that run of
+    negatives and half go up through the positives, until the run ends or the cases passed have
+    cost what the unseen case of the other class would gain.
+    """
+    if state.curve != "steps" or state.counts is None:
+        return positions
+    counts, rng = state.counts, layer_rng(0)
+    rank = np.r_[0, np.cumsum(counts.positives + counts.negatives)]
+    index, last = np.arange(len(rank)), len(rank) - 1
+    run_start = np.maximum.accumulate(np.where(np.r_[True, counts.positives > 0], index, 0))
+    run_end = np.minimum.accumulate(np.where(np.r_[counts.negatives > 0, True], index, last)[::-1])
+    negatives_per_positive = counts.n_negatives / (counts.n_positives * slope)
+    unseen = rng.exponential(_UNSEEN_WEIGHT, len(positions))
+    start = rank[positions]
+    target = np.where(
+        np.arange(len(positions)) % 2,
+        np.maximum(rank[run_start[positions]], start - unseen * negatives_per_positive),
+        np.minimum(rank[run_end[::-1][positions]], start + unseen / negatives_per_positive),
+    )
+    moved = np.searchsorted((rank[1:] + rank[:-1]) / 2, target)
+    # An infinity already stands for everything beyond the scores; moving it would only narrow.
+    stays = (rank[moved] == start) | (positions == 0) | (positions == last)
+    return np.where(stays, positions, moved)
+
+
+def optimum_interval(state: State, optima: Array, pick: int, ci_prob: float) -> Interval:
+    """The central interval of the optima, over whole gaps, and stretched to hold the pick."""
+    first, last = map(int, quantiles(optima, tails(ci_prob)))
+    return Interval(*state.scale.span(min(first, pick), max(last, pick)))

@@ -1,0 +1,159 @@
+"""Results in words: one layout, rendered for a terminal and for a notebook."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import NamedTuple
+
+import pandas as pd
+
+from bayesroc.data.scale import Scale
+from bayesroc.decision.estimates import Estimate, Interval
+from bayesroc.errors import ReliabilityWarning
+
+_WIDTH = 80
+_RATE_LABELS = {"tpr": "TPR", "fpr": "FPR", "precision": "Precision", "share_flagged": "Flagged"}
+
+
+class Row(NamedTuple):
+    label: str
+    value: str
+    interval: str = ""
+
+
+@dataclass(frozen=True)
+class Summary:
+    headline: Sequence[str]
+    rows: Sequence[Row]
+    notes: Sequence[str]
+    warnings: Sequence[ReliabilityWarning]
+    ci_prob: float
+
+    @property
+    def table(self) -> list[Row]:
+        return [Row("", "Estimate", f"{percent(self.ci_prob)} interval"), *self.rows]
+
+    def text(self) -> str:
+        label, value = (max(len(row[column]) for row in self.table) for column in (0, 1))
+        table = [
+            f"{r.label:<{label}}  {r.value:>{value}}  {r.interval}".rstrip() for r in self.table
+        ]
+        blocks = [
+            [textwrap.fill(line, _WIDTH) for line in self.headline],
+            table,
+            [textwrap.fill(note, _WIDTH) for note in self.notes],
+            *([textwrap.fill(f"Warning: {warning}", _WIDTH)] for warning in self.warnings),
+        ]
+        return "\n\n".join("\n".join(block) for block in blocks if block)
+
+    def html(self) -> str:
+        def line(row: Row, tag: str) -> str:
+            cells = zip(row, ("left", "right", "left"), strict=True)
+            return "".join(f'<{tag} style="text-align:{to}">{escape(c)}</{tag}>' for c, to in cells)
+
+        head, *rows = self.table
+        first, *rest = map(escape, self.headline)
+        return "".join(
+            [
+                f"<div><p>{'<br>'.join([f'<strong>{first}</strong>', *rest])}</p>",
+                f"<table><thead><tr>{line(head, 'th')}</tr></thead><tbody>",
+                *(f"<tr>{line(row, 'td')}</tr>" for row in rows),
+                "</tbody></table>",
+                *(f"<p>{escape(note)}</p>" for note in self.notes),
+                *(f"<p><strong>Warning:</strong> {escape(str(w))}</p>" for w in self.warnings),
+                "</div>",
+            ]
+        )
+
+
+class Summarised:
+    """A result that prints as its summary."""
+
+    def _summary(self) -> Summary:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._summary().text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().html()
+
+
+def percent(probability: float) -> str:
+    return f"{100 * probability:.6g}%"
+
+
+def chance(probability: float) -> str:
+    """A probability counted from draws, which can't show certainty."""
+    if not 0.01 <= probability <= 0.99:
+        return "under 1%" if probability < 0.01 else "over 99%"
+    return f"{probability:.0%}"
+
+
+def number(value: float, resolution: float | None = None) -> str:
+    """Three significant digits; or, given a difference that matters, enough to show two of it."""
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else f"{value:g}"
+    if resolution is None or not 0 < resolution < math.inf:
+        return f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value + 0.0:.3g}"
+    decimals = max(1 - math.floor(math.log10(resolution)), 0)
+    return f"{value:z,.{decimals}f}" if decimals <= 12 and abs(value) < 1e15 else f"{value:.6g}"
+
+
+def estimate_row(label: str, estimate: Estimate, resolution: float | None = None) -> Row:
+    value, low, high = (number(end, resolution) for end in estimate)
+    return Row(label, value, "" if math.isnan(estimate.low) else f"{low} to {high}")
+
+
+def rate_rows(rates: pd.DataFrame) -> list[Row]:
+    rows = []
+    for name, label in _RATE_LABELS.items():
+        mean, low, high, meaning = rates.loc[name]
+        # A rate of 0.9996 must not print as 1.
+        resolution = min(10 * (1 - high), 0.01) if 0.999 < high < 1 else None
+        rows.append(estimate_row(f"{label:<9} {meaning}", Estimate(mean, low, high), resolution))
+    return rows
+
+
+def rule_words(scale: Scale, threshold: float) -> str:
+    if math.isinf(threshold):
+        return "flag nobody" if scale.sign * threshold > 0 else "flag everybody"
+    return f"flag when score {'>=' if scale.higher_is_positive else '<='} {scale.text(threshold)}"
+
+
+def interval_words(scale: Scale, interval: Interval) -> str:
+    def end(value: float) -> str:
+        if math.isinf(value):
+            return f"{value:g} ({rule_words(scale, value)})"
+        if scale.fixed or scale.whole_numbers:
+            return scale.text(value)
+        size = interval.high - interval.low
+        digits = (
+            math.ceil(math.log10(abs(value) / size)) + 2 if value and 0 < size < math.inf else 0
+        )
+        return f"{value:.{min(max(digits, 4), 17)}g}" if abs(value) > 1e-300 else "0"
+
+    return " to ".join(dict.fromkeys(map(end, interval)))
+
+
+def eer_words(eer: float) -> str:
+    if eer in (0, math.inf):
+        return f"a false {'negative' if eer else 'positive'} costs nothing"
+    dear, cheap = ("negative", "positive") if eer <= 1 else ("positive", "negative")
+    times = number(max(eer, 1 / eer))
+    return f"one false {dear} costs as much as {times} false {cheap}{'s' * (times != '1')}"
+
+
+def implied_eer_words(eer: Estimate, scale: Scale, threshold: float) -> str:
+    if math.isinf(threshold):
+        side = "above" if scale.sign * threshold > 0 else "below"
+        return f"This choice is best for any EER {side} about {number(eer.value)}."
+    return f"This threshold acts as if {eer_words(eer.value)}."
+
+
+EER_DEFINITION = (
+    "EER is the error exchange rate (not the equal error rate): the cost of a false positive "
+    "over that of a false negative."
+)

@@ -1,0 +1,210 @@
+"""The entry points that fit a model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bayesroc import _checks
+from bayesroc._types import Seed
+from bayesroc.data.counts import Counts
+from bayesroc.errors import InputError, ReliabilityWarning, emit
+from bayesroc.models import beta_binomial
+from bayesroc.models.curves import replace_prevalence
+from bayesroc.posterior import Posterior, Settings, State
+from bayesroc.priors import Beta, Prior, as_prevalence, as_prior
+
+MAX_DRAW_BYTES = 2 * 2**30
+MODELS = {"beta-binomial": beta_binomial.sample}
+
+
+def fit(
+    y_true: Any,
+    y_score: Any,
+    *,
+    model: str = "beta-binomial",
+    prior: str | Beta | Prior = "laplace",
+    prevalence: float | Beta | None = None,
+    pos_label: Any = None,
+    higher_is_positive: bool = True,
+    nan_policy: str = "raise",
+    sample_weight: Any = None,
+    thresholds: Any = None,
+    sampler: str | None = None,
+    draws: int = 1000,
+    chains: int = 4,
+    rng: Seed = None,
+) -> Posterior:
+    """Draw TPR, FPR and prevalence at every threshold from a labelled test set.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,)
+        The true classes.
+    y_score : array-like of shape (n,)
+        Scores on any scale. A case is flagged when ``score >= threshold``.
+    model : {"beta-binomial"}
+    prior : {"laplace", "jeffreys", "haldane"}, Beta or Prior
+        Beta(1, 1), Beta(1/2, 1/2) or Beta(0, 0) on each rate and on prevalence, or your own.
+    prevalence : float or Beta, optional
+        The share of positives in production, if the test set was not sampled like it. It
+        replaces the test set's share.
+    pos_label : optional
+        The positive class. Needed unless the labels are 0/1, -1/1 or booleans.
+    higher_is_positive : bool, default True
+        If False, a case is flagged when ``score <= threshold``.
+    nan_policy : {"raise", "omit"}
+        What to do about rows with a missing or infinite value.
+    sample_weight : array-like of shape (n,), optional
+        How many times each row counts.
+    thresholds : array-like of shape (k,), optional
+        The candidates, besides nobody and everybody. By default, the gaps between scores.
+    sampler : None
+        The model's fastest.
+    draws, chains : int
+        Draws per chain, and chains. The draws may take up to 2 GiB, at 16 bytes for each draw
+        and threshold.
+    rng : int or numpy.random.Generator, optional
+        Seeds the draws.
+
+    Returns
+    -------
+    Posterior
+
+    Raises
+    ------
+    InputError
+        If an argument breaks a rule, or the draws would pass the memory limit.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> bank = br.datasets.load_bank_marketing()
+    >>> br.fit(bank["label"], bank["score"], rng=0)
+    <Posterior: beta-binomial model, 4,000 draws at ... thresholds, ...>
+    """
+    settings = as_settings(model, prior, prevalence, sampler, draws, chains, rng)
+    counts = Counts.from_cases(
+        y_true,
+        y_score,
+        pos_label=pos_label,
+        higher_is_positive=higher_is_positive,
+        nan_policy=nan_policy,
+        sample_weight=sample_weight,
+        thresholds=thresholds,
+    )
+    return _fit_and_warn(counts, settings)
+
+
+def fit_counts(
+    counts: Counts,
+    *,
+    model: str = "beta-binomial",
+    prior: str | Beta | Prior = "laplace",
+    prevalence: float | Beta | None = None,
+    sampler: str | None = None,
+    draws: int = 1000,
+    chains: int = 4,
+    rng: Seed = None,
+) -> Posterior:
+    """Fit counts that come without their cases.
+
+    Parameters
+    ----------
+    counts : Counts
+    model, prior, prevalence, sampler, draws, chains, rng
+        As for `fit`.
+
+    Returns
+    -------
+    Posterior
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> posterior = br.fit_counts(br.Counts.from_confusion(tp=39, fn=9, fp=30, tn=920))
+    >>> float(br.rates(posterior, 0.5).loc["tpr", "mean"])
+    0.8
+    """
+    _checks.instance("counts", counts, Counts)
+    return _fit_and_warn(counts, as_settings(model, prior, prevalence, sampler, draws, chains, rng))
+
+
+def as_settings(
+    model: Any, prior: Any, prevalence: Any, sampler: Any, draws: Any, chains: Any, rng: Seed
+) -> Settings:
+    """Check the arguments that concern the model."""
+    if (
+        isinstance(prior, Prior)
+        and prevalence is not None
+        and prior.prevalence != Prior().prevalence
+    ):
+        raise InputError(
+            f"prevalence must be left out when the prior has its own, which it would replace; "
+            f"got prevalence={prevalence} and a prior of {prior.prevalence}"
+        )
+    if sampler is not None:
+        raise _checks.refuse("sampler", "None", sampler)
+    # Every fit gets a seed that can be written down, so that any result can be repeated.
+    generator = _checks.generator(rng)
+    seed = int(rng) if isinstance(rng, Integral) else int(generator.integers(2**53))
+    return Settings(
+        model=_checks.choice("model", model, MODELS),
+        prior=as_prior(prior),
+        prevalence=as_prevalence(prevalence),
+        sampler=sampler,
+        draws=_checks.whole("draws", draws),
+        chains=_checks.whole("chains", chains),
+        seed=seed,
+    )
+
+
+def _fit_and_warn(counts: Counts, settings: Settings) -> Posterior:
+    state = fit_state(counts, settings)
+    emit(state.warnings)
+    return Posterior(state)
+
+
+def fit_state(counts: Counts, settings: Settings) -> State:
+    """Fit checked settings. Warnings are recorded, not raised."""
+    counts.require_both_classes()
+    _check_memory(len(counts.thresholds), settings)
+    rng = np.random.default_rng(settings.seed)
+    state = MODELS[settings.model](counts, settings, rng)
+    state = replace(state, settings=settings, warnings=(*_data_doubts(counts), *state.warnings))
+    if settings.prevalence is not None:
+        state = replace_prevalence(state, settings.prevalence, rng)
+    return state
+
+
+def _check_memory(thresholds: int, settings: Settings) -> None:
+    needed = 16 * settings.draws * settings.chains * (thresholds + 3)
+    if needed > MAX_DRAW_BYTES:
+        raise InputError(
+            f"draws x chains x thresholds must fit the memory limit of {MAX_DRAW_BYTES >> 30} GiB; "
+            f"got {settings.draws:,} x {settings.chains:,} x {thresholds:,}, which needs "
+            f"{needed / 2**30:,.1f} GiB. Ask for fewer draws or thresholds"
+        )
+
+
+def _data_doubts(counts: Counts) -> Iterator[ReliabilityWarning]:
+    if counts.omitted:
+        yield ReliabilityWarning(
+            f"{counts.omitted:,} row(s) with a missing or infinite value were omitted.",
+            "rows-omitted",
+        )
+    if (auc := counts.empirical_auc()) < 0.5 - 1e-9:
+        yield ReliabilityWarning(
+            f"The score ranks negatives ahead of positives (AUC {auc:.3f}). If it runs the other "
+            f"way, pass higher_is_positive={not counts.higher_is_positive}; otherwise check "
+            "pos_label. Nothing was flipped.",
+            "reversed-score",
+        )
+    if (unused := np.count_nonzero(~counts.scale.candidate)) > 0:
+        yield ReliabilityWarning(
+            f"{unused:,} of the thresholds lie beyond the observed scores. They have rates, but "
+            "are never chosen: on the test set they equal flagging nobody or everybody.",
+            "thresholds-beyond-scores",
+        )

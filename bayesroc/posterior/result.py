@@ -1,0 +1,121 @@
+"""The public face of a posterior."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bayesroc import _checks
+from bayesroc._types import Array, FilePath
+from bayesroc.data.counts import Counts
+from bayesroc.errors import ReliabilityWarning
+from bayesroc.posterior.state import State
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    """Joint draws of TPR, FPR and prevalence at every threshold. `fit` and `load` return one.
+
+    Attributes
+    ----------
+    datatree : xarray.DataTree
+        For ArviZ. Its ``posterior`` group has ``tpr`` and ``fpr`` of shape (chain, draw,
+        threshold) and ``prevalence`` of shape (chain, draw). The draws are read-only.
+    thresholds : ndarray of shape (thresholds,)
+        In the user's units, from "flag everybody" to "flag nobody".
+    counts : Counts or None
+        The data that were fitted.
+    warnings : tuple of ReliabilityWarning
+        Those raised by the fit.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> posterior = br.fit([0, 0, 1, 1], [1, 2, 2, 3], rng=0)
+    >>> posterior.datatree["posterior"]["tpr"].shape
+    (4, 1000, 4)
+    """
+
+    _state: State
+
+    @cached_property
+    def datatree(self) -> xr.DataTree:
+        from bayesroc.posterior.tree import to_tree  # xarray is slow to import
+
+        return to_tree(self._state)
+
+    @property
+    def thresholds(self) -> Array:
+        return self._state.scale.thresholds
+
+    @property
+    def counts(self) -> Counts | None:
+        return self._state.counts
+
+    @property
+    def warnings(self) -> tuple[ReliabilityWarning, ...]:
+        return self._state.warnings
+
+    def save(self, path: FilePath) -> None:
+        """Write a netCDF file for `load`. If the write fails, an older file stays whole.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Examples
+        --------
+        >>> import bayesroc as br
+        >>> br.fit([0, 1, 1], [1, 2, 3]).save("posterior.nc")
+        """
+        from bayesroc.posterior.storage import write
+
+        write(self._state, path)
+
+    def __repr__(self) -> str:
+        state = self._state
+        parts = [f"{state.size:,} draws at {len(self.thresholds):,} thresholds"]
+        if state.settings is not None:
+            parts.insert(0, f"{state.settings.model} model")
+        if state.counts is not None:
+            parts.append(f"{state.counts.n_positives:,.10g} positives")
+            parts.append(f"{state.counts.n_negatives:,.10g} negatives")
+        return f"<Posterior: {', '.join(parts)}>"
+
+
+def state_of(posterior: Posterior) -> State:
+    """Check a ``posterior`` argument, and open it for the package's own use."""
+    _checks.instance("posterior", posterior, Posterior)
+    return posterior._state
+
+
+def load(path: FilePath) -> Posterior:
+    """Read a file written by `Posterior.save`.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    Posterior
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, not bayesroc's, or from a newer release.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> br.fit([0, 1, 1], [1, 2, 3]).save("posterior.nc")
+    >>> br.load("posterior.nc").thresholds
+    array([-inf,   2.,   3.,  inf])
+    """
+    from bayesroc.posterior.storage import read
+
+    return Posterior(read(path))

@@ -1,0 +1,52 @@
+"""Posteriors in netCDF files."""
+
+import json
+from pathlib import Path
+
+import xarray as xr
+
+from bayesroc._atomic import replacing
+from bayesroc._types import FilePath
+from bayesroc.errors import InputError
+from bayesroc.posterior.state import State
+from bayesroc.posterior.tree import (
+    FORMAT_VERSION,
+    METADATA,
+    checksum,
+    from_tree,
+    groups_of,
+    to_tree,
+)
+
+
+def write(state: State, path: FilePath) -> None:
+    with replacing(path) as scratch:
+        to_tree(state).to_netcdf(scratch, engine="h5netcdf")
+
+
+def read(path: FilePath) -> State:
+    def refuse(reason: str) -> InputError:
+        return InputError(f"path must be a file from Posterior.save; {str(path)!r} {reason}")
+
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise refuse("does not exist, or is no file")
+    try:
+        with xr.open_datatree(file, engine="h5netcdf") as opened:
+            tree = opened.load()
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise refuse(f"is truncated, damaged or not netCDF-4 ({error})") from error
+    if METADATA not in tree.attrs:
+        raise refuse("is netCDF, but was not written by bayesroc")
+    try:
+        metadata = json.loads(tree.attrs[METADATA])
+        if metadata["format_version"] > FORMAT_VERSION:
+            raise refuse(
+                f"has the newer format version {metadata['format_version']}, and this release "
+                f"reads up to {FORMAT_VERSION}. Upgrade bayesroc"
+            )
+        if metadata["checksum"] != checksum(groups_of(tree)):
+            raise refuse("is damaged or was edited: its checksum does not match")
+        return from_tree(tree)
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise refuse(f"has damaged metadata ({error!r})") from error

@@ -1,0 +1,128 @@
+"""A posterior as an xarray DataTree, and back. docs/file-format.md describes the layout."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesroc._types import Array
+from bayesroc._version import __version__
+from bayesroc.data.counts import Counts
+from bayesroc.data.scale import Scale
+from bayesroc.errors import ReliabilityWarning
+from bayesroc.posterior.state import Settings, State
+from bayesroc.priors import Beta, Prior
+
+FORMAT_VERSION = 1
+# One JSON string, because netCDF attributes can't hold booleans, None, dicts or large integers.
+METADATA = "bayesroc"
+RATES = ("tpr", "fpr", "prevalence")
+_OWN_GROUPS = ("posterior", "auxiliary", "exact", "counts")
+_COUNT_FLAGS = ("higher_is_positive", "fixed", "omitted")
+_COUNT_DIMS = {
+    "positives": ("bin",),
+    "negatives": ("bin",),
+    "cuts": ("cut",),
+    "lowest": ("bin",),
+    "highest": ("bin",),
+}
+_DIMS = {
+    **dict.fromkeys(("tpr", "fpr", "tp", "fp"), ("threshold",)),
+    **dict.fromkeys(("tpr_beyond", "fpr_beyond"), ("end",)),
+    **dict.fromkeys(("tpr_prior", "fpr_prior"), ("pseudo_count",)),
+}
+
+
+def to_tree(state: State) -> xr.DataTree:
+    per_chain = state.size // state.chains
+    coords = {"chain": np.arange(state.chains), "draw": np.arange(per_chain)}
+    thresholds = {"threshold": state.scale.thresholds}
+    draws = {
+        name: (
+            ("chain", "draw", *_DIMS.get(name, ())),
+            values.reshape(state.chains, per_chain, *values.shape[1:]),
+        )
+        for name, values in state.draws.items()
+    }
+    groups = {
+        "posterior": xr.Dataset({name: draws.pop(name) for name in RATES}, coords | thresholds)
+    }
+    if draws:
+        groups["auxiliary"] = xr.Dataset(draws, coords)
+    if state.exact:
+        exact = {name: (_DIMS.get(name, ()), values) for name, values in state.exact.items()}
+        groups["exact"] = xr.Dataset(exact, thresholds)
+    if state.counts is not None:
+        groups["counts"] = xr.Dataset(
+            {name: (dims, getattr(state.counts, name)) for name, dims in _COUNT_DIMS.items()}
+        )
+    metadata = {
+        "format_version": FORMAT_VERSION,
+        "bayesroc_version": __version__,
+        "higher_is_positive": state.scale.higher_is_positive,
+        "curve": state.curve,
+        "counts": state.counts and {name: getattr(state.counts, name) for name in _COUNT_FLAGS},
+        "settings": state.settings and asdict(state.settings),
+        "warnings": [warning.to_dict() for warning in state.warnings],
+        "checksum": checksum(groups),
+    }
+    root = xr.Dataset(attrs={METADATA: json.dumps(metadata)})
+    return xr.DataTree.from_dict({"/": root, **groups, **state.extras})
+
+
+def from_tree(tree: xr.DataTree) -> State:
+    """The inverse of `to_tree`."""
+    metadata = json.loads(tree.attrs[METADATA])
+    groups = groups_of(tree)
+    counts = None
+    if metadata["counts"] is not None:
+        arrays: dict[str, Any] = _arrays(groups["counts"])
+        counts = Counts(**arrays, **metadata["counts"])
+    draws = _arrays(groups["posterior"]) | _arrays(groups.get("auxiliary", xr.Dataset()))
+    thresholds = groups["posterior"]["threshold"].to_numpy()
+    return State(
+        scale=counts.scale if counts else bare_scale(thresholds, metadata["higher_is_positive"]),
+        chains=groups["posterior"].sizes["chain"],
+        draws={name: values.reshape(-1, *values.shape[2:]) for name, values in draws.items()},
+        exact=_arrays(groups.get("exact", xr.Dataset())),
+        curve=metadata["curve"],
+        counts=counts,
+        settings=metadata["settings"] and _settings(metadata["settings"]),
+        warnings=tuple(ReliabilityWarning(**warning) for warning in metadata["warnings"]),
+        extras={name: group for name, group in groups.items() if name not in _OWN_GROUPS},
+    )
+
+
+def bare_scale(thresholds: Array, higher_is_positive: bool) -> Scale:
+    """The scale of thresholds that come without the scores around them."""
+    cuts = thresholds if higher_is_positive else -thresholds
+    return Scale(cuts, cuts, cuts, higher_is_positive, fixed=True)
+
+
+def groups_of(tree: xr.DataTree) -> dict[str, xr.Dataset]:
+    return {name: child.to_dataset() for name, child in tree.children.items()}
+
+
+def checksum(groups: Mapping[str, xr.Dataset]) -> int:
+    """CRC-32 of the arrays that decisions rest on; HDF5 itself would not notice a flipped bit."""
+    crc = 0
+    for group in (groups[name] for name in _OWN_GROUPS if name in groups):
+        for name in sorted(group.variables, key=str):
+            crc = zlib.crc32(np.ascontiguousarray(group[name], dtype="<f8").data, crc)
+    return crc
+
+
+def _arrays(group: xr.Dataset) -> dict[str, Array]:
+    return {str(name): variable.to_numpy() for name, variable in group.data_vars.items()}
+
+
+def _settings(saved: dict[str, Any]) -> Settings:
+    prior = Prior(**{name: Beta(**beta) for name, beta in saved["prior"].items()})
+    prevalence = saved["prevalence"]
+    if isinstance(prevalence, dict):
+        prevalence = Beta(**prevalence)
+    return replace(Settings(**saved), prior=prior, prevalence=prevalence)

@@ -1,0 +1,211 @@
+"""Populations whose best threshold is known, and the scenarios built on them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+
+
+class QuarterCircle:
+    """Positives' scores on the ROC curve r = sqrt(2a - a^2), against uniform negatives."""
+
+    def rvs(self, size, random_state):
+        return np.sqrt(1 - random_state.random(size) ** 2)
+
+    def sf(self, x):
+        return np.sqrt(1 - np.clip(x, 0, 1) ** 2)
+
+    def ppf(self, q):
+        return np.sqrt(1 - (1 - q) ** 2)
+
+
+class Mixture:
+    def __init__(self, *parts):
+        self.parts = parts
+
+    def rvs(self, size, random_state):
+        draws = [part.rvs(size, random_state=random_state) for part in self.parts]
+        return np.choose(random_state.integers(len(draws), size=size), draws)
+
+    def sf(self, x):
+        return np.mean([part.sf(x) for part in self.parts], axis=0)
+
+    def ppf(self, q):
+        """Points that resolve the mixture, which is all that the truth's grid needs."""
+        return np.concatenate([part.ppf(q) for part in self.parts])
+
+
+class Squashed:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def rvs(self, size, random_state):
+        return expit(self.inner.rvs(size, random_state=random_state))
+
+    def sf(self, x):
+        return self.inner.sf(logit(np.clip(x, 0, 1)))
+
+    def ppf(self, q):
+        return expit(self.inner.ppf(q))
+
+
+@dataclass
+class Simulated:
+    negatives: object
+    positives: object
+    prevalence: float
+    fixed_classes: tuple | None = None
+
+    def sample(self, n, rng):
+        positives = self.fixed_classes[0] if self.fixed_classes else 0
+        while not 0 < positives < n:
+            positives = rng.binomial(n, self.prevalence)
+        scores = np.r_[
+            self.positives.rvs(positives, random_state=rng),
+            self.negatives.rvs(n - positives, random_state=rng),
+        ]
+        return (np.arange(n) < positives).astype(int), scores
+
+    def rates(self, thresholds):
+        return self.positives.sf(thresholds), self.negatives.sf(thresholds)
+
+    @cached_property
+    def grid(self):
+        levels = expit(np.linspace(-12, 12, 20001))
+        inner = np.union1d(self.positives.ppf(levels), self.negatives.ppf(levels))
+        return np.r_[-np.inf, inner, np.inf]
+
+    def odds_at_share(self, share):
+        """The threshold that flags this share, and the range of the true odds there."""
+        threshold = brentq(lambda t: flagged(self, t) - share, self.grid[1], self.grid[-2])
+        rise, run = np.subtract(self.rates(threshold - 1e-6), self.rates(threshold + 1e-6))
+        odds = rise / run * self.prevalence / (1 - self.prevalence)
+        return threshold, odds, odds
+
+
+class Observed:
+    """The rows of a file, sampled with replacement."""
+
+    def __init__(self, labels, scores):
+        self.labels, self.scores = labels, scores
+        self.prevalence = labels.mean()
+        self.classes = np.sort(scores[labels == 1]), np.sort(scores[labels == 0])
+        self.grid = np.r_[-np.inf, np.unique(scores)[1:], np.inf]
+
+    def sample(self, n, rng):
+        while True:
+            rows = rng.integers(len(self.labels), size=n)
+            if 0 < self.labels[rows].sum() < n:
+                return self.labels[rows], self.scores[rows]
+
+    def rates(self, thresholds):
+        return tuple(1 - np.searchsorted(c, thresholds) / len(c) for c in self.classes)
+
+    def odds_at_share(self, share):
+        """A finite file has no slope, so the odds are those of the 8% of rows nearest in rank."""
+        start, threshold, stop = np.quantile(
+            self.scores, 1 - share + np.array([-0.04, 0, 0.04]), method="inverted_cdf"
+        )
+        risk = self.labels[(self.scores >= start) & (self.scores <= stop)].mean()
+        return threshold, risk / (1 - risk), risk / (1 - risk)
+
+
+def flagged(population, thresholds):
+    tpr, fpr = population.rates(thresholds)
+    return population.prevalence * tpr + (1 - population.prevalence) * fpr
+
+
+@dataclass
+class Scenario:
+    suite: str
+    name: str
+    population: object
+    n: int
+    eer: float
+    outside_prevalence: float | None = None
+
+    def gain(self, thresholds):
+        """Utility per case over flagging nobody, when a false negative costs 1."""
+        tpr, fpr = self.population.rates(thresholds)
+        prevalence = self.population.prevalence
+        return prevalence * tpr - self.eer * (1 - prevalence) * fpr
+
+    @cached_property
+    def best(self):
+        return self.population.grid[self.gain(self.population.grid).argmax()]
+
+    @cached_property
+    def auc(self):
+        return -np.trapezoid(*self.population.rates(self.population.grid))
+
+    @cached_property
+    def probe(self):
+        return self.population.odds_at_share(0.2)
+
+
+NORMAL = stats.norm()
+SHAPES = {
+    "binormal": (NORMAL, stats.norm(1.5)),
+    "logistic": (Squashed(NORMAL), Squashed(stats.norm(1.5))),
+    "unequal": (NORMAL, stats.norm(2, 1.6)),
+    "gamma": (stats.gamma(2), stats.gamma(2, scale=3)),
+    "circle": (stats.uniform(), QuarterCircle()),
+    "two-peaked": (NORMAL, Mixture(stats.norm(0.3), stats.norm(3, 0.6))),
+}
+# Shapes that played no part in the design of any method.
+FRESH_SHAPES = {
+    "student": (stats.t(4), stats.t(4, 2)),
+    "beta": (stats.beta(1.2, 5), stats.beta(3, 2.5)),
+    "lognormal": (stats.lognorm(0.8), stats.lognorm(0.6, scale=3)),
+    "weibull": (stats.weibull_min(1.5), stats.weibull_min(2.5, scale=2)),
+    "mimics": (Mixture(NORMAL, NORMAL, NORMAL, stats.norm(1.8, 0.7)), stats.norm(2.2)),
+}
+
+
+def simulated(suite, shapes, settings, sizes):
+    return [
+        Scenario(suite, f"{name} p={p} n={n}", Simulated(*classes, p), n, eer)
+        for name, classes in shapes.items()
+        for p, eer in settings
+        for n in sizes
+    ]
+
+
+def hard():
+    apart = stats.norm(4)
+    return [
+        Scenario("hard", "rare, 100+100", Simulated(NORMAL, apart, 0.01, (100, 100)), 200, 1, 0.01),
+        Scenario("hard", "cheap FP, 20+80", Simulated(NORMAL, apart, 0.2, (20, 80)), 100, 0.01),
+        Scenario("hard", "pure noise", Simulated(NORMAL, NORMAL, 0.3), 200, 0.5),
+    ]
+
+
+def real(folder, column="score", suite="real"):
+    """Two scenarios for each CSV file in the folder that has a label and this score."""
+    scenarios = []
+    for path in sorted(Path(folder).glob("*.csv*")):
+        frame = pd.read_csv(path)
+        if {"label", column} <= set(frame):
+            population = Observed(frame["label"].to_numpy(), frame[column].to_numpy(float))
+            p = population.prevalence
+            n = int(np.clip(round(40 / p), 200, 3000))
+            name = path.name.split(".")[0]
+            scenarios += [
+                Scenario(suite, f"{name} x{times}", population, n, times * p / (1 - p))
+                for times in (1, 3)
+            ]
+    return scenarios
+
+
+def all_scenarios(folder=None):
+    scenarios = simulated("simulated", SHAPES, [(0.3, 1), (0.05, 0.222)], (150, 1000))
+    scenarios += simulated("fresh", FRESH_SHAPES, [(0.5, 0.5), (0.12, 0.4)], (100, 500))
+    scenarios += hard()
+    if folder:
+        scenarios += real(folder) + real(folder, "score_b", "real-b")
+    return scenarios

@@ -1,0 +1,90 @@
+"""Time and memory of `fit` plus `decide` at 4,000 draws, beside scikit-learn and pROC.
+
+    python tests/benchmarks/speed.py
+
+The pROC row needs Rscript with pROC (Debian: r-cran-proc).
+"""
+
+import shutil
+import subprocess
+import tempfile
+import time
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_curve
+
+import bayesroc as br
+
+MODELS = ["beta-binomial"]
+PAYOFF = br.Payoff.from_costs(false_positive=100, false_negative=450)
+PROC = """
+data <- read.csv(commandArgs(TRUE)[1], header = FALSE)
+suppressMessages(library(pROC))
+curve <- roc(data[[1]], data[[2]], quiet = TRUE)
+seconds <- replicate(3, system.time(ci.coords(
+    curve, "best", ret = "threshold", best.weights = c(4.5, mean(data[[1]])),
+    best.policy = "random", boot.n = 1000, progress = "none"))[["elapsed"]])
+cat(median(seconds))
+"""
+
+
+def sample(rows, prevalence=0.1):
+    rng = np.random.default_rng(0)
+    labels = (rng.random(rows) < prevalence).astype(np.int64)
+    return labels, rng.normal(1.5 * labels)
+
+
+def seconds(function, repeats=7):
+    """The median time, after one run to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times[1:]))
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def choose(labels, scores, model="beta-binomial"):
+    return br.decide(br.fit(labels, scores, model=model, rng=0), PAYOFF)
+
+
+def proc_seconds(labels, scores):
+    with tempfile.TemporaryDirectory() as folder:
+        np.savetxt(data := Path(folder, "data.csv"), np.c_[labels, scores], delimiter=",")
+        (script := Path(folder, "time.R")).write_text(PROC)
+        return float(subprocess.check_output(["Rscript", script, data], text=True))
+
+
+def main():
+    data = sample(10_000)
+    peer = proc_seconds(*data) if shutil.which("Rscript") else np.nan
+    print(f"10,000 rows: pROC ci.coords {peer:.2f} s")
+    for model in MODELS:
+        ours = seconds(partial(choose, *data, model), 15)
+        print(f"  {model:<14} {ours:.3f} s, {peer / ours:.1f} times as fast")
+    for prevalence in (0.1, 0.5):
+        data = sample(10_000_000, prevalence)
+        peer = seconds(partial(roc_curve, *data), 3)
+        print(f"10,000,000 rows, prevalence {prevalence}: roc_curve {peer:.2f} s")
+        for model in MODELS:
+            ours = seconds(partial(choose, *data, model))
+            memory = peak_bytes(partial(choose, *data, model)) / sum(c.nbytes for c in data)
+            print(
+                f"  {model:<14} {ours:.3f} s, {peer / ours:.1f} times as fast, "
+                f"peak extra memory {memory:.2f} times the input"
+            )
+
+
+if __name__ == "__main__":
+    main()

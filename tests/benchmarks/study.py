@@ -1,0 +1,175 @@
+"""Regret, coverage and calibration on populations whose best threshold is known.
+
+    python tests/benchmarks/study.py [--real FOLDER] [--repeats 200] [--out rows.csv]
+
+FOLDER holds CSV files with the columns `label` and `score` (and perhaps `score_b`).
+"""
+
+import argparse
+import warnings
+import zlib
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import peers
+from populations import all_scenarios, flagged
+from threadpoolctl import threadpool_limits
+
+import bayesroc as br
+
+
+def judge(scenario, threshold, interval=None):
+    row = {"regret": scenario.gain(scenario.best) - scenario.gain(threshold)}
+    row["infinite"] = np.isinf(threshold)
+    if interval is not None:
+        # Thresholds that flag the same part of the population are the same threshold.
+        most, best, least = (
+            flagged(scenario.population, t) for t in (interval[0], scenario.best, interval[1])
+        )
+        row |= {"covered": least <= best <= most, "width": most - least}
+    return row
+
+
+def judge_model(scenario, labels, scores, model, draws, rng):
+    posterior = br.fit(
+        labels, scores, model=model, prevalence=scenario.outside_prevalence, draws=draws, rng=rng
+    )
+    payoff = br.Payoff.from_eer(scenario.eer)
+    decision = br.decide(posterior, payoff)
+    probe, least_odds, most_odds = scenario.probe
+    eer, auc = br.implied_eer(posterior, probe), br.auc(posterior)
+    # Audit a threshold near the best, on a random side of it, where the answer is in doubt.
+    share = flagged(scenario.population, scenario.best) * np.exp(rng.normal(0, 0.4))
+    current = np.quantile(scores, 1 - np.clip(share, 0.01, 0.99))
+    true_utility = scenario.gain(decision.threshold) - scenario.population.prevalence
+    return judge(scenario, decision.threshold, decision.threshold_interval) | {
+        "eer_covered": eer.low <= most_odds and least_odds <= eer.high,
+        "auc_covered": auc.low <= scenario.auc <= auc.high,
+        "utility_covered": decision.utility.low <= true_utility <= decision.utility.high,
+        "claimed_gain": decision.utility.value - decision.utility_nobody.value,
+        "true_gain": scenario.gain(decision.threshold),
+        "claimed_regret": decision.expected_regret,
+        "claimed_too_low": br.audit(posterior, current, payoff).probability_too_low,
+        "too_low": scenario.best > current,
+        "warned": any(warning.code != "eer-beyond-data" for warning in decision.warnings),
+    }
+
+
+def run_scenario(scenario, options):
+    warnings.simplefilter("ignore", br.ReliabilityWarning)
+    threadpool_limits(1)
+    rows = []
+    for repeat in range(options.repeats):
+        rng = np.random.default_rng([options.seed, zlib.crc32(scenario.name.encode()), repeat])
+        labels, scores = scenario.population.sample(scenario.n, rng)
+        data = labels, scores, scenario.eer, scenario.outside_prevalence
+        bagged, interval = peers.bootstrap(*data, rng)
+        results = {
+            "empirical": judge(scenario, peers.empirical(*data), interval),
+            "bagged": judge(scenario, bagged),
+            "logistic": judge(scenario, peers.logistic(*data)),
+            "scikit-learn": judge(scenario, peers.tuned(*data)),
+        }
+        for model in options.models:
+            results[model] = judge_model(scenario, labels, scores, model, options.draws, rng)
+        key = {"suite": scenario.suite, "scenario": scenario.name, "repeat": repeat}
+        rows += [key | {"method": method} | row for method, row in results.items()]
+    return pd.DataFrame(rows)
+
+
+def by_scenario(rows):
+    """Each method's means in each scenario, with ratios to the empirical optimum."""
+    columns = rows.columns.drop(["suite", "scenario", "repeat", "method"])
+    keys = [rows[key] for key in ("suite", "scenario", "method")]
+    table = rows[columns].astype(float).groupby(keys, sort=False).mean()
+    reference = table.xs("empirical", level="method").reindex(table.index.droplevel("method"))
+    table["regret_ratio"] = table["regret"] / reference["regret"].to_numpy()
+    table["width_ratio"] = table["width"] / reference["width"].to_numpy()
+    table["gain_claimed/true"] = table["claimed_gain"] / table["true_gain"]
+    table["regret_claimed/true"] = table["claimed_regret"] / table["regret"]
+    return table
+
+
+def geometric_mean(values):
+    return np.exp(np.log(values).mean())
+
+
+def by_suite(rows):
+    groups = (
+        by_scenario(rows).drop("hard", errors="ignore").groupby(["suite", "method"], sort=False)
+    )
+    return groups.agg(
+        regret=("regret_ratio", geometric_mean),
+        worst_regret=("regret_ratio", "max"),
+        coverage=("covered", "mean"),
+        worst_coverage=("covered", "min"),
+        width=("width_ratio", geometric_mean),
+        eer=("eer_covered", "mean"),
+        worst_eer=("eer_covered", "min"),
+        auc=("auc_covered", "mean"),
+        worst_auc=("auc_covered", "min"),
+        utility=("utility_covered", "mean"),
+        worst_utility=("utility_covered", "min"),
+        gain_median=("gain_claimed/true", "median"),
+        gain_most=("gain_claimed/true", "max"),
+        regret_least=("regret_claimed/true", "min"),
+        regret_median=("regret_claimed/true", "median"),
+        regret_most=("regret_claimed/true", "max"),
+    )
+
+
+def standard_errors(rows, batches=10):
+    """Monte Carlo errors of the averages, by a jackknife over batches of repeats."""
+    columns = ["regret", "coverage", "width", "eer"]
+    left_out = [by_suite(rows[rows["repeat"] % batches != b])[columns] for b in range(batches)]
+    spread = pd.concat(left_out).groupby(["suite", "method"], sort=False).std(ddof=0)
+    return (spread * np.sqrt(batches - 1)).add_suffix("_se")
+
+
+def show(rows):
+    def section(title, table):
+        print(f"\n## {title}\n{table.round(3).to_string(na_rep='')}")
+
+    table = by_scenario(rows)
+    ours = table.dropna(subset="eer_covered")
+    columns = ["regret_ratio", "covered", "width_ratio", "eer_covered", "auc_covered"]
+    columns += ["gain_claimed/true", "regret_claimed/true", "infinite", "warned"]
+    section("Scenarios", ours[columns])
+    if "hard" in table.index:
+        columns = ["regret", "regret_ratio", "infinite", "warned", "covered", "claimed_gain"]
+        section("Hard scenarios", table.loc["hard", [*columns, "true_gain", "regret_claimed/true"]])
+    rows = rows[rows["suite"] != "hard"]
+    if len(rows):
+        section("Suites", by_suite(rows).join(standard_errors(rows)))
+        audits = rows.dropna(subset="claimed_too_low").astype({"too_low": float})
+        bands = pd.cut(
+            audits["claimed_too_low"], [0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1], include_lowest=True
+        )
+        groups = audits.groupby(["method", bands.rename("band")], observed=True)
+        section("probability_too_low", groups[["claimed_too_low", "too_low"]].mean())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--real", metavar="FOLDER")
+    parser.add_argument("--suites", nargs="+", help="simulated, fresh, hard, real, real-b")
+    parser.add_argument("--models", nargs="+", default=["beta-binomial"])
+    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--draws", type=int, default=250, help="per chain, of 4")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--out", help="write every repeat to this CSV file")
+    options = parser.parse_args()
+    scenarios = [s for s in all_scenarios(options.real) if s.suite in (options.suites or [s.suite])]
+    with ProcessPoolExecutor(options.jobs) as pool:
+        rows = pd.concat(pool.map(partial(run_scenario, options=options), scenarios))
+    rows = rows.reset_index(drop=True)
+    if options.out:
+        rows.to_csv(options.out, index=False)
+    show(rows)
+
+
+if __name__ == "__main__":
+    main()

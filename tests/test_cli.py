@@ -1,0 +1,85 @@
+"""The command gives the library's answers, and errors without a traceback."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+import bayesroc as br
+from bayesroc.cli import main
+
+COLUMNS = ["--label", "label", "--score", "score"]
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def bank_file(bank, tmp_path):
+    bank.to_csv(tmp_path / "bank.csv", index=False)
+    return tmp_path / "bank.csv"
+
+
+def test_demo_runs_as_a_program():
+    output = subprocess.check_output([sys.executable, "-m", "bayesroc", "demo"], text=True)
+    assert "Decision: flag when score >= " in output
+    assert "Moro" in output
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ([], {}),
+        (["--prior", "haldane", "--prevalence", "0.3"], {"prior": "haldane", "prevalence": 0.3}),
+        (["--prior", "beta:2,3", "--draws", "50"], {"prior": br.Beta(2, 3), "draws": 50}),
+        (
+            ["--pos-label", "0", "--lower-is-positive"],
+            {"pos_label": 0, "higher_is_positive": False},
+        ),
+    ],
+)
+def test_decide_matches_the_library(bank, bank_file, flags, options):
+    costs = ["--cost-fp", 100, "--cost-fn", 450]
+    result = run("decide", bank_file, *COLUMNS, *costs, "--seed", 1, "--json", *flags)
+    payoff = br.Payoff.from_costs(false_positive=100, false_negative=450)
+    expected = br.decide(br.fit(bank["label"], bank["score"], rng=1, **options), payoff)
+    assert json.loads(result.stdout) == expected.to_dict()
+
+
+def test_audit_matches_the_library(bank_posterior, bank_file):
+    flags = ["--threshold", 0.5, "--eer", 0.2, "--seed", 0, "--ci-prob", 0.9]
+    expected = br.audit(bank_posterior, 0.5, br.Payoff.from_eer(0.2), ci_prob=0.9)
+    assert (
+        json.loads(run("audit", bank_file, *COLUMNS, *flags, "--json").stdout) == expected.to_dict()
+    )
+    assert run("audit", bank_file, *COLUMNS, *flags).stdout.strip() == str(expected)
+
+
+def test_nobody_is_a_string_in_json(tmp_path):
+    (file := tmp_path / "a.csv").write_text("label,score\n1,1\n0,2\n0,3\n0,4\n")
+    result = run("decide", file, *COLUMNS, "--eer", 1, "--json")
+    assert json.loads(result.stdout)["threshold"] == "inf"
+    assert "--lower-is-positive" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        ("label,score\nok,1\nfraud,2\n", ["--eer", 1], "--pos-label"),
+        ("label,score\n0,1\n1,\n1,3\n", ["--eer", 1], "--nan-policy omit"),
+        ("label,score\n0,1\n1,high\n", ["--eer", 1], "'high'"),
+        ("label,points\n0,1\n1,2\n", ["--eer", 1], "'points'"),
+        ("", ["--eer", 1], "a.csv"),
+        ("label,score\n0,1\n1,2\n", ["--cost-fp", 1], "--cost-fn"),
+        ("label,score\n0,1\n1,2\n", ["--cost-fp", -1, "--cost-fn", 1], "--cost-fp must be"),
+    ],
+)
+def test_errors(tmp_path, text, flags, message):
+    (file := tmp_path / "a.csv").write_text(text)
+    result = run("decide", file, *COLUMNS, *flags)
+    assert result.exit_code != 0
+    assert message in result.stderr
+    assert not result.stdout

@@ -1,0 +1,45 @@
+"""The examples, and the Python in the manual, run as written."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+EXPECTED = {
+    "bank.py": ["Decision: flag when score >= 0.15", "AUC 0.7"],
+    "churn.py": [
+        "2.0647",
+        "0.10867",
+        "0.4359",
+        "950.308",
+        "4.2222",
+        "0.02692",
+        "0.23047",
+        "952.628",
+    ],
+}
+PYTHON = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if PYTHON.search(page.read_text("utf-8"))
+]
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_example(script, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(script), run_name="__main__")
+    output = capsys.readouterr().out
+    for figure in EXPECTED[script.name]:
+        assert figure in output
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda path: path.name)
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    exec(compile("\n".join(PYTHON.findall(page.read_text("utf-8"))), str(page), "exec"), namespace)
+    assert "br" in namespace

@@ -1,0 +1,85 @@
+"""Saving and loading."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+from helpers import EVEN, binormal
+
+import bayesroc as br
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    br.fit(*binormal(40), draws=200, rng=0).save(tmp_path / "posterior.nc")
+    return tmp_path / "posterior.nc"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"higher_is_positive": False, "prevalence": 0.001, "rng": 2**100},
+        {"prior": br.Prior(tpr=br.Beta(2, 3)), "prevalence": br.Beta(1, 9), "thresholds": [0, 9]},
+    ],
+)
+def test_round_trip(tmp_path, options):
+    posterior = br.fit(*binormal(40), draws=50, **options)
+    posterior.save(path := tmp_path / "é.nc")
+    loaded = br.load(path)
+    loaded.save(path)  # the file was not left open
+    assert loaded.datatree.identical(posterior.datatree)
+    assert br.decide(loaded, EVEN).to_dict() == br.decide(posterior, EVEN).to_dict()
+
+
+def test_format_1_opens():
+    posterior = br.load(FIXTURES / "format-1.nc")
+    assert posterior.counts.tp.tolist() == [4, 4, 4, 4, 3, 2, 1, 1, 0]
+    assert br.rates(posterior, 4).loc["tpr", "mean"] == pytest.approx(5 / 6)
+    assert br.decide(posterior, EVEN).threshold == 4
+
+
+def test_failed_write_leaves_the_old_file(saved, monkeypatch):
+    def fail(self, path, **options):
+        Path(path).write_text("half")
+        raise OSError("disk full")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    with pytest.raises(OSError, match="disk full"):
+        br.fit([0, 1], [0, 1]).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.99])
+def test_truncated_file(saved, share):
+    saved.write_bytes(saved.read_bytes()[: int(share * saved.stat().st_size)])
+    with pytest.raises(br.InputError, match="truncated"):
+        br.load(saved)
+
+
+def test_flipped_bit_in_the_draws(saved):
+    draw = np.float64(br.load(saved).datatree["posterior"]["tpr"][1, 5, 20]).tobytes()
+    saved.write_bytes(saved.read_bytes().replace(draw, bytes([draw[0] ^ 1]) + draw[1:]))
+    with pytest.raises(br.InputError, match="checksum"):
+        br.load(saved)
+
+
+def test_foreign_newer_and_missing_files(saved, tmp_path):
+    tree = br.load(saved).datatree
+    tree.attrs["bayesroc"] = json.dumps({"format_version": 99})
+    tree.to_netcdf(saved, engine="h5netcdf")
+    with pytest.raises(br.InputError, match="newer format version 99"):
+        br.load(saved)
+    xr.Dataset({"x": 1}).to_netcdf(saved, engine="h5netcdf")
+    with pytest.raises(br.InputError, match="not written by bayesroc"):
+        br.load(saved)
+    with pytest.raises(br.InputError, match="does not exist"):
+        br.load(tmp_path / "absent.nc")
+    with pytest.raises(br.InputError, match="folder that exists"):
+        br.fit([0, 1], [0, 1]).save(tmp_path / "absent" / "posterior.nc")
