@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bayesroc import _checks
 from bayesroc._types import FilePath
 from bayesroc.errors import InputError
 
@@ -13,7 +14,7 @@ from bayesroc.errors import InputError
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` if the block succeeds."""
-    target = Path(path).expanduser().resolve()
+    target = _checks.path(path).resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise InputError(f"path must name a file in a folder that exists; got {str(path)!r}")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bayesroc-") as folder:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Collection
 from decimal import Decimal
 from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -87,6 +89,12 @@ def choice(name: str, value: Any, allowed: Collection[str]) -> str:
 def instance(name: str, value: Any, kind: type) -> None:
     if not isinstance(value, kind):
         raise refuse(name, f"a bayesroc.{kind.__name__}", value)
+
+
+def path(value: Any) -> Path:
+    if not isinstance(value, str | PathLike):
+        raise refuse("path", "a string or a path", value)
+    return Path(value).expanduser()
 
 
 def generator(rng: Seed) -> np.random.Generator:

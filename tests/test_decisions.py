@@ -130,6 +130,8 @@ def test_quarter_circle_recovers_the_worked_example():
         lambda: br.Payoff(tp="1", fn=0, fp=0, tn=1),
         lambda: br.Payoff.from_costs(false_positive=-1, false_negative=1),
         lambda: br.Payoff.from_eer(0),
+        lambda: br.Payoff.from_eer(1e308),
+        lambda: br.load(None),
         lambda: EVEN.optimal_slope(1),
         lambda: br.decide(br.fit([0, 1], [0, 1]), 0.5),
         lambda: br.decide([0, 1], EVEN),

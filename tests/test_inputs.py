@@ -54,6 +54,7 @@ def test_score_equal_to_threshold_is_flagged():
     "scores",
     [
         np.float32([0.1, 0.7]),
+        np.float32([0.7, 0.70005]),
         np.array([np.float32(0.5), np.nextafter(np.float32(0.5), np.float32(1))]),
         np.array([0.12345678, 0.12345679]),
         np.array([1, np.nextafter(1, 2)]),
@@ -103,6 +104,10 @@ def test_label_codings(labels, pos_label):
         (Y, ["1", "2", "3", "4"], {}, "y_score must hold numbers"),
         (Y, np.array(S) + 2**60, {}, r"2\*\*53"),
         (Y, np.array(S, dtype="datetime64[D]"), {}, "real numbers"),
+        (Y, np.array(S, dtype=object) + 2**60, {}, r"2\*\*53"),
+        (Y, pd.Series([1, None, 3, 2**60], dtype="Int64"), {"nan_policy": "omit"}, r"2\*\*53"),
+        (Y, S, {"pos_label": pd.NA}, "pos_label"),
+        (pd.Series([[0], [1]]), [1, 2], {}, "one label a row"),
         (Y, np.ones((4, 2)), {}, "predict_proba"),
         (Y, [1, 2, 3], {}, "same length"),
         ([], [], {}, "empty"),
@@ -189,3 +194,33 @@ def test_predict_refuses_missing_scores():
 def test_import_is_light():
     code = "import sys, bayesroc; print({'pymc', 'matplotlib', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_float32_score_equal_to_the_threshold_is_flagged():
+    labels, scores = [0, 1, 1], np.float32([0.1, 0.7, 0.9])
+    assert br.rates(br.fit(labels, scores, prior="haldane"), 0.7).loc["tpr", "mean"] == 1
+    assert empirical(labels, scores, thresholds=[0.7]).predict(scores).tolist() == [0, 1, 1]
+    assert empirical(labels, scores, thresholds=[0.7]).rates.loc["tpr", "mean"] == 1
+
+
+def test_thresholds_with_no_case_between_them_are_one_choice():
+    posterior = br.fit([0] * 500 + [1] * 500, [1] * 500 + [2] * 500, thresholds=[1.2, 1.5, 1.8])
+    decision = br.decide(posterior, EVEN)
+    assert (decision.threshold, *decision.threshold_interval) == (1.5, 1.2, 1.8)
+    assert "best of 5 given choices" in str(decision)
+    assert br.audit(posterior, 1.5, EVEN).probability_too_high == 0
+
+
+def test_confusion_matrix_that_flags_no_case_offers_no_threshold():
+    counts = br.Counts.from_confusion(tp=0, fn=20, fp=0, tn=980)
+    assert br.decide(br.fit_counts(counts), br.Payoff.from_eer(0.2)).threshold == np.inf
+
+
+@pytest.mark.parametrize("eer", [0.3, 2])
+def test_printed_interval_holds_the_pick(eer):
+    labels, scores = binormal(300, 0.2, shift=1, seed=1)
+    decision = br.decide(br.fit(labels, scores + 123456, rng=0), br.Payoff.from_eer(eer))
+    words = str(decision).split("best threshold:")[1].split()
+    assert [float(words[0]), float(words[2])] == pytest.approx(
+        decision.threshold_interval, abs=0.05
+    )

@@ -25,8 +25,11 @@ _FLAGS = {
 # Quotes and brackets hold the user's own text, which stays as it is.
 _ARGUMENT = re.compile(r"(?<![\w'\"-])(" + "|".join(map(re.escape, _FLAGS)) + r")(?![\w'\"])")
 
+_REFIT_ADVICE = re.compile(r"\sFor\sexact\sones,\srefit\s.*?yours\]\.", re.DOTALL)
+
 
 def in_flags(message: str) -> str:
+    message = _REFIT_ADVICE.sub("", message)
     return _ARGUMENT.sub(lambda match: _FLAGS[match[0]], message)
 
 

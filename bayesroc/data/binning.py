@@ -9,7 +9,7 @@ from scipy.special import expit
 from bayesroc._types import Array
 from bayesroc.data.cases import Cases
 from bayesroc.data.columns import as_numbers
-from bayesroc.data.scale import cuts_between
+from bayesroc.data.scale import as_float32, cuts_between
 from bayesroc.errors import InputError
 
 MAX_UNBINNED = 2000
@@ -85,7 +85,8 @@ def bin_cases(cases: Cases, cuts: Array | None) -> Bins:
     positives = _SortedClass(cases, cases.positive)
     negatives = _SortedClass(cases, ~cases.positive)
     if cuts is not None:
-        return _count(positives, negatives, cuts)
+        edges = as_float32(cuts) if cases.score.dtype == np.float32 else cuts
+        return _count(positives, negatives, edges)._replace(cuts=cuts)
     return without_empty_bins(_count(positives, negatives, _grid(positives, negatives)))
 
 
@@ -123,8 +124,12 @@ def _grid(positives: _SortedClass, negatives: _SortedClass) -> Array:
 
 def _round_numbers(scores: Array) -> Array:
     """Edges at nearby round numbers, which are the thresholds that people ask about."""
-    rounded = [float(f"{score:.{digits}g}") for score in scores for digits in (1, 2)]
-    return np.array(rounded)
+    scores = scores[(np.abs(scores) > 1e-300) & (np.abs(scores) < 1e300)]
+    # Every number from 1.0, 1.5 ... 9.5 in the decades that the scores fill best.
+    decades = np.sign(scores) * 10 ** np.floor(np.log10(np.abs(scores)))
+    values, hits = np.unique(decades, return_counts=True)
+    halves = np.outer(values[np.argsort(-hits)[:3]], np.arange(1, 10.5, 0.5)).ravel()
+    return np.array([0.0, *(float(f"{score:.2g}") for score in np.r_[scores, halves])])
 
 
 def _hull_corners(positives: _SortedClass, negatives: _SortedClass) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ _LARGEST_EXACT_INTEGER = 2**53
 def as_column(name: str, values: Any) -> Array:
     """One value a row. Masked entries become missing ones."""
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
-        values = np.where(values.mask, None, values.data.astype(object))
+        values = np.where(values.mask, np.array(None), values.data.astype(object))
     try:
         column = np.asarray(values)
     except ValueError:
@@ -37,23 +37,30 @@ def as_column(name: str, values: Any) -> Array:
 def as_numbers(name: str, values: Any) -> Array:
     """A column of floats, with NaN for missing values. float32 is kept, to save memory."""
     column = as_column(name, values)
+    if isinstance(values, pd.Series) and values.dtype.kind in "iu":
+        _check_integers(name, values.dropna().to_numpy())  # with an NA, they arrive as floats
     if column.dtype.kind in "OUST":
         column = column.astype(object)
         missing = pd.isna(column)
         for row in np.flatnonzero(~missing):
             if not isinstance(column[row], Real | Decimal | np.bool_):
                 raise InputError(f"{name} must hold numbers; got {column[row]!r} at row {row}")
+        _check_integers(name, np.array([v for v in column if isinstance(v, Integral)]))
         return np.where(missing, np.nan, column).astype(float)
     if column.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers; got dtype {column.dtype}")
-    if column.dtype.kind in "iu" and column.size:
-        largest = max(int(column.max()), -int(column.min()))
-        if largest > _LARGEST_EXACT_INTEGER:
-            raise InputError(
-                f"{name} must hold integers of at most 2**53, which floats keep apart; "
-                f"got {largest}. Subtract a constant first"
-            )
+    if column.dtype.kind in "iu":
+        _check_integers(name, column)
     return column if column.dtype == np.float32 else column.astype(float, copy=False)
+
+
+def _check_integers(name: str, integers: Array) -> None:
+    largest = max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
+    if largest > _LARGEST_EXACT_INTEGER:
+        raise InputError(
+            f"{name} must hold integers of at most 2**53, which floats keep apart; "
+            f"got {largest}. Subtract a constant first"
+        )
 
 
 def describe_rows(rows: Array, column: Array) -> str:
@@ -88,7 +95,7 @@ def list_values(values: Sequence[Any], most: int = 8) -> str:
 def positive_label(name: str, labels: Sequence[Any], pos_label: Any) -> Any:
     """Which of the distinct, non-missing `labels` is the positive class."""
     labels = sorted(labels, key=str)
-    if np.ndim(pos_label):
+    if np.ndim(pos_label) or (pos_label is not None and pd.isna(pos_label)):
         raise InputError(f"pos_label must be one label; got {pos_label!r}")
     if len(labels) > 2:
         raise InputError(
@@ -120,5 +127,7 @@ def as_positives(name: str, labels: Array, pos_label: Any) -> Array:
         ones: Array = labels == 1
         if np.count_nonzero(ones) == np.count_nonzero(labels):
             return ones
+    if not np.isscalar(labels[0]) and np.ndim(labels[0]):
+        raise InputError(f"{name} must hold one label a row; got {labels[0]!r} at row 0")
     distinct = pd.unique(labels.astype(object) if labels.dtype.kind in "UST" else labels)
     return np.asarray(labels == positive_label(name, distinct.tolist(), pos_label))

@@ -47,6 +47,7 @@ class Counts:
     highest: Array
     higher_is_positive: bool = True
     fixed: bool = False
+    float32: bool = False
     omitted: int = 0
 
     def __post_init__(self) -> None:
@@ -87,6 +88,7 @@ class Counts:
             *bin_cases(cases, cuts),
             higher_is_positive=cases.higher_is_positive,
             fixed=cuts is not None,
+            float32=cases.score.dtype == np.float32,
             omitted=cases.omitted,
         )
 
@@ -114,12 +116,15 @@ class Counts:
         cut = _checks.finite("threshold", threshold)
         # The scores are unknown, so each bin is taken to fill its side of the threshold.
         largest = np.finfo(float).max
+        positives = np.array([cells["fn"], cells["tp"]])
+        negatives = np.array([cells["tn"], cells["fp"]])
+        filled = positives + negatives > 0
         return cls(
-            positives=np.array([cells["fn"], cells["tp"]]),
-            negatives=np.array([cells["tn"], cells["fp"]]),
+            positives=positives,
+            negatives=negatives,
             cuts=np.array([cut]),
-            lowest=np.array([-largest, cut]),
-            highest=np.array([np.nextafter(cut, -np.inf), largest]),
+            lowest=np.where(filled, [-largest, cut], np.nan),
+            highest=np.where(filled, [np.nextafter(cut, -np.inf), largest], np.nan),
             fixed=True,
         )
 
@@ -131,6 +136,7 @@ class Counts:
             above=np.fmin.accumulate(np.r_[self.lowest, np.inf][::-1])[::-1],
             higher_is_positive=self.higher_is_positive,
             fixed=self.fixed,
+            float32=self.float32,
         )
 
     @property

@@ -28,6 +28,7 @@ class Scale:
     Arrays are oriented: scores are negated if lower ones are more positive, so that every layer
     flags ``score >= cut``. Any threshold in ``(below, above]`` flags the same test cases as the
     cut. `fixed` says that the user named the cuts, so that answers must be among them.
+    `float32` says that the scores had that type, in which 0.7 is a little under 0.7.
     """
 
     cuts: Array
@@ -35,6 +36,7 @@ class Scale:
     above: Array
     higher_is_positive: bool
     fixed: bool
+    float32: bool = False
 
     @property
     def sign(self) -> float:
@@ -58,8 +60,9 @@ class Scale:
         after = int(np.searchsorted(self.cuts, cut))
         if self.cuts[after] == cut:
             return Place(after)
+        compared = float(as_float32(cut)) if self.float32 else cut
         for position in (after, after - 1):
-            if self.below[position] < cut <= self.above[position]:
+            if self.below[position] < compared <= self.above[position]:
                 return Place(position, beyond=position in (0, len(self.cuts) - 1))
         # An infinity never stands in for a threshold that flags some cases but not all.
         edges = self.cuts[after - 1 : after + 1]
@@ -70,9 +73,9 @@ class Scale:
         low, high = self.cuts[first], self.cuts[last]
         if not self.fixed:
             if np.isfinite(low):
-                below = self.below[first]
-                step = below + 1 if self.whole_numbers else below
-                low = max(step, np.nextafter(below, np.inf))
+                below = np.float32(self.below[first]) if self.float32 else self.below[first]
+                step = float(below) + self.whole_numbers
+                low = max(step, float(np.nextafter(below, np.inf)))
             if np.isfinite(high):
                 high = self.above[last]
         low, high = sorted((self.sign * low + 0.0, self.sign * high + 0.0))
@@ -90,9 +93,18 @@ class Scale:
         for digits in range(4, 17):
             short = float(f"{threshold:.{digits}g}")
             exact = self.fixed or self.whole_numbers or place.moved
-            if short == threshold or (not exact and self.locate(short) == place):
+            # Read as float64 or as float32, it must stay in the same gap.
+            inside = self.below[place.position] < self.sign * short <= self.above[place.position]
+            if short == threshold or (not exact and inside and self.locate(short) == place):
                 return repr(short).removesuffix(".0")
         return repr(float(threshold))
+
+
+def as_float32(values: Array | float) -> Array:
+    """Thresholds as NumPy compares them with float32 scores."""
+    largest = float(np.finfo(np.float32).max)
+    rounded = np.clip(values, -largest, largest).astype(np.float32).astype(float)
+    return np.where(np.abs(values) > largest, values, rounded)
 
 
 def _all_whole(scores: Array) -> bool:
@@ -104,7 +116,5 @@ def cuts_between(below: Array, above: Array) -> Array:
     if _all_whole(below) and _all_whole(above):
         return above
     middle = below / 2 + above / 2  # halved first, so that huge scores don't overflow
-    with np.errstate(over="ignore"):
-        # Compared with a float32 array, a threshold is itself rounded to float32.
-        rounds_down = (middle.astype(np.float32) == below) & (above.astype(np.float32) == above)
+    rounds_down = (as_float32(middle) == below) & (as_float32(above) == above)
     return np.where((middle > below) & (middle <= above) & ~rounds_down, middle, above)

@@ -13,7 +13,7 @@ from bayesroc.decision.doubts import pick_doubts, place_doubts
 from bayesroc.decision.eer import eer_doubts, eer_estimate
 from bayesroc.decision.estimates import Estimate, estimate, jsonable
 from bayesroc.decision.metrics import rates_table, threshold_used
-from bayesroc.decision.optima import spread_optima
+from bayesroc.decision.optima import rungs, spread_optima
 from bayesroc.decision.payoff import Payoff
 from bayesroc.decision.valuation import Valuation
 from bayesroc.errors import ReliabilityWarning, emit
@@ -104,7 +104,8 @@ class Audit(summary.Summarised):
             headline=[
                 f"Audit of: {summary.rule_words(scale, self.threshold)}",
                 summary.implied_eer_words(self.implied_eer, scale, self.threshold),
-                f"For your costs, where {summary.eer_words(self.payoff.eer)}, the choice is to "
+                f"For your costs, where {summary.eer_words(self.payoff.eer)}, the best "
+                f"{summary.candidates_words(scale) if scale.fixed else 'rule'} is to "
                 f"{summary.rule_words(scale, self.best_threshold)}.",
             ],
             rows=[
@@ -167,7 +168,8 @@ def make_audit(valuation: Valuation, threshold: float, ci_prob: float) -> Audit:
     state, pick = valuation.state, Place(valuation.pick)
     place = state.scale.locate(threshold)
     optima = spread_optima(state, valuation.optima[0], valuation.slope)
-    offset = state.scale.sign * (optima - place.position)
+    rung = rungs(state)
+    offset = state.scale.sign * (rung[optima] - rung[place.position])
     utility = valuation.utility_at(place, ci_prob)
     switch = valuation.gain_at(pick) - valuation.gain_at(place)
     mean_switch = valuation.mean_gain[pick.position] - valuation.mean_gain[place.position]

@@ -87,7 +87,9 @@ class Decision(summary.Summarised):
         >>> decision.predict([2, 3])
         array([False,  True])
         """
-        values = as_numbers("scores", scores).astype(float, copy=False)
+        values = as_numbers("scores", scores)
+        if not self._scale.float32:
+            values = values.astype(float, copy=False)
         if (missing := ~np.isfinite(values)).any():
             raise InputError(f"scores must be finite; got {describe_rows(missing, values)}")
         if self._scale.higher_is_positive:
@@ -128,7 +130,8 @@ class Decision(summary.Summarised):
         return summary.Summary(
             headline=[
                 f"Decision: {summary.rule_words(scale, self.threshold)}{shown}",
-                f"{summary.percent(self.ci_prob)} credible interval for the best threshold: "
+                f"{summary.percent(self.ci_prob)} credible interval for the best "
+                f"{summary.candidates_words(scale)}: "
                 + summary.interval_words(scale, self.threshold_interval),
             ],
             rows=[

@@ -21,7 +21,8 @@ def place_doubts(state: State, threshold: float, place: Place) -> Iterator[Relia
         edge = state.scale.text(state.scale.thresholds[place.position])
         yield ReliabilityWarning(
             f"The threshold {float(threshold)!r} lies inside a bin, so the figures are for its "
-            f"edge at {edge}. For exact ones, include it in thresholds= when you fit.",
+            f"edge at {edge}. For exact ones, refit with "
+            "thresholds=[*posterior.thresholds, yours].",
             "threshold-moved",
         )
 
@@ -39,8 +40,9 @@ def pick_doubts(state: State, pick: int, slope: float) -> Iterator[ReliabilityWa
                 "few-cases",
             )
     if _rank_test(counts) < _CHANCE_Z:
+        where = " at the given thresholds" if counts.fixed else ""
         yield ReliabilityWarning(
-            f"The test set does not show that the score beats chance (AUC "
+            f"The test set does not show that the score beats chance{where} (AUC "
             f"{counts.empirical_auc():.3f}). Any gain over flagging nobody or everybody may be "
             "noise.",
             "no-better-than-chance",
@@ -64,14 +66,15 @@ def _prior_decides(
     gain = tpr - slope * fpr if strict else (1 - fpr) - (1 - tpr) / slope
     at_stake = max(gain[plain], 0) or 1.0
     unseen = max(_RULE_OF_THREE, *_pseudo_counts(state))
-    needed = _round_up(max(unseen * weight / at_stake, 2 * have))
+    needed = _round_up(max(min(unseen * weight / at_stake, 1e18), 2 * have))
     if flipped:
         words = {0: "flag everybody", last: "flag nobody"}
         without = words.get(plain) or f"use {state.scale.text(state.scale.thresholds[plain])}"
         cause = f"The prior decides this answer: the counts alone would {without}."
     else:
+        lead = "The prior decides much of this answer: the" if _has_pseudo_counts(state) else "The"
         cause = (
-            f"The prior decides much of this answer: the costs ask for an ROC slope of "
+            f"{lead} costs ask for an ROC slope of "
             f"{slope:.3g}, which {have:,.10g} {name} can't show."
         )
     yield ReliabilityWarning(

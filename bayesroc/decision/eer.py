@@ -9,6 +9,7 @@ from bayesroc._types import Array
 from bayesroc.data.scale import Place
 from bayesroc.decision.doubts import place_doubts
 from bayesroc.decision.estimates import Estimate, layer_rng, quantiles, tails
+from bayesroc.decision.optima import rungs
 from bayesroc.decision.outcomes import ratio
 from bayesroc.errors import ReliabilityWarning, emit
 from bayesroc.posterior import Posterior, State, state_of
@@ -68,7 +69,7 @@ def eer_draws(state: State, position: int) -> tuple[Array, Array, Array]:
     """The odds in the bins below and above a threshold, and between them: each (draws,)."""
     prevalence = state.draws["prevalence"]
     odds = ratio(prevalence, 1 - prevalence)
-    filled = np.flatnonzero(np.diff(state.means["tpr"] + state.means["fpr"]) < 0)
+    filled = np.flatnonzero(np.diff(rungs(state)))
     under, over = filled[filled < position], filled[filled >= position]
     below = odds * _slopes(state, under[-1]) if under.size else np.zeros(state.size)
     above = odds * _slopes(state, over[0]) if over.size else np.full(state.size, np.inf)

@@ -42,4 +42,11 @@ def spread_optima(state: State, positions: Array, slope: float) -> Array:
 def optimum_interval(state: State, optima: Array, pick: int, ci_prob: float) -> Interval:
     """The central interval of the optima, over whole gaps, and stretched to hold the pick."""
     first, last = map(int, quantiles(optima, tails(ci_prob)))
-    return Interval(*state.scale.span(min(first, pick), max(last, pick)))
+    rung = rungs(state)
+    inside = np.flatnonzero((rung >= rung[min(first, pick)]) & (rung <= rung[max(last, pick)]))
+    return Interval(*state.scale.span(inside[0], inside[-1]))
+
+
+def rungs(state: State) -> Array:
+    """A rank for each threshold, shared by those with nothing between them."""
+    return np.concatenate([[0], np.cumsum(np.diff(state.means["tpr"] + state.means["fpr"]) < 0)])

@@ -40,7 +40,8 @@ class Payoff:
                     f"{wrong}={getattr(self, wrong):g}. These are utilities; for costs, use "
                     "Payoff.from_costs"
                 )
-        _checks.positive("the payoff's EER", self.eer)
+        if not 1e-100 <= self.eer <= 1e100:
+            raise _checks.refuse("the payoff's EER", "from 1e-100 to 1e100", self.eer)
 
     @classmethod
     def from_costs(cls, *, false_positive: float, false_negative: float) -> "Payoff":

@@ -129,13 +129,20 @@ def interval_words(scale: Scale, interval: Interval) -> str:
             return f"{value:g} ({rule_words(scale, value)})"
         if scale.fixed or scale.whole_numbers:
             return scale.text(value)
-        size = interval.high - interval.low
-        digits = (
-            math.ceil(math.log10(abs(value) / size)) + 2 if value and 0 < size < math.inf else 0
-        )
-        return f"{value:.{min(max(digits, 4), 17)}g}" if abs(value) > 1e-300 else "0"
+        # Enough digits to place it within a tenth of its gap, or a small part of the interval.
+        position = scale.locate(value).position
+        gap = scale.above[position] / 2 - scale.below[position] / 2
+        for digits in range(4, 17):
+            if abs(float(short := f"{value:.{digits}g}") - value) <= max(gap, width / 40) / 5:
+                return short if abs(value) > 1e-300 else "0"
+        return repr(value)
 
+    width = interval.high - interval.low if all(map(math.isfinite, interval)) else 0.0
     return " to ".join(dict.fromkeys(map(end, interval)))
+
+
+def candidates_words(scale: Scale) -> str:
+    return f"of {len(scale.cuts):,} given choices" if scale.fixed else "threshold"
 
 
 def eer_words(eer: float) -> str:
@@ -149,7 +156,11 @@ def eer_words(eer: float) -> str:
 def implied_eer_words(eer: Estimate, scale: Scale, threshold: float) -> str:
     if math.isinf(threshold):
         side = "above" if scale.sign * threshold > 0 else "below"
-        return f"This choice is best for any EER {side} about {number(eer.value)}."
+        limit = eer.low if side == "above" else eer.high
+        return (
+            f"This choice needs an EER {side} the odds at the last case, which are roughly "
+            f"{number(eer.value)} and surely {side} {number(limit)}."
+        )
     return f"This threshold acts as if {eer_words(eer.value)}."
 
 

@@ -1,10 +1,10 @@
 """Posteriors in netCDF files."""
 
 import json
-from pathlib import Path
 
 import xarray as xr
 
+from bayesroc import _checks
 from bayesroc._atomic import replacing
 from bayesroc._types import FilePath
 from bayesroc.errors import InputError
@@ -28,7 +28,7 @@ def read(path: FilePath) -> State:
     def refuse(reason: str) -> InputError:
         return InputError(f"path must be a file from Posterior.save; {str(path)!r} {reason}")
 
-    file = Path(path).expanduser()
+    file = _checks.path(path)
     if not file.is_file():
         raise refuse("does not exist, or is no file")
     try:

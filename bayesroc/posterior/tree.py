@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 METADATA = "bayesroc"
 RATES = ("tpr", "fpr", "prevalence")
 _OWN_GROUPS = ("posterior", "auxiliary", "exact", "counts")
-_COUNT_FLAGS = ("higher_is_positive", "fixed", "omitted")
+_COUNT_FLAGS = ("higher_is_positive", "fixed", "float32", "omitted")
 _COUNT_DIMS = {
     "positives": ("bin",),
     "negatives": ("bin",),

@@ -157,7 +157,7 @@ SHAPES = {
     "circle": (stats.uniform(), QuarterCircle()),
     "two-peaked": (NORMAL, Mixture(stats.norm(0.3), stats.norm(3, 0.6))),
 }
-# Shapes that played no part in the design of any method.
+# Shapes held out while the smooth model was designed.
 FRESH_SHAPES = {
     "student": (stats.t(4), stats.t(4, 2)),
     "beta": (stats.beta(1.2, 5), stats.beta(3, 2.5)),
