@@ -14,7 +14,7 @@ from bayesroc.decision.metrics import auc, rates
 from bayesroc.decision.payoff import Payoff
 from bayesroc.decision.rule import eer_from_slope, optimum_on_roc
 from bayesroc.errors import InputError, ReliabilityWarning
-from bayesroc.models.fitting import fit, fit_counts
+from bayesroc.models.fitting import build_model, fit, fit_counts
 from bayesroc.posterior import Posterior, load
 from bayesroc.priors import Beta, Prior
 
@@ -33,6 +33,7 @@ __all__ = [
     "__version__",
     "auc",
     "audit",
+    "build_model",
     "datasets",
     "decide",
     "eer_from_slope",

@@ -8,6 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 EXPECTED = {
+    "noisy_labels.py": ["flag from 1.31", "Correcting the labels: flag from 1.3"],
     "bank.py": ["Decision: flag when score >= 0.15", "AUC 0.7"],
     "churn.py": [
         "2.0647",

@@ -1,6 +1,8 @@
 """Options that several commands share, and the objects that they stand for."""
 
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -8,7 +10,7 @@ import click
 import bayesroc as br
 from bayesroc._checks import DEFAULT_CI_PROB
 from bayesroc.data.files import match_label, numeric, read_columns
-from bayesroc.models.fitting import MODELS
+from bayesroc.models.fitting import MODELS, SAMPLERS
 
 Command = Callable[..., None]
 Options = dict[str, Any]
@@ -66,6 +68,7 @@ model_options = combine(
     click.option(
         "--prevalence", type=PREVALENCE, help="Share of positives in production, if not the file's."
     ),
+    click.option("--sampler", type=click.Choice(SAMPLERS), help="Sample through PyMC (slower)."),
     click.option("--draws", type=int, default=1000, help="Draws in each of 4 chains."),
     click.option("--seed", type=click.IntRange(min=0), help="Makes the intervals repeatable."),
 )
@@ -92,6 +95,12 @@ def payoff_from(options: Options) -> br.Payoff:
 
 
 def posterior_from(options: Options) -> br.Posterior:
+    # PyMC draws its progress bar on standard output, which is kept for the result.
+    with redirect_stdout(sys.stderr):
+        return _fit(options)
+
+
+def _fit(options: Options) -> br.Posterior:
     weight = options["sample_weight"]
     frame = read_columns(
         options["file"], [options["label"], options["score"], *filter(None, [weight])]
@@ -109,6 +118,7 @@ def posterior_from(options: Options) -> br.Posterior:
                 "model",
                 "prior",
                 "prevalence",
+                "sampler",
                 "draws",
                 "higher_is_positive",
                 "nan_policy",

@@ -159,6 +159,12 @@ class Counts:
     def n_negatives(self) -> float:
         return float(self.fp[0])
 
+    @property
+    def whole(self) -> bool:
+        """False after fractional weights."""
+        cells = np.r_[self.positives, self.negatives]
+        return bool((cells == np.rint(cells)).all())
+
     def empirical_auc(self) -> float:
         return float(area_under(self.tp, self.fp)) / (self.n_positives * self.n_negatives)
 

@@ -69,17 +69,27 @@ class Scale:
         return Place(after - 1 + int(np.abs(edges - cut).argmin()), moved=True)
 
     def span(self, first: int, last: int) -> tuple[float, float]:
-        """The thresholds, in the user's units, that the gaps `first` to `last` reach over."""
+        """The thresholds, in the user's units, that the gaps `first` to `last` reach over.
+
+        A bin of several scores hides gaps of its own, so its nearer half counts too.
+        """
         low, high = self.cuts[first], self.cuts[last]
         if not self.fixed:
             if np.isfinite(low):
                 below = np.float32(self.below[first]) if self.float32 else self.below[first]
                 step = float(below) + self.whole_numbers
                 low = max(step, float(np.nextafter(below, np.inf)))
+                if self.above[first - 1] < below:
+                    low = self._middle(first - 1)
             if np.isfinite(high):
-                high = self.above[last]
+                high = self._middle(last)
         low, high = sorted((self.sign * low + 0.0, self.sign * high + 0.0))
         return float(low), float(high)
+
+    def _middle(self, bin_index: int) -> float:
+        lowest, highest = self.above[bin_index], self.below[bin_index + 1]
+        middle = max(lowest / 2 + highest / 2, lowest) if lowest < highest else lowest
+        return float(np.ceil(middle) if self.whole_numbers else middle)
 
     @cached_property
     def whole_numbers(self) -> bool:

@@ -13,7 +13,7 @@ from bayesroc.decision.doubts import pick_doubts, place_doubts
 from bayesroc.decision.eer import eer_doubts, eer_estimate
 from bayesroc.decision.estimates import Estimate, estimate, jsonable
 from bayesroc.decision.metrics import rates_table, threshold_used
-from bayesroc.decision.optima import rungs, spread_optima
+from bayesroc.decision.optima import optimum_draws, rungs
 from bayesroc.decision.payoff import Payoff
 from bayesroc.decision.valuation import Valuation
 from bayesroc.errors import ReliabilityWarning, emit
@@ -167,7 +167,7 @@ def make_audit(valuation: Valuation, threshold: float, ci_prob: float) -> Audit:
     """`audit` on checked arguments. Warnings are recorded, not raised."""
     state, pick = valuation.state, Place(valuation.pick)
     place = state.scale.locate(threshold)
-    optima = spread_optima(state, valuation.optima[0], valuation.slope)
+    optima = optimum_draws(valuation)
     rung = rungs(state)
     offset = state.scale.sign * (rung[optima] - rung[place.position])
     utility = valuation.utility_at(place, ci_prob)

@@ -15,7 +15,7 @@ from bayesroc.decision.doubts import pick_doubts
 from bayesroc.decision.eer import eer_doubts, eer_estimate
 from bayesroc.decision.estimates import Estimate, Interval, jsonable
 from bayesroc.decision.metrics import rates_table
-from bayesroc.decision.optima import optimum_interval, spread_optima
+from bayesroc.decision.optima import optimum_draws, optimum_interval
 from bayesroc.decision.payoff import Payoff
 from bayesroc.decision.valuation import Valuation
 from bayesroc.errors import InputError, ReliabilityWarning, emit
@@ -192,7 +192,7 @@ def decide(
 def make_decision(valuation: Valuation, ci_prob: float) -> Decision:
     """`decide` on checked arguments. Warnings are recorded, not raised."""
     state, pick = valuation.state, Place(valuation.pick)
-    optima = spread_optima(state, valuation.optima[0], valuation.slope)
+    optima = optimum_draws(valuation)
     return Decision(
         threshold=float(state.scale.thresholds[pick.position]),
         threshold_interval=optimum_interval(state, optima, pick.position, ci_prob),

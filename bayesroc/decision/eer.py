@@ -77,6 +77,14 @@ def eer_draws(state: State, position: int) -> tuple[Array, Array, Array]:
         return below, above, below if under.size else above
     with np.errstate(invalid="ignore"):
         middle = np.sqrt(below) * np.sqrt(above)
+    if state.curve == "smooth" and state.counts is not None:
+        # A smooth curve rounds off a bend, and errs most where it is steep. So the interval spans
+        # the odds within one standard error of the threshold's rank.
+        rank = np.cumsum(state.counts.positives + state.counts.negatives)
+        here = rank[position - 1]
+        error = np.sqrt(here * max(1 - here / rank[-1], 0)) + 0.5
+        ends = np.searchsorted(rank[filled][:-1], [max(here - error, 1e-300), here + error])
+        below, above = (odds * _slopes(state, end) for end in filled[ends])
     return below, above, np.where(np.isnan(middle), odds, middle)
 
 

@@ -3,14 +3,42 @@
 import numpy as np
 
 from bayesroc._types import Array
+from bayesroc.data.counts import Counts, tail_sums
 from bayesroc.decision.estimates import Interval, layer_rng, quantiles, tails
+from bayesroc.decision.valuation import Valuation
 from bayesroc.posterior import State
 
 # The mean weight of the unseen case. docs/method.md gives the trade of coverage against width.
 _UNSEEN_WEIGHT = 1.5
+_SMOOTH_PER_ROUGH = 6
 
 
-def spread_optima(state: State, positions: Array, slope: float) -> Array:
+def optimum_draws(valuation: Valuation) -> Array:
+    """Draws of the position of the population's best threshold."""
+    state, positions = valuation.state, valuation.optima[0]
+    if state.counts is None or state.curve == "unknown":
+        return positions
+    if state.curve == "steps":
+        return _spread(state.counts, positions, valuation.slope)
+    rough = Valuation(_step_draws(state, state.counts), valuation.payoff)
+    return np.concatenate([positions, rough.optima[0]])
+
+
+def _step_draws(state: State, counts: Counts) -> State:
+    """Bayesian bootstrap curves, which can follow a step that a smooth curve would round off."""
+    rng, size = layer_rng(3), max(state.size // _SMOOTH_PER_ROUGH, 1)
+    tp, fp = (
+        tail_sums(rng.standard_gamma(cases, (size, len(cases))) + 1e-300 * (cases > 0))
+        for cases in (counts.positives, counts.negatives)
+    )
+    prevalence = tp[:, 0] / (tp[:, 0] + fp[:, 0])
+    if "sample_prevalence" in state.draws:
+        prevalence = state.draws["prevalence"][:size]
+    draws = {"tpr": tp / tp[:, :1], "fpr": fp / fp[:, :1], "prevalence": prevalence}
+    return State(scale=state.scale, chains=1, draws=draws)
+
+
+def _spread(counts: Counts, positions: Array, slope: float) -> Array:
     """Move each draw's optimum as far as one unseen case could pull it: shape (draws,).
 
     A step curve has no mass between cases, so its optimum always sits just under a positive and
@@ -18,9 +46,7 @@ def spread_optima(state: State, positions: Array, slope: float) -> Array:
     negatives and half go up through the positives, until the run ends or the cases passed have
     cost what the unseen case of the other class would gain.
     """
-    if state.curve != "steps" or state.counts is None:
-        return positions
-    counts, rng = state.counts, layer_rng(0)
+    rng = layer_rng(0)
     rank = np.r_[0, np.cumsum(counts.positives + counts.negatives)]
     index, last = np.arange(len(rank)), len(rank) - 1
     run_start = np.maximum.accumulate(np.where(np.r_[True, counts.positives > 0], index, 0))

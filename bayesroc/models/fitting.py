@@ -13,11 +13,13 @@ from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models import beta_binomial
 from bayesroc.models.curves import replace_prevalence
+from bayesroc.models.smooth import model as smooth
 from bayesroc.posterior import Posterior, Settings, State
-from bayesroc.priors import Beta, Prior, as_prevalence, as_prior
+from bayesroc.priors import NAMED_PRIORS, Beta, Prior, as_prevalence, as_prior
 
 MAX_DRAW_BYTES = 2 * 2**30
-MODELS = {"beta-binomial": beta_binomial.sample}
+MODELS = {"beta-binomial": beta_binomial.sample, "smooth": smooth.sample}
+SAMPLERS = ("nuts", "nutpie")
 
 
 def fit(
@@ -45,9 +47,12 @@ def fit(
         The true classes.
     y_score : array-like of shape (n,)
         Scores on any scale. A case is flagged when ``score >= threshold``.
-    model : {"beta-binomial"}
+    model : {"beta-binomial", "smooth"}
+        The first assumes nothing about the curve. The second shares strength between neighbouring
+        thresholds, and so chooses better ones from a small test set.
     prior : {"laplace", "jeffreys", "haldane"}, Beta or Prior
         Beta(1, 1), Beta(1/2, 1/2) or Beta(0, 0) on each rate and on prevalence, or your own.
+        For the smooth model it must be one of the names, and is the prior on the share flagged.
     prevalence : float or Beta, optional
         The share of positives in production, if the test set was not sampled like it. It
         replaces the test set's share.
@@ -61,11 +66,11 @@ def fit(
         How many times each row counts.
     thresholds : array-like of shape (k,), optional
         The candidates, besides nobody and everybody. By default, the gaps between scores.
-    sampler : None
-        The model's fastest.
+    sampler : {None, "nuts", "nutpie"}
+        None is the model's fastest. The others go through PyMC, and add ArviZ's sampler groups.
     draws, chains : int
         Draws per chain, and chains. The draws may take up to 2 GiB, at 16 bytes for each draw
-        and threshold.
+        and threshold (64 through PyMC).
     rng : int or numpy.random.Generator, optional
         Seeds the draws.
 
@@ -132,6 +137,39 @@ def fit_counts(
     return _fit_and_warn(counts, as_settings(model, prior, prevalence, sampler, draws, chains, rng))
 
 
+def build_model(
+    counts: Counts, *, model: str = "beta-binomial", prior: str | Beta | Prior = "laplace"
+) -> Any:
+    """Build the unsampled PyMC model, to inspect or extend.
+
+    Parameters
+    ----------
+    counts : Counts
+        From `Counts.from_cases`, for example.
+    model, prior
+        As for `fit`.
+
+    Returns
+    -------
+    pymc.Model
+        With ``tpr`` and ``fpr`` over the dimension ``threshold``, and a scalar ``prevalence``.
+        Sample it, and pass the result to `Posterior.from_datatree`. Some of its priors are
+        improper, so it has no prior predictive distribution.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> model = br.build_model(br.Counts.from_cases([0, 1, 0, 1], [1, 2, 3, 4]))
+    >>> model.named_vars_to_dims["tpr"]
+    ('threshold',)
+    """
+    from bayesroc.models import nuts
+
+    _checks.instance("counts", counts, Counts)
+    counts.require_both_classes()
+    return nuts.build(counts, as_settings(model, prior, None, "nuts", 1, 1, 0))[0]
+
+
 def as_settings(
     model: Any, prior: Any, prevalence: Any, sampler: Any, draws: Any, chains: Any, rng: Seed
 ) -> Settings:
@@ -146,7 +184,12 @@ def as_settings(
             f"got prevalence={prevalence} and a prior of {prior.prevalence}"
         )
     if sampler is not None:
-        raise _checks.refuse("sampler", "None", sampler)
+        _checks.choice("sampler", sampler, SAMPLERS)
+    if model == "smooth" and str(as_prior(prior)) not in NAMED_PRIORS:
+        raise InputError(
+            "prior must be 'laplace', 'jeffreys' or 'haldane' for model='smooth', whose rates "
+            f"follow from its curve and have no Beta priors of their own; got {as_prior(prior)}"
+        )
     # Every fit gets a seed that can be written down, so that any result can be repeated.
     generator = _checks.generator(rng)
     seed = int(rng) if isinstance(rng, Integral) else int(generator.integers(2**53))
@@ -172,7 +215,12 @@ def fit_state(counts: Counts, settings: Settings) -> State:
     counts.require_both_classes()
     _check_memory(len(counts.thresholds), settings)
     rng = np.random.default_rng(settings.seed)
-    state = MODELS[settings.model](counts, settings, rng)
+    if settings.sampler is None:
+        state = MODELS[settings.model](counts, settings, rng)
+    else:
+        from bayesroc.models import nuts  # PyMC takes seconds to import
+
+        state = nuts.sample(counts, settings, rng)
     state = replace(state, settings=settings, warnings=(*_data_doubts(counts), *state.warnings))
     if settings.prevalence is not None:
         state = replace_prevalence(state, settings.prevalence, rng)
@@ -180,7 +228,7 @@ def fit_state(counts: Counts, settings: Settings) -> State:
 
 
 def _check_memory(thresholds: int, settings: Settings) -> None:
-    needed = 16 * settings.draws * settings.chains * (thresholds + 3)
+    needed = (64 if settings.sampler else 16) * settings.draws * settings.chains * (thresholds + 3)
     if needed > MAX_DRAW_BYTES:
         raise InputError(
             f"draws x chains x thresholds must fit the memory limit of {MAX_DRAW_BYTES >> 30} GiB; "

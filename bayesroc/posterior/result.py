@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayesroc import _checks
 from bayesroc._types import Array, FilePath
@@ -41,6 +41,37 @@ class Posterior:
     """
 
     _state: State
+
+    @classmethod
+    def from_datatree(cls, tree: Any, *, higher_is_positive: bool | None = None) -> Posterior:
+        """Take draws from your own model, for use with `decide` and the rest.
+
+        Intervals then rest on the draws alone, and the posterior can't be refitted. An unchanged
+        ``posterior.datatree`` comes back whole.
+
+        Parameters
+        ----------
+        tree : xarray.DataTree, or what ``pymc.sample`` returns
+            Its ``posterior`` group needs ``tpr`` and ``fpr`` over (chain, draw, threshold), with
+            the thresholds as that coordinate, and ``prevalence`` over (chain, draw). Every draw
+            must be monotone. "Nobody" and "everybody" are added if they are missing.
+        higher_is_positive : bool, optional
+            By default, read from the way that the rates run; True if there is one threshold.
+
+        Returns
+        -------
+        Posterior
+
+        Examples
+        --------
+        >>> import bayesroc as br
+        >>> tree = br.fit([0, 0, 1, 1], [1, 2, 3, 4]).datatree
+        >>> br.Posterior.from_datatree(tree.sel(draw=slice(0, 99)))
+        <Posterior: 400 draws at 5 thresholds>
+        """
+        from bayesroc.posterior.foreign import from_foreign_tree
+
+        return cls(from_foreign_tree(tree, higher_is_positive))
 
     @cached_property
     def datatree(self) -> xr.DataTree:

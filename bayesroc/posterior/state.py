@@ -41,7 +41,7 @@ class State:
         threshold) and ``prevalence`` (draw,). ``tpr_beyond`` and ``fpr_beyond`` (draw, 2) are
         the rates at finite thresholds under and over every observed score; without them, such a
         threshold flags everybody or nobody. ``sample_prevalence`` is that of the test set, kept
-        when ``prevalence`` has been replaced.
+        when ``prevalence`` has been replaced. ``log_prior`` is for power-scaling.
     exact
         Quantities free of Monte Carlo error. ``tpr``, ``fpr``, ``prevalence``, ``tp`` and ``fp``
         are posterior means, the last two of the joint outcome probabilities; the draws' means
@@ -49,7 +49,8 @@ class State:
         present only if each finite threshold's rate is that Beta updated by the counts.
     curve
         ``"steps"``: draws put mass on the observed cases alone, so optima are spread over the
-        gaps and slopes come from the concave hull. ``"smooth"``: a draw's own slopes hold.
+        gaps and slopes come from the concave hull. ``"smooth"``: a draw's own slopes hold, and
+        some optima come from the counts, in case the true curve is rougher.
         ``"unknown"``: slopes come from the hull, and optima stay where they are.
     extras
         Further groups for ArviZ, such as ``sample_stats``.

@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 # One JSON string, because netCDF attributes can't hold booleans, None, dicts or large integers.
 METADATA = "bayesroc"
 RATES = ("tpr", "fpr", "prevalence")
-_OWN_GROUPS = ("posterior", "auxiliary", "exact", "counts")
+OWN_GROUPS = ("posterior", "auxiliary", "exact", "counts")
 _COUNT_FLAGS = ("higher_is_positive", "fixed", "float32", "omitted")
 _COUNT_DIMS = {
     "positives": ("bin",),
@@ -93,7 +93,7 @@ def from_tree(tree: xr.DataTree) -> State:
         counts=counts,
         settings=metadata["settings"] and _settings(metadata["settings"]),
         warnings=tuple(ReliabilityWarning(**warning) for warning in metadata["warnings"]),
-        extras={name: group for name, group in groups.items() if name not in _OWN_GROUPS},
+        extras={name: group for name, group in groups.items() if name not in OWN_GROUPS},
     )
 
 
@@ -110,7 +110,7 @@ def groups_of(tree: xr.DataTree) -> dict[str, xr.Dataset]:
 def checksum(groups: Mapping[str, xr.Dataset]) -> int:
     """CRC-32 of the arrays that decisions rest on; HDF5 itself would not notice a flipped bit."""
     crc = 0
-    for group in (groups[name] for name in _OWN_GROUPS if name in groups):
+    for group in (groups[name] for name in OWN_GROUPS if name in groups):
         for name in sorted(group.variables, key=str):
             crc = zlib.crc32(np.ascontiguousarray(group[name], dtype="<f8").data, crc)
     return crc

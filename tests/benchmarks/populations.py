@@ -206,6 +206,7 @@ def all_scenarios(folder=None):
     scenarios = simulated("simulated", SHAPES, [(0.3, 1), (0.05, 0.222)], (150, 1000))
     scenarios += simulated("fresh", FRESH_SHAPES, [(0.5, 0.5), (0.12, 0.4)], (100, 500))
     scenarios += hard()
+    scenarios += simulated("large", SHAPES, [(0.05, 0.222)], (200_000,))
     if folder:
         scenarios += real(folder) + real(folder, "score_b", "real-b")
     return scenarios

@@ -18,7 +18,7 @@ from sklearn.metrics import roc_curve
 
 import bayesroc as br
 
-MODELS = ["beta-binomial"]
+MODELS = ["beta-binomial", "smooth"]
 PAYOFF = br.Payoff.from_costs(false_positive=100, false_negative=450)
 PROC = """
 data <- read.csv(commandArgs(TRUE)[1], header = FALSE)

@@ -53,6 +53,7 @@ def judge_model(scenario, labels, scores, model, draws, rng):
         "claimed_regret": decision.expected_regret,
         "claimed_too_low": br.audit(posterior, current, payoff).probability_too_low,
         "too_low": scenario.best > current,
+        "poor_fit": any(warning.code.startswith("poor-") for warning in decision.warnings),
         "warned": any(warning.code != "eer-beyond-data" for warning in decision.warnings),
     }
 
@@ -65,13 +66,15 @@ def run_scenario(scenario, options):
         rng = np.random.default_rng([options.seed, zlib.crc32(scenario.name.encode()), repeat])
         labels, scores = scenario.population.sample(scenario.n, rng)
         data = labels, scores, scenario.eer, scenario.outside_prevalence
-        bagged, interval = peers.bootstrap(*data, rng)
-        results = {
-            "empirical": judge(scenario, peers.empirical(*data), interval),
-            "bagged": judge(scenario, bagged),
-            "logistic": judge(scenario, peers.logistic(*data)),
-            "scikit-learn": judge(scenario, peers.tuned(*data)),
-        }
+        results = {"empirical": judge(scenario, peers.empirical(*data))}
+        if scenario.suite != "large":  # where the bootstrap would take hours
+            bagged, interval = peers.bootstrap(*data, rng)
+            results = {
+                "empirical": judge(scenario, peers.empirical(*data), interval),
+                "bagged": judge(scenario, bagged),
+                "logistic": judge(scenario, peers.logistic(*data)),
+                "scikit-learn": judge(scenario, peers.tuned(*data)),
+            }
         for model in options.models:
             results[model] = judge_model(scenario, labels, scores, model, options.draws, rng)
         key = {"suite": scenario.suite, "scenario": scenario.name, "repeat": repeat}
@@ -135,7 +138,7 @@ def show(rows):
     table = by_scenario(rows)
     ours = table.dropna(subset="eer_covered")
     columns = ["regret_ratio", "covered", "width_ratio", "eer_covered", "auc_covered"]
-    columns += ["gain_claimed/true", "regret_claimed/true", "infinite", "warned"]
+    columns += ["gain_claimed/true", "regret_claimed/true", "infinite", "warned", "poor_fit"]
     section("Scenarios", ours[columns])
     if "hard" in table.index:
         columns = ["regret", "regret_ratio", "infinite", "warned", "covered", "claimed_gain"]
@@ -154,8 +157,8 @@ def show(rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--real", metavar="FOLDER")
-    parser.add_argument("--suites", nargs="+", help="simulated, fresh, hard, real, real-b")
-    parser.add_argument("--models", nargs="+", default=["beta-binomial"])
+    parser.add_argument("--suites", nargs="+", help="simulated, fresh, hard, large, real, real-b")
+    parser.add_argument("--models", nargs="+", default=["beta-binomial", "smooth"])
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--draws", type=int, default=250, help="per chain, of 4")
     parser.add_argument("--seed", type=int, default=0)

@@ -1,0 +1,62 @@
+"""Whether Markov chains can be trusted."""
+
+import warnings
+from collections.abc import Iterator
+
+import arviz_stats
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesroc.errors import ReliabilityWarning
+from bayesroc.models.predictive import by_chain
+from bayesroc.posterior import State
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+
+
+def convergence_table(draws: xr.Dataset) -> pd.DataFrame:
+    """ArviZ's diagnostics, a row for each scalar variable. R-hat is NaN for a single chain."""
+    with warnings.catch_warnings():
+        # Constant draws divide by zero, and ArviZ 1 uses names that xarray is retiring.
+        warnings.simplefilter("ignore", RuntimeWarning)
+        warnings.simplefilter("ignore", FutureWarning)
+        columns = {
+            "r_hat": arviz_stats.rhat(draws, method="rank"),
+            "ess_bulk": arviz_stats.ess(draws, method="bulk"),
+            "ess_tail": arviz_stats.ess(draws, method="tail", prob=(0.05, 0.95)),
+            "mcse_mean": arviz_stats.mcse(draws, method="mean"),
+        }
+    return pd.DataFrame(
+        {title: {name: float(values[name]) for name in draws} for title, values in columns.items()}
+    )
+
+
+def divergences(state: State) -> int:
+    stats = state.extras.get("sample_stats", xr.Dataset())
+    return int(stats["diverging"].sum()) if "diverging" in stats else 0
+
+
+def sampling_doubts(state: State) -> Iterator[ReliabilityWarning]:
+    # A few thresholds along the curve: the worst of thousands would fail by chance.
+    watched = {"prevalence": state.draws["prevalence"]}
+    for rate in ("tpr", "fpr"):
+        for position in np.searchsorted(-state.means[rate], [-0.9, -0.5, -0.1]):
+            inner = min(position, len(state.scale.cuts) - 2)
+            watched[f"{rate} {inner}"] = state.draws[rate][:, inner]
+    table = convergence_table(by_chain(state, "", **watched))
+    problems = []
+    if count := divergences(state):
+        problems.append(f"{count:,} divergence(s)")
+    if table["r_hat"].max() > MAX_RHAT:
+        problems.append(f"an R-hat of {table['r_hat'].max():.3f} (over {MAX_RHAT})")
+    if not (least := table[["ess_bulk", "ess_tail"]].min(axis=None)) >= MIN_ESS:
+        problems.append(f"an effective sample size of {least:.0f} (under {MIN_ESS})")
+    if problems:
+        yield ReliabilityWarning(
+            f"The sampler had {' and '.join(problems)}, so the intervals may be off. Raise draws "
+            "if R-hat or the sample size is at fault; after divergences, use sampler=None, or "
+            "sample build_model's model with a higher target_accept.",
+            "poor-sampling",
+        )

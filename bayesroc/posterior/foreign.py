@@ -1,0 +1,94 @@
+"""Draws from a user's own model, checked and turned into a posterior."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from arviz_base import convert_to_datatree
+
+from bayesroc import _checks
+from bayesroc._types import Array
+from bayesroc.errors import InputError
+from bayesroc.posterior.state import State
+from bayesroc.posterior.tree import (
+    METADATA,
+    OWN_GROUPS,
+    RATES,
+    bare_scale,
+    checksum,
+    from_tree,
+    groups_of,
+)
+
+_ROUNDING = 1e-9
+
+
+def from_foreign_tree(tree: Any, higher_is_positive: bool | None) -> State:
+    if not isinstance(tree, xr.DataTree):
+        if not hasattr(tree, "posterior"):
+            raise _checks.refuse("tree", "a DataTree, or what pymc.sample returns", type(tree))
+        tree = convert_to_datatree(tree)
+    groups = groups_of(tree.copy(deep=True))
+    # Exact means would overrule edited draws, so they are kept only with the draws they came with.
+    if METADATA in tree.attrs and json.loads(tree.attrs[METADATA])["checksum"] == checksum(groups):
+        state = from_tree(tree.copy(deep=True))
+        if higher_is_positive in (None, state.scale.higher_is_positive):
+            return state
+
+    posterior = _checked_layout(groups.get("posterior", xr.Dataset()))
+    thresholds = posterior["threshold"].to_numpy().astype(float)
+    draws = {
+        name: posterior[name].to_numpy().astype(float).reshape(-1, *posterior[name].shape[2:])
+        for name in RATES
+    }
+    _check_range(draws)
+    higher = _direction(draws["tpr"] + draws["fpr"], higher_is_positive)
+    order, sign = (slice(None), 1) if higher else (slice(None, None, -1), -1)
+    finite = np.isfinite(thresholds[order])
+    for name in ("tpr", "fpr"):
+        curves = draws[name][:, order][:, finite].clip(0, 1)
+        if (np.diff(curves) > _ROUNDING).any():
+            raise InputError(
+                f"tree's {name} must not rise as the threshold gets stricter, in any draw; got a "
+                f"rise of {np.diff(curves).max():.3g} with higher_is_positive={higher}"
+            )
+        draws[name] = np.c_[np.ones(len(curves)), curves, np.zeros(len(curves))]
+    return State(
+        scale=bare_scale(np.r_[-sign * np.inf, thresholds[order][finite], sign * np.inf], higher),
+        chains=posterior.sizes["chain"],
+        draws=draws,
+        extras={
+            name: group.drop_attrs() for name, group in groups.items() if name not in OWN_GROUPS
+        },
+    )
+
+
+def _checked_layout(posterior: xr.Dataset) -> xr.Dataset:
+    for name in RATES:
+        wanted = ("chain", "draw") if name == "prevalence" else ("chain", "draw", "threshold")
+        if name not in posterior or set(posterior[name].dims) != set(wanted):
+            got = posterior[name].dims if name in posterior else "no such variable"
+            raise InputError(f"tree's posterior group must have {name} over {wanted}; got {got}")
+    thresholds = posterior.indexes.get("threshold")
+    if (
+        thresholds is None
+        or thresholds.dtype.kind not in "iuf"
+        or thresholds.hasnans
+        or not thresholds.is_unique
+    ):
+        raise _checks.refuse("tree's threshold coordinate", "distinct numbers", thresholds)
+    return posterior[list(RATES)].sortby("threshold").transpose("chain", "draw", "threshold")
+
+
+def _check_range(draws: dict[str, Array]) -> None:
+    for name, values in draws.items():
+        if (bad := ~((values >= -_ROUNDING) & (values <= 1 + _ROUNDING))).any():
+            raise _checks.refuse(f"tree's {name}", "from 0 to 1 in every draw", values[bad][0])
+    _checks.probability("tree's mean prevalence", draws["prevalence"].mean())
+
+
+def _direction(flagged: Array, higher_is_positive: bool | None) -> bool:
+    if higher_is_positive is not None:
+        return _checks.flag("higher_is_positive", higher_is_positive)
+    return bool(flagged[:, 0].mean() >= flagged[:, -1].mean())
