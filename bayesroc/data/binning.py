@@ -1,5 +1,7 @@
 """Sorting cases into score bins."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,8 +84,9 @@ def as_cuts(thresholds: Any, higher_is_positive: bool) -> Array:
 
 def bin_cases(cases: Cases, cuts: Array | None) -> Bins:
     """Count the cases between the given cuts, or on a grid chosen for them."""
-    positives = _SortedClass(cases, cases.positive)
-    negatives = _SortedClass(cases, ~cases.positive)
+    with ThreadPoolExecutor(2) as pool:  # NumPy sorts without the interpreter's lock
+        classes = (cases.positive, ~cases.positive)
+        positives, negatives = pool.map(partial(_SortedClass, cases), classes)
     if cuts is not None:
         edges = as_float32(cuts) if cases.score.dtype == np.float32 else cuts
         return _count(positives, negatives, edges)._replace(cuts=cuts)

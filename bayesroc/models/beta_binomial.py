@@ -1,5 +1,7 @@
 """The default model: one Dirichlet per class, whose tail sums have exact Beta marginals."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from bayesroc._types import Array
@@ -34,11 +36,14 @@ def exact_quantities(counts: Counts, prior: Prior) -> dict[str, Array]:
 def sample(counts: Counts, settings: Settings, rng: np.random.Generator) -> State:
     size, prior = settings.draws * settings.chains, settings.prior
     draws = {"prevalence": rng.beta(*prevalence_posterior(counts, prior), size)}
-    for rate, cases, beta in (
-        ("tpr", counts.positives, prior.tpr),
-        ("fpr", counts.negatives, prior.fpr),
-    ):
-        draws |= rates_from_masses(rate, draw_masses(concentration(cases, beta), size, rng))
+
+    def draw(rate: str, shapes: Array, stream: np.random.Generator) -> dict[str, Array]:
+        return rates_from_masses(rate, draw_masses(shapes, size, stream))
+
+    shapes = concentration(counts.positives, prior.tpr), concentration(counts.negatives, prior.fpr)
+    with ThreadPoolExecutor(2) as pool:  # each class has its own stream, so the order is free
+        for rates in pool.map(draw, ("tpr", "fpr"), shapes, rng.spawn(2)):
+            draws |= rates
     return State(
         scale=counts.scale,
         chains=settings.chains,

@@ -4,7 +4,7 @@
 
 The prior is scaled to a test set, so a pilot sample fixes it. Each repeat draws a curve from that
 prior, labels from the curve, and 99 thinned draws from the posterior. If the sampler is right, the
-true value's rank among them is uniform. The Laplace proposals, uncorrected, show that this can fail.
+true value's rank among them is uniform. The uncorrected proposals show that this can fail.
 """
 
 import argparse
