@@ -48,4 +48,5 @@ print(f"The truth: flag from {best:.2f}, for a TPR of {stats.norm.sf(best, 1.5):
 for name, posterior in (("Trusting", br.fit_counts(counts, rng=0)), ("Correcting", corrected)):
     decision = br.decide(posterior, payoff)
     low, high = decision.threshold_interval
-    print(f"{name} the labels: flag from {decision.threshold} ({low} to {high})")
+    verdict = "holds" if low <= best <= high else "misses"
+    print(f"{name} the labels {verdict} it: flag from {decision.threshold} ({low} to {high})")

@@ -83,3 +83,67 @@ def test_errors(tmp_path, text, flags, message):
     assert result.exit_code != 0
     assert message in result.stderr
     assert not result.stdout
+
+
+COSTS = br.Payoff.from_costs(false_positive=100, false_negative=450)
+
+
+@pytest.mark.parametrize(
+    ("flags", "payoff", "options"),
+    [
+        ("--eer 0.1..0.4 --quantile 0.1", br.Payoff.from_eer((0.1, 0.4)), {"quantile": 0.1}),
+        (
+            "--eer 0.2 --max-loss 0.005 --loss-probability 0.8",
+            br.Payoff.from_eer(0.2),
+            {"max_loss": 0.005, "loss_probability": 0.8},
+        ),
+        (
+            "--maximize recall --at-most fpr=0.05 --at-least precision=0.3@0.9",
+            "recall",
+            {
+                "constraints": [
+                    br.AtMost("fpr", 0.05),
+                    br.AtLeast("precision", 0.3, probability=0.9),
+                ]
+            },
+        ),
+        (
+            "--cost-fp 100 --cost-fn 450 --capacity 0.05 --overflow-cost 400",
+            br.review_capacity(COSTS, capacity=0.05, overflow_cost=400),
+            {},
+        ),
+        (
+            "--alarm-costs 1,5,20 --cost-fn 9",
+            br.escalating_alarms(false_alarms=[1, 5, 20], false_negative=9),
+            {},
+        ),
+    ],
+)
+def test_richer_decisions_match_the_library(bank_posterior, bank_file, flags, payoff, options):
+    arguments = [bank_file, *COLUMNS, *flags.split(), "--seed", 0, "--json"]
+    assert (
+        json.loads(run("decide", *arguments).stdout)
+        == br.decide(bank_posterior, payoff, **options).to_dict()
+    )
+    audit = br.audit(bank_posterior, 0.5, payoff, **options)
+    assert json.loads(run("audit", *arguments, "--threshold", 0.5).stdout) == audit.to_dict()
+
+
+def test_sweep_matches_the_library(bank_posterior, bank_file):
+    flags = [
+        *COLUMNS,
+        "--eer",
+        0.2,
+        "--seed",
+        0,
+        "--eers",
+        "0.1,50",
+        "--priors",
+        "haldane,beta:2,3",
+    ]
+    record = json.loads(run("sweep", bank_file, *flags, "--json").stdout)
+    axes = {"prior": ["haldane", br.Beta(2, 3)], "eer": [0.1, 50]}
+    expected = br.sensitivity.sweep(bank_posterior, br.Payoff.from_eer(0.2), **axes)
+    found = [float(cell["best_threshold"]) for cell in record["cells"]]
+    assert found == expected["best_threshold"].to_numpy().ravel().tolist()
+    assert "Robust choice: flag" in run("sweep", bank_file, *flags).stdout

@@ -8,7 +8,15 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 EXPECTED = {
-    "noisy_labels.py": ["flag from 1.31", "Correcting the labels: flag from 1.3"],
+    "infection_test.py": ["EER 0.182", "gain from knowing the costs", "Guarantee tpr >= 0.9"],
+    "face_unlock.py": ["EER 5.5", "Guarantee fpr <= 0.001"],
+    "credit.py": ["missing an amount of"],
+    "sign_in.py": ["Escalating"],
+    "noisy_labels.py": [
+        "flag from 1.31",
+        "Trusting the labels misses",
+        "Correcting the labels holds",
+    ],
     "bank.py": ["Decision: flag when score >= 0.15", "AUC 0.7"],
     "churn.py": [
         "2.0647",

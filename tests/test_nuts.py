@@ -12,7 +12,7 @@ from bayesroc.models import nuts
 from bayesroc.models.convergence import sampling_doubts
 
 Y, S = binormal(80)
-CUTS = [-0.5, 0.25, 1, 1.01, 2]
+CUTS = [-0.5, 0.25, 1, 1.01]  # each has a negative above it, as Haldane's Beta needs
 PRIOR = br.Prior(tpr=br.Beta(3, 0.5), fpr=br.Beta(0, 0), prevalence=br.Beta(2, 6))
 
 
@@ -60,7 +60,7 @@ def test_smooth_agrees_with_the_fast_path():
             error = arviz_stats.mcse(expected.to_dataset(name="x"))["x"]
             assert_means_agree(statistic(draws), expected.mean(("chain", "draw")), error)
     assert not slow.warnings
-    assert arviz_stats.loo(slow.datatree, pointwise=True).pareto_k.max() < 0.7
+    assert 1 < arviz_stats.loo(slow.datatree).p < 6  # about a line's two parameters
     assert len(arviz_stats.psense_summary(slow.datatree, var_names=["prevalence"])) == 1
 
 

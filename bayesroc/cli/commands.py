@@ -7,6 +7,7 @@ import click
 import bayesroc as br
 from bayesroc.cli.options import (
     data_options,
+    decide_options_from,
     model_options,
     output_options,
     payoff_from,
@@ -14,6 +15,7 @@ from bayesroc.cli.options import (
     posterior_from,
 )
 from bayesroc.cli.output import Program, show
+from bayesroc.cli.sweep import sweep
 
 
 @click.group(
@@ -24,6 +26,9 @@ def main() -> None:
     """Choose a classifier's threshold under uncertainty."""
 
 
+main.add_command(sweep)
+
+
 @main.command()
 @data_options
 @payoff_options
@@ -32,7 +37,9 @@ def main() -> None:
 def decide(**options: Any) -> None:
     """Choose the threshold for the labelled scores in FILE."""
     payoff = payoff_from(options)
-    decision = br.decide(posterior_from(options), payoff, ci_prob=options["ci_prob"])
+    decision = br.decide(
+        posterior_from(options), payoff, ci_prob=options["ci_prob"], **decide_options_from(options)
+    )
     show(decision, options["as_json"])
 
 
@@ -46,7 +53,13 @@ def audit(**options: Any) -> None:
     """Say what a threshold in use implies, and what keeping it costs."""
     payoff = payoff_from(options)
     posterior = posterior_from(options)
-    result = br.audit(posterior, options["threshold"], payoff, ci_prob=options["ci_prob"])
+    result = br.audit(
+        posterior,
+        options["threshold"],
+        payoff,
+        ci_prob=options["ci_prob"],
+        **decide_options_from(options),
+    )
     show(result, options["as_json"])
 
 

@@ -9,6 +9,7 @@ import click
 
 import bayesroc as br
 from bayesroc._checks import DEFAULT_CI_PROB
+from bayesroc.cli.values import COST, PREVALENCE, PRIOR, limit, list_of
 from bayesroc.data.files import match_label, numeric, read_columns
 from bayesroc.models.fitting import MODELS, SAMPLERS
 
@@ -25,31 +26,13 @@ def combine(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return apply
 
 
-class NumbersOrName(click.ParamType):  # type: ignore[type-arg]
-    """A value that may also be written "A,B", for Beta(A, B)."""
-
-    def __init__(self, name: str, single: Callable[[str], Any]) -> None:
-        self.name, self.single = name, single
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            if value.startswith("beta:"):
-                a, b = map(float, value.removeprefix("beta:").split(","))
-                return br.Beta(a, b)
-            return self.single(value)
-        except ValueError as error:
-            self.fail(f"expected {self.name}, got {value!r} ({error})", param, ctx)
-
-
-PRIOR = NumbersOrName("NAME|beta:A,B", str)
-PREVALENCE = NumbersOrName("P|beta:A,B", float)
-
 data_options = combine(
     click.argument("file", type=click.Path(exists=True, dir_okay=False)),
     click.option("--label", required=True, metavar="COL", help="Column of true classes."),
     click.option("--score", required=True, metavar="COL", help="Column of scores."),
     click.option("--pos-label", help="The positive class, unless labels are 0/1 or true/false."),
     click.option("--sample-weight", metavar="COL", help="Column of how often each row counts."),
+    click.option("--amount", metavar="COL", help="Column of what each case is worth."),
     click.option(
         "--higher-is-positive/--lower-is-positive", default=True, help="Which scores are flagged."
     ),
@@ -73,9 +56,25 @@ model_options = combine(
     click.option("--seed", type=click.IntRange(min=0), help="Makes the intervals repeatable."),
 )
 payoff_options = combine(
-    click.option("--cost-fp", type=float, help="Cost of a false positive."),
-    click.option("--cost-fn", type=float, help="Cost of a false negative."),
-    click.option("--eer", type=float, help="Instead of the two costs: the first over the second."),
+    click.option("--cost-fp", type=COST, help="Cost of a false positive."),
+    click.option(
+        "--cost-fn", type=COST, help="Cost of a false negative, or of a unit of --amount."
+    ),
+    click.option("--eer", type=COST, help="Instead of the two costs: the first over the second."),
+    click.option(
+        "--alarm-costs",
+        type=list_of(COST),
+        help="Instead of --cost-fp: the costs of a user's false alarms in a row.",
+    ),
+    click.option("--maximize", metavar="RATE", help="Instead of costs: recall, youden, f1, ..."),
+    click.option("--capacity", type=COST, help="Share of cases that reviewers can handle."),
+    click.option("--overflow-cost", type=COST, help="Extra cost of a flag past --capacity."),
+    click.option("--step-cost", type=COST, help="Cost per case once past --capacity."),
+    click.option("--at-most", type=limit(br.AtMost), multiple=True, help="Such as fpr=0.05@0.95."),
+    click.option("--at-least", type=limit(br.AtLeast), multiple=True, help="Such as recall=0.8."),
+    click.option("--quantile", type=float, help="Maximise this lower quantile of utility."),
+    click.option("--max-loss", type=float, help="Find the thresholds that lose at most this."),
+    click.option("--loss-probability", type=float, help="How sure that must be.  [default: 0.9]"),
 )
 output_options = combine(
     click.option("--ci-prob", type=float, default=DEFAULT_CI_PROB, help="Mass of each interval."),
@@ -83,15 +82,43 @@ output_options = combine(
 )
 
 
-def payoff_from(options: Options) -> br.Payoff:
-    given = [name for name in ("cost_fp", "cost_fn", "eer") if options[name] is not None]
-    if given == ["eer"]:
-        return br.Payoff.from_eer(options["eer"])
-    if given != ["cost_fp", "cost_fn"]:
-        raise click.UsageError("Give both --cost-fp and --cost-fn, or --eer alone.")
-    return br.Payoff.from_costs(
-        false_positive=options["cost_fp"], false_negative=options["cost_fn"]
-    )
+def payoff_from(options: Options) -> Any:
+    def given(*names: str) -> Options:
+        return {name: options[name] for name in names if options[name] is not None}
+
+    payoff: Any
+    match list(given("cost_fp", "cost_fn", "eer", "alarm_costs", "maximize")):
+        case ["cost_fp", "cost_fn"]:
+            payoff = br.Payoff.from_costs(
+                false_positive=options["cost_fp"], false_negative=options["cost_fn"]
+            )
+        case ["eer"]:
+            payoff = br.Payoff.from_eer(options["eer"])
+        case ["cost_fn", "alarm_costs"]:
+            payoff = br.escalating_alarms(
+                false_alarms=options["alarm_costs"], false_negative=options["cost_fn"]
+            )
+        case ["maximize"]:
+            payoff = options["maximize"]
+        case _:
+            raise click.UsageError(
+                "Give one of: --cost-fp and --cost-fn; --eer; --alarm-costs and --cost-fn; "
+                "--maximize."
+            )
+    if team := given("capacity", "overflow_cost", "step_cost"):
+        if "capacity" not in team or not isinstance(payoff, br.Payoff):
+            raise click.UsageError(
+                "--capacity goes with --overflow-cost or --step-cost, and two costs or --eer."
+            )
+        return br.review_capacity(payoff, **team)
+    return payoff
+
+
+def decide_options_from(options: Options) -> Options:
+    """The keywords of `decide` that were given."""
+    found = {name: options[name] for name in ("quantile", "max_loss", "loss_probability")}
+    found["constraints"] = (*options["at_most"], *options["at_least"]) or None
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def posterior_from(options: Options) -> br.Posterior:
@@ -101,27 +128,23 @@ def posterior_from(options: Options) -> br.Posterior:
 
 
 def _fit(options: Options) -> br.Posterior:
-    weight = options["sample_weight"]
-    frame = read_columns(
-        options["file"], [options["label"], options["score"], *filter(None, [weight])]
-    )
+    numbers = {name: options[name] for name in ("sample_weight", "amount") if options[name]}
+    frame = read_columns(options["file"], [options["label"], options["score"], *numbers.values()])
     labels = frame[options["label"]]
+    settings = (
+        "model",
+        "prior",
+        "prevalence",
+        "sampler",
+        "draws",
+        "higher_is_positive",
+        "nan_policy",
+    )
     return br.fit(
         labels,
         numeric(frame[options["score"]]),
         pos_label=match_label(labels, options["pos_label"]),
-        sample_weight=numeric(frame[weight]) if weight else None,
         rng=options["seed"],
-        **{
-            name: options[name]
-            for name in (
-                "model",
-                "prior",
-                "prevalence",
-                "sampler",
-                "draws",
-                "higher_is_positive",
-                "nan_policy",
-            )
-        },
+        **{name: numeric(frame[column]) for name, column in numbers.items()},
+        **{name: options[name] for name in settings},
     )

@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -17,6 +18,11 @@ _FLAGS = {
     "model='beta-binomial'": "--model beta-binomial",
     "model='smooth'": "--model smooth",
     "sampler='nuts'": "--sampler nuts",
+    "AtMost('fpr', 0.05)": "--at-most fpr=0.05",
+    "max_loss": "--max-loss",
+    "loss_probability": "--loss-probability",
+    "overflow_cost": "--overflow-cost",
+    "step_cost": "--step-cost",
     "y_true": "--label",
     "y_score": "--score",
     "pos_label": "--pos-label",
@@ -49,10 +55,14 @@ class Program(click.Group):
                 raise click.ClickException(in_flags(str(error))) from error
 
 
+def warn(doubts: Iterable[br.ReliabilityWarning]) -> None:
+    for doubt in doubts:
+        click.echo(f"Warning: {in_flags(str(doubt))}", err=True)
+
+
 def show(result: Any, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
-        for warning in result.warnings:
-            click.echo(f"Warning: {in_flags(str(warning))}", err=True)
+        warn(result.warnings)
     else:
         click.echo(in_flags(str(result)))

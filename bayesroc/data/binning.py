@@ -93,6 +93,28 @@ def bin_cases(cases: Cases, cuts: Array | None) -> Bins:
     return without_empty_bins(_count(positives, negatives, _grid(positives, negatives)))
 
 
+def bin_of(scores: Array, bins: Bins) -> Array:
+    """Each score's bin."""
+    filled = np.flatnonzero(~np.isnan(bins.lowest))
+    return np.asarray(filled[np.searchsorted(bins.lowest[filled], scores, side="right") - 1])
+
+
+def amount_sums(cases: Cases, bins: Bins) -> dict[str, Array]:
+    """The positives' amounts and squared amounts, summed in each bin."""
+    if cases.amount is None:
+        return {}
+    index, amount = bin_of(cases.score[cases.positive], bins), cases.amount[cases.positive]
+    if not 1e-100 < amount.max(initial=0) < 1e100 and amount.size:
+        raise InputError(
+            f"amount must reach 1e-100 to 1e100 among the positives; got at most {amount.max():g}"
+        )
+    weighted = amount if cases.weight is None else amount * cases.weight[cases.positive]
+    return {
+        "amounts": np.bincount(index, weighted, len(bins.lowest)),
+        "squared_amounts": np.bincount(index, weighted * amount, len(bins.lowest)),
+    }
+
+
 def without_empty_bins(bins: Bins) -> Bins:
     """Drop the empty bins, and put each cut in the gap between those that are left."""
     filled = ~np.isnan(bins.lowest)

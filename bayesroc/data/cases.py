@@ -25,6 +25,7 @@ class Cases:
     positive: Array
     score: Array
     weight: Array | None
+    amount: Array | None
     higher_is_positive: bool
     omitted: int
 
@@ -37,13 +38,14 @@ def read_cases(
     higher_is_positive: bool = True,
     nan_policy: str = "raise",
     sample_weight: Any = None,
+    amount: Any = None,
 ) -> Cases:
     """Check the user's arrays and pair them up."""
     higher_is_positive = _checks.flag("higher_is_positive", higher_is_positive)
     _checks.choice("nan_policy", nan_policy, ("raise", "omit"))
+    optional = {"sample_weight": sample_weight, "amount": amount}
     given = {"y_true": y_true, "y_score": y_score}
-    if sample_weight is not None:
-        given["sample_weight"] = sample_weight
+    given |= {name: values for name, values in optional.items() if values is not None}
     columns = {
         name: (as_column if name == "y_true" else as_numbers)(name, values)
         for name, values in given.items()
@@ -53,13 +55,15 @@ def read_cases(
 
     dropped = _incomplete_rows(columns, nan_policy)
     omitted = int(np.count_nonzero(dropped))
-    if "sample_weight" in columns:
-        weight = columns["sample_weight"]
-        if (negative := (weight < 0) & ~dropped).any():
+    for name in columns.keys() & {"sample_weight", "amount"}:
+        columns[name] = columns[name].astype(float, copy=False)
+        if (negative := (columns[name] < 0) & ~dropped).any():
+            hint = ". If such cases cost nothing to miss, clip them to 0" * (name == "amount")
             raise InputError(
-                f"sample_weight must be 0 or more; got {describe_rows(negative, weight)}"
+                f"{name} must be 0 or more; got {describe_rows(negative, columns[name])}{hint}"
             )
-        dropped |= weight == 0
+    if "sample_weight" in columns:
+        dropped |= columns["sample_weight"] == 0
     if dropped.all():
         raise InputError(
             f"y_true and y_score must leave a row to count; got {dropped.size:,} rows, "
@@ -71,7 +75,8 @@ def read_cases(
     return Cases(
         positive=as_positives("y_true", columns["y_true"], pos_label),
         score=columns["y_score"] if higher_is_positive else -columns["y_score"],
-        weight=columns["sample_weight"].astype(float) if "sample_weight" in columns else None,
+        weight=columns.get("sample_weight"),
+        amount=columns.get("amount"),
         higher_is_positive=higher_is_positive,
         omitted=omitted,
     )

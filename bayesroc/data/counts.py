@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesroc import _checks
 from bayesroc._types import Array
-from bayesroc.data.binning import as_cuts, bin_cases
+from bayesroc.data.binning import amount_sums, as_cuts, bin_cases
 from bayesroc.data.cases import read_cases
 from bayesroc.data.scale import Scale
 from bayesroc.errors import InputError
@@ -49,6 +49,9 @@ class Counts:
     fixed: bool = False
     float32: bool = False
     omitted: int = 0
+    # Sums over each bin's positives.
+    amounts: Array | None = None
+    squared_amounts: Array | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -66,6 +69,7 @@ class Counts:
         nan_policy: str = "raise",
         sample_weight: Any = None,
         thresholds: Any = None,
+        amount: Any = None,
     ) -> "Counts":
         """Count labelled, scored cases. The arguments are those of `fit`.
 
@@ -82,14 +86,17 @@ class Counts:
             higher_is_positive=higher_is_positive,
             nan_policy=nan_policy,
             sample_weight=sample_weight,
+            amount=amount,
         )
         cuts = None if thresholds is None else as_cuts(thresholds, cases.higher_is_positive)
+        bins = bin_cases(cases, cuts)
         return cls(
-            *bin_cases(cases, cuts),
+            *bins,
             higher_is_positive=cases.higher_is_positive,
             fixed=cuts is not None,
             float32=cases.score.dtype == np.float32,
             omitted=cases.omitted,
+            **amount_sums(cases, bins),
         )
 
     @classmethod

@@ -1,7 +1,9 @@
 """The candidate thresholds, and where any other threshold falls among them."""
 
 from dataclasses import dataclass
+from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_UP, Context
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -73,18 +75,22 @@ class Scale:
 
         A bin of several scores hides gaps of its own, so its nearer half counts too.
         """
-        low, high = self.cuts[first], self.cuts[last]
+        low, high = self.edge(first, -1), self.edge(last, 1)
         if not self.fixed:
-            if np.isfinite(low):
-                below = np.float32(self.below[first]) if self.float32 else self.below[first]
-                step = float(below) + self.whole_numbers
-                low = max(step, float(np.nextafter(below, np.inf)))
-                if self.above[first - 1] < below:
-                    low = self._middle(first - 1)
+            if first > 0 and np.isfinite(low) and self.above[first - 1] < self.below[first]:
+                low = self.sign * self._middle(first - 1) + 0.0
             if np.isfinite(high):
-                high = self._middle(last)
-        low, high = sorted((self.sign * low + 0.0, self.sign * high + 0.0))
-        return float(low), float(high)
+                high = self.sign * self._middle(last) + 0.0
+        return min(low, high), max(low, high)
+
+    def edge(self, position: int, side: int) -> float:
+        """In the user's units, the loosest (side -1) or strictest (+1) threshold in a gap."""
+        cut = self.cuts[position]
+        if np.isfinite(cut) and not self.fixed:
+            below = np.float32(self.below[position]) if self.float32 else self.below[position]
+            loosest = max(float(below) + self.whole_numbers, float(np.nextafter(below, np.inf)))
+            cut = loosest if side < 0 else self.above[position]
+        return float(self.sign * cut + 0.0)
 
     def _middle(self, bin_index: int) -> float:
         lowest, highest = self.above[bin_index], self.below[bin_index + 1]
@@ -97,11 +103,12 @@ class Scale:
 
     def text(self, threshold: float) -> str:
         """A short spelling that, read back, flags the same test cases."""
-        if np.isinf(threshold):
+        if not np.isfinite(threshold):
             return f"{threshold:g}"
         place = self.locate(threshold)
-        for digits in range(4, 17):
-            short = float(f"{threshold:.{digits}g}")
+        # A threshold at the very edge of its gap must be rounded inwards.
+        for digits, rounding in product(range(4, 17), (ROUND_HALF_EVEN, ROUND_UP, ROUND_DOWN)):
+            short = float(Context(digits, rounding).create_decimal_from_float(threshold))
             exact = self.fixed or self.whole_numbers or place.moved
             # Read as float64 or as float32, it must stay in the same gap.
             inside = self.below[place.position] < self.sign * short <= self.above[place.position]

@@ -12,9 +12,10 @@ from bayesroc.decision import summary
 from bayesroc.decision.doubts import pick_doubts, place_doubts
 from bayesroc.decision.eer import eer_doubts, eer_estimate
 from bayesroc.decision.estimates import Estimate, estimate, jsonable
+from bayesroc.decision.guarantees import Guarantee, guarantees_at
 from bayesroc.decision.metrics import rates_table, threshold_used
 from bayesroc.decision.optima import optimum_draws, rungs
-from bayesroc.decision.payoff import Payoff
+from bayesroc.decision.utility import Objective, PayoffLike
 from bayesroc.decision.valuation import Valuation
 from bayesroc.errors import ReliabilityWarning, emit
 from bayesroc.posterior import Posterior, state_of
@@ -43,7 +44,11 @@ class Audit(summary.Summarised):
     probability_too_low, probability_too_high : float
         That the true best threshold is a higher number, or a lower one. What is left is the
         probability that it flags the same test cases.
-    payoff : Payoff
+    guarantees : tuple of named tuples of constraint, probability, binds, cost
+        How sure each constraint is to hold at the audited threshold.
+    probability_near_best : float or None
+        With ``max_loss``, the probability that `regret` is at most that.
+    payoff : Payoff or Utility
     ci_prob : float
     warnings : tuple of ReliabilityWarning
 
@@ -64,10 +69,16 @@ class Audit(summary.Summarised):
     gain_from_switching: Estimate
     probability_too_low: float
     probability_too_high: float
-    payoff: Payoff
+    guarantees: tuple[Guarantee, ...]
+    probability_near_best: float | None
+    payoff: Objective
     ci_prob: float
     warnings: tuple[ReliabilityWarning, ...]
-    _scale: Scale
+    _valuation: Valuation
+
+    @property
+    def _scale(self) -> Scale:
+        return self._valuation.state.scale
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as data for strict JSON: "inf" and "-inf" are strings, NaN is None.
@@ -85,13 +96,15 @@ class Audit(summary.Summarised):
                 "higher_is_positive": self._scale.higher_is_positive,
                 "best_threshold": self.best_threshold,
                 "rates": self.rates.to_dict("index"),
-                "eer": self.payoff.eer,
+                "eer": self._valuation.eer,
                 "implied_eer": self.implied_eer,
                 "utility": self.utility,
                 "regret": self.regret,
                 "gain_from_switching": self.gain_from_switching,
                 "probability_too_low": self.probability_too_low,
                 "probability_too_high": self.probability_too_high,
+                "guarantees": [guarantee.to_dict() for guarantee in self.guarantees],
+                "probability_near_best": self.probability_near_best,
                 "ci_prob": self.ci_prob,
                 "warnings": [warning.to_dict() for warning in self.warnings],
             }
@@ -100,24 +113,31 @@ class Audit(summary.Summarised):
 
     def _summary(self) -> summary.Summary:
         scale, step = self._scale, self.utility.high - self.utility.low
+        amounts, near = "caught" in self._valuation.state.draws, []
+        if self.probability_near_best is not None:
+            label = f"P(regret is at most {self._valuation.max_loss:g})"
+            near = [summary.Row(label, summary.chance(self.probability_near_best))]
         return summary.Summary(
             headline=[
                 f"Audit of: {summary.rule_words(scale, self.threshold)}",
-                summary.implied_eer_words(self.implied_eer, scale, self.threshold),
-                f"For your costs, where {summary.eer_words(self.payoff.eer)}, the best "
-                f"{summary.candidates_words(scale) if scale.fixed else 'rule'} is to "
+                summary.implied_eer_words(self.implied_eer, scale, self.threshold, amounts),
+                f"For your aims, the best {summary.candidates_words(scale, 'rule')} is to "
                 f"{summary.rule_words(scale, self.best_threshold)}.",
             ],
             rows=[
                 *summary.rate_rows(self.rates),
                 summary.estimate_row("Implied EER", self.implied_eer),
-                summary.estimate_row("Utility per case", self.utility, step),
+                summary.estimate_row(self.payoff.label, self.utility, step),
                 summary.estimate_row("Gain from switching (in-sample)", self.gain_from_switching),
                 summary.estimate_row("Regret against the true best", self.regret),
                 summary.Row("P(threshold is too low)", summary.chance(self.probability_too_low)),
                 summary.Row("P(threshold is too high)", summary.chance(self.probability_too_high)),
+                *near,
             ],
-            notes=[f"{summary.EER_DEFINITION} Yours is {summary.number(self.payoff.eer)}."],
+            notes=[
+                *(guarantee._replace(binds=False).words() for guarantee in self.guarantees),
+                summary.eer_note(self._valuation.eer, amounts),
+            ],
             warnings=self.warnings,
             ci_prob=self.ci_prob,
         )
@@ -126,9 +146,10 @@ class Audit(summary.Summarised):
 def audit(
     posterior: Posterior,
     threshold: float,
-    payoff: Payoff,
+    payoff: PayoffLike,
     *,
     ci_prob: float = _checks.DEFAULT_CI_PROB,
+    **options: Any,
 ) -> Audit:
     """Say what a threshold implies, what keeping it costs, and how likely it is too low.
 
@@ -137,9 +158,11 @@ def audit(
     posterior : Posterior
     threshold : float
         The threshold in use.
-    payoff : Payoff
+    payoff : Payoff, Utility, callable or str
         Your real costs. If you have none yet, use `implied_eer`.
     ci_prob : float, default 0.95
+    **options
+        ``constraints``, ``quantile``, ``max_loss`` and ``loss_probability``, as for `decide`.
 
     Returns
     -------
@@ -155,7 +178,7 @@ def audit(
     """
     state = state_of(posterior)
     result = make_audit(
-        Valuation(state, payoff),
+        Valuation(state, payoff, **options),
         _checks.number("threshold", threshold),
         _checks.probability("ci_prob", ci_prob),
     )
@@ -170,26 +193,30 @@ def make_audit(valuation: Valuation, threshold: float, ci_prob: float) -> Audit:
     optima = optimum_draws(valuation)
     rung = rungs(state)
     offset = state.scale.sign * (rung[optima] - rung[place.position])
-    utility = valuation.utility_at(place, ci_prob)
+    utility, regret = valuation.utility_at(place, ci_prob), valuation.regret_at(place)
     switch = valuation.gain_at(pick) - valuation.gain_at(place)
     mean_switch = valuation.mean_gain[pick.position] - valuation.mean_gain[place.position]
     return Audit(
         threshold=threshold_used(state, threshold, place),
-        best_threshold=float(state.scale.thresholds[pick.position]),
+        best_threshold=valuation.threshold,
         rates=rates_table(state, place, ci_prob),
         implied_eer=eer_estimate(state, place, ci_prob),
         utility=utility,
-        regret=estimate(valuation.regret_at(place), ci_prob),
+        regret=estimate(regret, ci_prob),
         gain_from_switching=estimate(switch, ci_prob, None if place.beyond else mean_switch),
         probability_too_low=float(np.mean(offset > 0)),
         probability_too_high=float(np.mean(offset < 0)),
+        guarantees=guarantees_at(valuation, place.position),
+        probability_near_best=None
+        if valuation.max_loss is None
+        else float(np.mean(regret <= valuation.max_loss)),
         payoff=valuation.payoff,
         ci_prob=ci_prob,
         warnings=(
             *state.warnings,
             *place_doubts(state, threshold, place),
-            *pick_doubts(state, pick.position, valuation.slope),
+            *pick_doubts(valuation),
             *eer_doubts(state, place),
         ),
-        _scale=state.scale,
+        _valuation=valuation,
     )

@@ -1,6 +1,8 @@
 """Choosing the threshold."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,15 @@ from bayesroc._types import Array
 from bayesroc.data.columns import as_numbers, describe_rows
 from bayesroc.data.scale import Place, Scale
 from bayesroc.decision import summary
+from bayesroc.decision.constraints import Constraint
 from bayesroc.decision.doubts import pick_doubts
 from bayesroc.decision.eer import eer_doubts, eer_estimate
 from bayesroc.decision.estimates import Estimate, Interval, jsonable
+from bayesroc.decision.guarantees import Guarantee, guarantees_at
 from bayesroc.decision.metrics import rates_table
 from bayesroc.decision.optima import optimum_draws, optimum_interval
-from bayesroc.decision.payoff import Payoff
+from bayesroc.decision.regret import NearBest, RegretSources, near_best, regret_sources
+from bayesroc.decision.utility import Objective, PayoffLike
 from bayesroc.decision.valuation import Valuation
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.posterior import Posterior, state_of
@@ -41,7 +46,15 @@ class Decision(summary.Summarised):
         The costs for which the threshold is best.
     expected_regret : float
         Per case, what knowing the true rates would gain. In-sample too.
-    payoff : Payoff
+    regret_sources : named tuple of costs, prevalence, rates
+        What learning each alone would gain, per case.
+    guarantees : tuple of named tuples of constraint, probability, binds, cost
+        One for each constraint.
+    near_best : named tuple of max_loss, probability, intervals, roundest; or None
+        With ``max_loss``, the thresholds that are practically as good as the best.
+    utility_quantile : float or None
+        With ``quantile``, the value that was maximised.
+    payoff : Payoff or Utility
     ci_prob : float
     warnings : tuple of ReliabilityWarning
         Those of the fit and of the decision.
@@ -62,10 +75,21 @@ class Decision(summary.Summarised):
     utility_everybody: Estimate
     implied_eer: Estimate
     expected_regret: float
-    payoff: Payoff
+    guarantees: tuple[Guarantee, ...]
+    near_best: NearBest | None
+    utility_quantile: float | None
+    payoff: Objective
     ci_prob: float
     warnings: tuple[ReliabilityWarning, ...]
-    _scale: Scale
+    _valuation: Valuation
+
+    @cached_property
+    def regret_sources(self) -> RegretSources:
+        return regret_sources(self._valuation)
+
+    @property
+    def _scale(self) -> Scale:
+        return self._valuation.state.scale
 
     def predict(self, scores: Any) -> Array:
         """Apply the threshold.
@@ -115,9 +139,13 @@ class Decision(summary.Summarised):
                 "utility": self.utility,
                 "utility_nobody": self.utility_nobody,
                 "utility_everybody": self.utility_everybody,
-                "eer": self.payoff.eer,
+                "eer": self._valuation.eer,
                 "implied_eer": self.implied_eer,
                 "expected_regret": self.expected_regret,
+                "regret_sources": self.regret_sources,
+                "guarantees": [guarantee.to_dict() for guarantee in self.guarantees],
+                "near_best": self.near_best,
+                "utility_quantile": self.utility_quantile,
                 "ci_prob": self.ci_prob,
                 "warnings": [warning.to_dict() for warning in self.warnings],
             }
@@ -136,24 +164,40 @@ class Decision(summary.Summarised):
             ],
             rows=[
                 *summary.rate_rows(self.rates),
-                summary.estimate_row("Utility per case (in-sample)", self.utility, step),
+                summary.estimate_row(f"{self.payoff.label} (in-sample)", self.utility, step),
                 summary.estimate_row("  flagging nobody", self.utility_nobody, step),
                 summary.estimate_row("  flagging everybody", self.utility_everybody, step),
-                summary.Row("Expected regret (in-sample)", summary.number(self.expected_regret)),
+                *self._risk_rows(step),
                 summary.estimate_row("Implied EER", self.implied_eer),
             ],
             notes=[
-                summary.EER_DEFINITION,
-                f"Yours is {summary.number(self.payoff.eer)}: "
-                f"{summary.eer_words(self.payoff.eer)}.",
+                *(guarantee.words() for guarantee in self.guarantees),
+                *([] if self.near_best is None else [self.near_best.words(scale)]),
+                summary.eer_note(self._valuation.eer, "caught" in self._valuation.state.draws),
             ],
             warnings=self.warnings,
             ci_prob=self.ci_prob,
         )
 
+    def _risk_rows(self, step: float) -> Iterator[summary.Row]:
+        if self.utility_quantile is not None and self._valuation.quantile is not None:
+            label = f"{summary.percent(self._valuation.quantile)} quantile (maximised)"
+            yield summary.Row(label, summary.number(self.utility_quantile, step))
+        yield summary.Row("Expected regret (in-sample)", summary.number(self.expected_regret))
+        if self._valuation.value_draws:
+            for source, gain in self.regret_sources._asdict().items():
+                yield summary.Row(f"  gain from knowing the {source}", summary.number(gain))
+
 
 def decide(
-    posterior: Posterior, payoff: Payoff, *, ci_prob: float = _checks.DEFAULT_CI_PROB
+    posterior: Posterior,
+    payoff: PayoffLike,
+    constraints: Constraint | Iterable[Constraint] = (),
+    ci_prob: float = _checks.DEFAULT_CI_PROB,
+    *,
+    quantile: float | None = None,
+    max_loss: float | None = None,
+    loss_probability: float | None = None,
 ) -> Decision:
     """Choose the threshold with the highest posterior expected utility.
 
@@ -162,9 +206,20 @@ def decide(
     Parameters
     ----------
     posterior : Posterior
-    payoff : Payoff
+    payoff : Payoff, Utility, callable or str
+        What to maximise. With no costs to give, name a rate: "youden", "f1", "accuracy", or
+        under a constraint "recall" or "specificity".
+    constraints : sequence of AtMost and AtLeast
+        Each must hold with its own probability. If no threshold qualifies, the InputError gives
+        the best that can be reached.
     ci_prob : float, default 0.95
         The probability inside each interval.
+    quantile : float, optional
+        For risk aversion, maximise this lower quantile of utility instead of its mean.
+    max_loss : float, optional
+        Also find the thresholds that lose at most this much per case against the best.
+    loss_probability : float, optional
+        How sure that must be; 0.9 if left out.
 
     Returns
     -------
@@ -184,7 +239,15 @@ def decide(
     Decision: flag when score >= 0.1...
     """
     state = state_of(posterior)
-    decision = make_decision(Valuation(state, payoff), _checks.probability("ci_prob", ci_prob))
+    valuation = Valuation(
+        state,
+        payoff,
+        constraints=constraints,
+        quantile=quantile,
+        max_loss=max_loss,
+        loss_probability=loss_probability,
+    )
+    decision = make_decision(valuation, _checks.probability("ci_prob", ci_prob))
     emit(decision.warnings[len(state.warnings) :])
     return decision
 
@@ -194,7 +257,7 @@ def make_decision(valuation: Valuation, ci_prob: float) -> Decision:
     state, pick = valuation.state, Place(valuation.pick)
     optima = optimum_draws(valuation)
     return Decision(
-        threshold=float(state.scale.thresholds[pick.position]),
+        threshold=valuation.threshold,
         threshold_interval=optimum_interval(state, optima, pick.position, ci_prob),
         rates=rates_table(state, pick, ci_prob),
         utility=valuation.utility_at(pick, ci_prob),
@@ -202,12 +265,17 @@ def make_decision(valuation: Valuation, ci_prob: float) -> Decision:
         utility_everybody=valuation.utility_at(Place(0), ci_prob),
         implied_eer=eer_estimate(state, pick, ci_prob),
         expected_regret=float(valuation.regret_at(pick).mean()),
+        guarantees=guarantees_at(valuation, pick.position),
+        near_best=near_best(valuation),
+        utility_quantile=None
+        if valuation.quantile is None
+        else float(valuation.criterion[pick.position]),
         payoff=valuation.payoff,
         ci_prob=ci_prob,
         warnings=(
             *state.warnings,
-            *pick_doubts(state, pick.position, valuation.slope),
+            *pick_doubts(valuation),
             *eer_doubts(state, pick),
         ),
-        _scale=state.scale,
+        _valuation=valuation,
     )

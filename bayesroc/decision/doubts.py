@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from bayesroc.data.counts import Counts
+from bayesroc.data.counts import Counts, tail_sums
 from bayesroc.data.scale import Place
-from bayesroc.decision.valuation import best_position
+from bayesroc.decision.guarantees import constraint_doubts
+from bayesroc.decision.outcomes import Outcomes
+from bayesroc.decision.valuation import Valuation, tied_best
 from bayesroc.errors import ReliabilityWarning
 from bayesroc.posterior import State
 
@@ -27,11 +30,13 @@ def place_doubts(state: State, threshold: float, place: Place) -> Iterator[Relia
         )
 
 
-def pick_doubts(state: State, pick: int, slope: float) -> Iterator[ReliabilityWarning]:
-    """Doubts about a pick made for the ROC slope `slope`."""
+def pick_doubts(valuation: Valuation) -> Iterator[ReliabilityWarning]:
+    yield from constraint_doubts(valuation)
+    state = valuation.state
     if (counts := state.counts) is None:
         return
-    yield from _prior_decides(state, counts, pick, slope)
+    if valuation.slope is not None:
+        yield from _prior_decides(valuation, counts, valuation.slope)
     for name, total in (("positive", counts.n_positives), ("negative", counts.n_negatives)):
         if total < FEW_CASES:
             yield ReliabilityWarning(
@@ -50,12 +55,24 @@ def pick_doubts(state: State, pick: int, slope: float) -> Iterator[ReliabilityWa
 
 
 def _prior_decides(
-    state: State, counts: Counts, pick: int, slope: float
+    valuation: Valuation, counts: Counts, slope: float
 ) -> Iterator[ReliabilityWarning]:
     tpr, fpr = counts.tp / counts.n_positives, counts.fp / counts.n_negatives
-    plain = best_position(tpr - slope * fpr, state.scale.candidate)
-    last = len(tpr) - 1
-    flipped = plain != pick and bool({plain, pick} & {0, last}) and _has_pseudo_counts(state)
+    state, pick, last = valuation.state, valuation.pick, len(tpr) - 1
+    seen = Outcomes(tpr, fpr, np.asarray(state.means["prevalence"]))
+    if counts.amounts is not None:
+        caught = tail_sums(counts.amounts) / counts.n_positives
+        seen = replace(seen, caught=caught, amount=caught[0])
+    tied = tied_best(valuation.payoff.gain(seen, valuation.values()), valuation.allowed)
+    plain = pick if pick in tied else int(tied[len(tied) // 2])
+    # Caution or a bend in the utility can move a pick too, so only the mean of a linear one counts.
+    comparable = valuation.quantile is None and valuation.payoff.linear_in is not None
+    flipped = (
+        comparable
+        and plain != pick
+        and bool({plain, pick} & {0, last})
+        and _has_pseudo_counts(state)
+    )
     # Against "nobody" the doubt is about unseen false positives; against "everybody", the mirror.
     strict = last in (plain, pick) if flipped else slope >= 1
     name, have = ("negatives", counts.n_negatives) if strict else ("positives", counts.n_positives)

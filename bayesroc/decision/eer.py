@@ -90,7 +90,7 @@ def eer_draws(state: State, position: int) -> tuple[Array, Array, Array]:
 
 def _slopes(state: State, bin_index: int) -> Array:
     """Each draw's ROC slope in one bin."""
-    tpr, fpr = state.draws["tpr"], state.draws["fpr"]
+    tpr, fpr = state.draws.get("caught", state.draws["tpr"]), state.draws["fpr"]
     reach = _REACH[:1] if state.curve == "smooth" else _REACH
     looser = np.unique(np.maximum(bin_index - reach, 0))
     stricter = np.unique(np.minimum(bin_index + 1 + reach, tpr.shape[1] - 1))
@@ -98,7 +98,7 @@ def _slopes(state: State, bin_index: int) -> Array:
     if state.curve == "steps" and state.counts is not None:
         # Half an unseen case of each class keeps a run of one class from implying 0 or inf.
         unseen = layer_rng(1).standard_gamma(0.5, (2, state.size, 1))
-        rise += unseen[0] / state.counts.n_positives
+        rise += tpr[:, :1] * unseen[0] / state.counts.n_positives
         run += unseen[1] / state.counts.n_negatives
     return hull_slopes(rise, run, tpr.take(stricter, axis=1), fpr.take(stricter, axis=1))
 

@@ -12,7 +12,7 @@ from bayesroc.data.counts import area_under
 from bayesroc.data.scale import Place
 from bayesroc.decision.doubts import place_doubts
 from bayesroc.decision.estimates import Estimate, estimate, layer_rng, quantiles, tails
-from bayesroc.decision.outcomes import MEANINGS, Outcomes, mean_outcomes, outcomes_at
+from bayesroc.decision.outcomes import MEANINGS, beta_marginal, mean_outcomes, outcomes_at
 from bayesroc.errors import emit
 from bayesroc.posterior import Posterior, State, state_of
 
@@ -62,8 +62,7 @@ def rates_table(state: State, place: Place, ci_prob: float) -> pd.DataFrame:
     rows = {name: estimate(getattr(outcomes, name), ci_prob) for name in MEANINGS}
     if not place.beyond:
         # Whatever has an exact mean should not change with the seed.
-        joint = mean_outcomes(state)
-        marginal = Outcomes(state.means["tpr"], state.means["fpr"], joint.prevalence)
+        marginal, joint = mean_outcomes(state, joint=False), mean_outcomes(state)
         for means, names in (
             (marginal, ("tpr", "fpr", "tnr", "fnr")),
             (joint, ("accuracy", "share_flagged")),
@@ -74,15 +73,6 @@ def rates_table(state: State, place: Place, ci_prob: float) -> pd.DataFrame:
         _make_exact(rows, state, place.position, ci_prob)
     table = pd.DataFrame(rows.values(), index=list(rows)).rename(columns={"value": "mean"})
     return table.assign(meaning=list(MEANINGS.values()))
-
-
-def beta_marginal(state: State, rate: str) -> tuple[Array, Array] | None:
-    """The Beta parameters of "tpr" or "fpr" at each threshold, taken as finite, if it has them."""
-    if state.counts is None or f"{rate}_prior" not in state.exact:
-        return None
-    flagged = state.counts.tp if rate == "tpr" else state.counts.fp
-    a, b = state.exact[f"{rate}_prior"]
-    return flagged + a, flagged[0] - flagged + b
 
 
 def _make_exact(rows: dict[str, Estimate], state: State, position: int, ci_prob: float) -> None:

@@ -1,44 +1,42 @@
 """The distribution of the best threshold, behind its interval, plot and probabilities."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesroc._types import Array
-from bayesroc.data.counts import Counts, tail_sums
+from bayesroc.data.counts import Counts
 from bayesroc.decision.estimates import Interval, layer_rng, quantiles, tails
 from bayesroc.decision.valuation import Valuation
 from bayesroc.posterior import State
 
 # The mean weight of the unseen case. docs/method.md gives the trade of coverage against width.
 _UNSEEN_WEIGHT = 1.5
-_SMOOTH_PER_ROUGH = 6
 
 
 def optimum_draws(valuation: Valuation) -> Array:
     """Draws of the position of the population's best threshold."""
-    state, positions = valuation.state, valuation.optima[0]
-    if state.counts is None or state.curve == "unknown":
-        return positions
-    if state.curve == "steps":
-        return _spread(state.counts, positions, valuation.slope)
-    rough = Valuation(_step_draws(state, state.counts), valuation.payoff)
-    return np.concatenate([positions, rough.optima[0]])
+    state, positions = valuation.state, _feasible_optima(valuation)
+    if state.counts is not None and state.curve == "steps":
+        positions = _spread(state.counts, positions, valuation.slope)
+    elif state.counts is not None and state.curve == "smooth":
+        # Some optima come from the counts alone, in case the true curve has a step.
+        curves = valuation.curves.rough
+        rough = curves.state
+        if "sample_prevalence" in state.draws:
+            outside = state.draws["prevalence"][: rough.size]
+            rough = replace(rough, draws={**rough.draws, "prevalence": outside})
+        others = Valuation(rough, valuation.payoff, curves, constraints=valuation.constraints)
+        positions = np.concatenate([positions, _feasible_optima(others)])
+    return positions if positions.size else np.array([valuation.pick])
 
 
-def _step_draws(state: State, counts: Counts) -> State:
-    """Bayesian bootstrap curves, which can follow a step that a smooth curve would round off."""
-    rng, size = layer_rng(3), max(state.size // _SMOOTH_PER_ROUGH, 1)
-    tp, fp = (
-        tail_sums(rng.standard_gamma(cases, (size, len(cases))) + 1e-300 * (cases > 0))
-        for cases in (counts.positives, counts.negatives)
-    )
-    prevalence = tp[:, 0] / (tp[:, 0] + fp[:, 0])
-    if "sample_prevalence" in state.draws:
-        prevalence = state.draws["prevalence"][:size]
-    draws = {"tpr": tp / tp[:, :1], "fpr": fp / fp[:, :1], "prevalence": prevalence}
-    return State(scale=state.scale, chains=1, draws=draws)
+def _feasible_optima(valuation: Valuation) -> Array:
+    positions, gains = valuation.optima
+    return np.asarray(positions[gains > -np.inf])
 
 
-def _spread(counts: Counts, positions: Array, slope: float) -> Array:
+def _spread(counts: Counts, positions: Array, slope: float | None) -> Array:
     """Move each draw's optimum as far as one unseen case could pull it: shape (draws,).
 
     A step curve has no mass between cases, so its optimum always sits just under a positive and
@@ -51,7 +49,7 @@ def _spread(counts: Counts, positions: Array, slope: float) -> Array:
     index, last = np.arange(len(rank)), len(rank) - 1
     run_start = np.maximum.accumulate(np.where(np.r_[True, counts.positives > 0], index, 0))
     run_end = np.minimum.accumulate(np.where(np.r_[counts.negatives > 0, True], index, last)[::-1])
-    negatives_per_positive = counts.n_negatives / (counts.n_positives * slope)
+    negatives_per_positive = counts.n_negatives / (counts.n_positives * slope) if slope else 1
     unseen = rng.exponential(_UNSEEN_WEIGHT, len(positions))
     start = rank[positions]
     target = np.where(

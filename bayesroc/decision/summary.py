@@ -141,11 +141,13 @@ def interval_words(scale: Scale, interval: Interval) -> str:
     return " to ".join(dict.fromkeys(map(end, interval)))
 
 
-def candidates_words(scale: Scale) -> str:
-    return f"of {len(scale.cuts):,} given choices" if scale.fixed else "threshold"
+def candidates_words(scale: Scale, otherwise: str = "threshold") -> str:
+    return f"of {len(scale.cuts):,} given choices" if scale.fixed else otherwise
 
 
-def eer_words(eer: float) -> str:
+def eer_words(eer: float, amounts: bool = False) -> str:
+    if amounts and 0 < eer < math.inf:
+        return f"one false positive costs as much as missing an amount of {number(eer)}"
     if eer in (0, math.inf):
         return f"a false {'negative' if eer else 'positive'} costs nothing"
     dear, cheap = ("negative", "positive") if eer <= 1 else ("positive", "negative")
@@ -153,7 +155,7 @@ def eer_words(eer: float) -> str:
     return f"one false {dear} costs as much as {times} false {cheap}{'s' * (times != '1')}"
 
 
-def implied_eer_words(eer: Estimate, scale: Scale, threshold: float) -> str:
+def implied_eer_words(eer: Estimate, scale: Scale, threshold: float, amounts: bool) -> str:
     if math.isinf(threshold):
         side = "above" if scale.sign * threshold > 0 else "below"
         limit = eer.low if side == "above" else eer.high
@@ -161,10 +163,13 @@ def implied_eer_words(eer: Estimate, scale: Scale, threshold: float) -> str:
             f"This choice needs an EER {side} the odds at the last case, which are roughly "
             f"{number(eer.value)} and surely {side} {number(limit)}."
         )
-    return f"This threshold acts as if {eer_words(eer.value)}."
+    return f"This threshold acts as if {eer_words(eer.value, amounts)}."
 
 
-EER_DEFINITION = (
-    "EER is the error exchange rate (not the equal error rate): the cost of a false positive "
-    "over that of a false negative."
-)
+def eer_note(eer: float | None, amounts: bool) -> str:
+    unit = " of amount 1" if amounts else ""
+    yours = "" if eer is None else f" Yours is {number(eer)}: {eer_words(eer, amounts)}."
+    return (
+        "EER is the error exchange rate (not the equal error rate): the cost of a false positive "
+        f"over that of a false negative{unit}.{yours}"
+    )

@@ -1,86 +1,225 @@
 """The utility of every threshold, in the mean and in each draw."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bayesroc import _checks
 from bayesroc._types import Array
 from bayesroc.data.scale import Place
-from bayesroc.decision.estimates import Estimate, estimate
-from bayesroc.decision.outcomes import Outcomes, mean_outcomes, outcomes_at
+from bayesroc.decision.constraints import (
+    as_constraints,
+    holding_probability,
+    infeasible,
+    order_statistic_side,
+)
+from bayesroc.decision.curves import Curves
+from bayesroc.decision.estimates import Estimate, estimate, quantiles
+from bayesroc.decision.outcomes import Outcomes, blocks, mean_outcomes, outcomes_at, outcomes_in
 from bayesroc.decision.payoff import Payoff
+from bayesroc.decision.uncertain import Uncertain, mean_of
+from bayesroc.decision.utility import Metric, as_objective
+from bayesroc.errors import InputError
 from bayesroc.posterior import State
-
-_CHUNK_VALUES = 2**16  # a block of draws that stays in the processor's cache
 
 
 class Valuation:
-    """A payoff applied to a posterior.
+    """A payoff and the options of `decide`, applied to a posterior, on demand.
 
-    Thresholds are compared by their gain over flagging nobody, so that a large constant in the
-    payoff can't round the differences away.
+    Thresholds are compared by their gain, without the baseline that all share, so that a large
+    constant in the payoff can't round the differences away.
     """
 
-    def __init__(self, state: State, payoff: Payoff) -> None:
-        _checks.instance("payoff", payoff, Payoff)
-        self.state, self.payoff = state, payoff
+    def __init__(
+        self,
+        state: State,
+        payoff: Any,
+        curves: Curves | None = None,
+        /,
+        *,
+        constraints: Any = (),
+        quantile: float | None = None,
+        max_loss: float | None = None,
+        loss_probability: float | None = None,
+    ) -> None:
+        self.state, self.payoff = state, as_objective(payoff)
+        self.curves = curves or Curves(state)
+        self.constraints = as_constraints(constraints)
+        self.quantile = None if quantile is None else _checks.probability("quantile", quantile)
+        self.max_loss = None if max_loss is None else _checks.non_negative("max_loss", max_loss)
+        if loss_probability is not None and max_loss is None:
+            raise InputError(f"loss_probability needs max_loss; got only {loss_probability!r}")
+        self.loss_probability = _checks.probability(
+            "loss_probability", 0.9 if loss_probability is None else loss_probability
+        )
+        if self.quantile is not None and self.quantile > 0.5:
+            raise _checks.refuse("quantile", "a lower one, at most 0.5", quantile)
+        one_sided = isinstance(self.payoff, Metric) and self.payoff.name in ("tpr", "tnr")
+        if one_sided and not self.constraints:
+            raise InputError(
+                f"the payoff {payoff!r} needs a constraint, such as AtMost('fpr', 0.05), or "
+                "flagging everybody or nobody wins; got none"
+            )
+        if isinstance(self.payoff, Metric) and "caught" in state.draws:
+            raise InputError(f"the payoff {payoff!r} counts cases, so it can't honour amount")
 
-    def gain(self, outcomes: Outcomes) -> Array:
-        payoff, prevalence = self.payoff, outcomes.prevalence
-        caught = outcomes.tpr * (prevalence * (payoff.tp - payoff.fn))
-        return np.asarray(caught - outcomes.fpr * ((1 - prevalence) * (payoff.tn - payoff.fp)))
+    @property
+    def eer(self) -> float | None:
+        """The payoff's error exchange rate; None for a utility that has no single one."""
+        return self.payoff.eer if isinstance(self.payoff, Payoff) else None
 
-    def baseline(self, prevalence: Array) -> Array:
-        return np.asarray(prevalence * self.payoff.fn + (1 - prevalence) * self.payoff.tn)
+    @cached_property
+    def value_draws(self) -> dict[str, Array]:
+        """Draws of the payoff's uncertain parameters: each (draws,)."""
+        return {
+            name: quantity.draws(self.state.size, stream)
+            for stream, (name, quantity) in enumerate(self.payoff.parameters.items())
+            if isinstance(quantity, Uncertain)
+        }
+
+    def values(self, rows: Any = None) -> dict[str, Any]:
+        """The parameters at their means, or with the uncertain ones indexed by `rows`."""
+        means = {name: mean_of(quantity) for name, quantity in self.payoff.parameters.items()}
+        if rows is None:
+            return means
+        return means | {name: draws[rows] for name, draws in self.value_draws.items()}
+
+    def utility(self, outcomes: Outcomes, values: Mapping[str, Any]) -> Array:
+        return np.asarray(
+            self.payoff.baseline(outcomes, values) + self.payoff.gain(outcomes, values)
+        )
+
+    def utility_draws(self) -> Array:
+        """Shape (draws, thresholds)."""
+        draws = np.empty(self.state.draws["tpr"].shape)
+        for rows, block in blocks(self.state):
+            draws[rows] = self.utility(block, self.values((rows, None)))
+        return draws
 
     @cached_property
     def mean_gain(self) -> Array:
-        return self.gain(mean_outcomes(self.state))
+        if self.payoff.linear_in is None:
+            return self._scan[2]
+        means = mean_outcomes(self.state, joint=self.payoff.linear_in == "outcomes")
+        return self.payoff.gain(means, self.values())
+
+    @cached_property
+    def criterion(self) -> Array:
+        """What the pick maximises."""
+        if self.quantile is None:
+            return self.mean_gain
+        return quantiles(self.utility_draws(), self.quantile)
+
+    @cached_property
+    def chances(self) -> list[Array]:
+        return [holding_probability(self.state, constraint) for constraint in self.constraints]
+
+    @cached_property
+    def met(self) -> list[Array]:
+        pairs = zip(self.constraints, self.chances, strict=True)
+        return [chance >= constraint.probability for constraint, chance in pairs]
+
+    def allowed_without(self, skipped: int | None) -> Array:
+        others = [met for index, met in enumerate(self.met) if index != skipped]
+        return np.asarray(np.all([self.state.scale.candidate, *others], axis=0))
+
+    @cached_property
+    def allowed(self) -> Array:
+        return self.allowed_without(None)
 
     @cached_property
     def pick(self) -> int:
-        return best_position(self.mean_gain, self.state.scale.candidate)
+        if not self.allowed.any():
+            others = [self.allowed_without(index) for index in range(len(self.constraints))]
+            raise infeasible(self.state, self.constraints, others)
+        tied = tied_best(self.criterion, self.allowed)
+        # Thresholds that tie on the test set differ in the population: go as far as is allowed.
+        for position, side in ((tied[0], -1), (tied[-1], 1)):
+            if self._blocked(position, side):
+                return int(position)
+        return int(tied[len(tied) // 2])
 
-    @property
-    def slope(self) -> float:
-        """The ROC slope that the payoff asks for, at the mean prevalence."""
-        return self.payoff.optimal_slope(float(self.state.means["prevalence"]))
+    def _blocked(self, position: int, side: int) -> bool:
+        """Whether a class's order statistic stops the threshold from going on to this side."""
+        return 0 <= position + side < len(self.allowed) and any(
+            order_statistic_side(constraint) == side and not met[position + side]
+            for constraint, met in zip(self.constraints, self.met, strict=True)
+        )
+
+    @cached_property
+    def threshold(self) -> float:
+        """The pick in the user's units. Against a guarantee, the very edge of its gap."""
+        scale, pick = self.state.scale, self.pick
+        free = tied_best(self.criterion, scale.candidate)
+        for side, wanted in ((-1, free[0] < pick), (1, free[-1] > pick)):
+            if wanted and self._blocked(pick, side):
+                return scale.edge(pick, side)
+        return float(scale.thresholds[pick])
+
+    @cached_property
+    def slope(self) -> float | None:
+        """The ROC slope that the utility asks for at the pick; None if it trades no errors."""
+        means, step = mean_outcomes(self.state), 0.01
+        tpr, fpr = (np.clip(rate[self.pick], step, 1 - step) for rate in (means.tpr, means.fpr))
+        nudges = step * np.array([[1, -1, 0, 0], [0, 0, -1, 1]])
+        near = Outcomes(tpr + nudges[0], fpr + nudges[1], means.prevalence)
+        if means.caught is not None:
+            near = replace(near, caught=near.tpr * means.amount, amount=means.amount)
+        up, down, left, right = self.payoff.gain(near, self.values())
+        return float((left - right) / (up - down)) if up > down and left > right else None
+
+    @cached_property
+    def _scan(self) -> tuple[Array, Array, Array]:
+        """One pass over the draws: each one's best position and gain, and the mean gain."""
+        candidate, size = self.state.scale.candidate, self.state.size
+        positions, gains = np.empty(size, dtype=np.intp), np.empty(size)
+        total = np.zeros(len(candidate))
+        for rows, block in blocks(self.state):
+            gain = self.payoff.gain(block, self.values((rows, None)))
+            if self.payoff.linear_in is None:
+                total += gain.sum(axis=0)
+            gain[:, ~candidate] = -np.inf
+            for constraint in self.constraints:
+                np.putmask(gain, ~constraint.holds(block), -np.inf)
+            positions[rows] = best = gain.argmax(axis=1)
+            gains[rows] = gain[np.arange(len(gain)), best]
+        return positions, gains, total / size
 
     @cached_property
     def optima(self) -> tuple[Array, Array]:
-        """Each draw's best position, and its gain there."""
-        draws, candidate = self.state.draws, self.state.scale.candidate
-        positions, gains = np.empty(self.state.size, dtype=np.intp), np.empty(self.state.size)
-        step = max(1, _CHUNK_VALUES // len(candidate))
-        for start in range(0, self.state.size, step):
-            rows = slice(start, start + step)
-            gain = self.gain(
-                Outcomes(draws["tpr"][rows], draws["fpr"][rows], draws["prevalence"][rows, None])
-            )
-            gain[:, ~candidate] = -np.inf
-            positions[rows] = best = gain.argmax(axis=1)
-            gains[rows] = gain[np.arange(len(gain)), best]
+        """Each draw's best position within the constraints, and its gain; -inf if it has none."""
+        if self.constraints:
+            return self._scan[:2]
+        if self.curves.reused and self.eer is not None and not self.value_draws:
+            prevalence = self.state.draws["prevalence"].clip(1e-300)
+            positions = self.curves.tangent_points(self.eer * (1 - prevalence) / prevalence)
+            best = outcomes_in(self.state, np.arange(self.state.size), positions)
+            gains = self.payoff.gain(best, self.values())
+        else:
+            positions, gains = self._scan[0].copy(), self._scan[1]
         # The true optimum may lie beyond the observed scores, in the gap that ends at an infinity.
-        for end in (0, len(candidate) - 1):
+        for end in (0, len(self.allowed) - 1):
             positions[self.gain_at(Place(end, beyond=True)) > gains] = end
         return positions, gains
 
     def gain_at(self, place: Place) -> Array:
-        return self.gain(outcomes_at(self.state, place))
+        return self.payoff.gain(outcomes_at(self.state, place), self.values(slice(None)))
 
     def regret_at(self, place: Place) -> Array:
         """What each draw's own best threshold gains over this one."""
         return np.asarray(np.maximum(self.optima[1] - self.gain_at(place), 0))
 
     def utility_at(self, place: Place, ci_prob: float) -> Estimate:
-        draws = self.baseline(self.state.draws["prevalence"]) + self.gain_at(place)
-        mean = self.baseline(self.state.means["prevalence"]) + self.mean_gain[place.position]
-        return estimate(draws, ci_prob, None if place.beyond else float(mean))
+        draws = self.utility(outcomes_at(self.state, place), self.values(slice(None)))
+        if place.beyond:
+            return estimate(draws, ci_prob)
+        baseline = self.payoff.baseline(mean_outcomes(self.state), self.values())
+        return estimate(draws, ci_prob, float(baseline + self.mean_gain[place.position]))
 
 
-def best_position(gain: Array, allowed: Array) -> int:
-    """The allowed position of highest gain. Of tied ones, the middle; of two, the stricter."""
-    rounding = 1e-13 * np.abs(gain).max()
-    tied = np.flatnonzero(allowed & (gain >= gain[allowed].max() - rounding))
-    return int(tied[len(tied) // 2])
+def tied_best(gain: Array, allowed: Array) -> Array:
+    """The allowed positions of highest gain, up to rounding."""
+    return np.flatnonzero(allowed & (gain >= gain[allowed].max() - 1e-13 * np.abs(gain).max()))

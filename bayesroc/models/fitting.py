@@ -12,6 +12,7 @@ from bayesroc._types import Seed
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models import beta_binomial
+from bayesroc.models.amounts import with_amounts
 from bayesroc.models.curves import replace_prevalence
 from bayesroc.models.smooth import model as smooth
 from bayesroc.posterior import Posterior, Settings, State
@@ -34,6 +35,7 @@ def fit(
     nan_policy: str = "raise",
     sample_weight: Any = None,
     thresholds: Any = None,
+    amount: Any = None,
     sampler: str | None = None,
     draws: int = 1000,
     chains: int = 4,
@@ -66,6 +68,9 @@ def fit(
         How many times each row counts.
     thresholds : array-like of shape (k,), optional
         The candidates, besides nobody and everybody. By default, the gaps between scores.
+    amount : array-like of shape (n,), optional
+        What each case is worth, 0 or more. A payoff's utilities for positives are then per unit of
+        amount, and the draws take 8 more bytes each.
     sampler : {None, "nuts", "nutpie"}
         None is the model's fastest. The others go through PyMC, and add ArviZ's sampler groups.
     draws, chains : int
@@ -99,6 +104,7 @@ def fit(
         nan_policy=nan_policy,
         sample_weight=sample_weight,
         thresholds=thresholds,
+        amount=amount,
     )
     return _fit_and_warn(counts, settings)
 
@@ -167,6 +173,8 @@ def build_model(
 
     _checks.instance("counts", counts, Counts)
     counts.require_both_classes()
+    if counts.amounts is not None:
+        raise InputError("counts must have no amounts: they are drawn outside the PyMC model")
     return nuts.build(counts, as_settings(model, prior, None, "nuts", 1, 1, 0))[0]
 
 
@@ -213,7 +221,7 @@ def _fit_and_warn(counts: Counts, settings: Settings) -> Posterior:
 def fit_state(counts: Counts, settings: Settings) -> State:
     """Fit checked settings. Warnings are recorded, not raised."""
     counts.require_both_classes()
-    _check_memory(len(counts.thresholds), settings)
+    _check_memory(counts, settings)
     rng = np.random.default_rng(settings.seed)
     if settings.sampler is None:
         state = MODELS[settings.model](counts, settings, rng)
@@ -222,13 +230,17 @@ def fit_state(counts: Counts, settings: Settings) -> State:
 
         state = nuts.sample(counts, settings, rng)
     state = replace(state, settings=settings, warnings=(*_data_doubts(counts), *state.warnings))
+    if counts.amounts is not None:
+        state = with_amounts(state, counts, rng)
     if settings.prevalence is not None:
         state = replace_prevalence(state, settings.prevalence, rng)
     return state
 
 
-def _check_memory(thresholds: int, settings: Settings) -> None:
-    needed = (64 if settings.sampler else 16) * settings.draws * settings.chains * (thresholds + 3)
+def _check_memory(counts: Counts, settings: Settings) -> None:
+    thresholds = len(counts.thresholds)
+    per_value = (64 if settings.sampler else 16) + 8 * (counts.amounts is not None)
+    needed = per_value * settings.draws * settings.chains * (thresholds + 3)
     if needed > MAX_DRAW_BYTES:
         raise InputError(
             f"draws x chains x thresholds must fit the memory limit of {MAX_DRAW_BYTES >> 30} GiB; "

@@ -36,6 +36,8 @@ def from_foreign_tree(tree: Any, higher_is_positive: bool | None) -> State:
         if higher_is_positive in (None, state.scale.higher_is_positive):
             return state
 
+    if "caught" in groups.get("auxiliary", xr.Dataset()):
+        raise InputError("tree must be unchanged if it was fitted with amount, which would be lost")
     posterior = _checked_layout(groups.get("posterior", xr.Dataset()))
     thresholds = posterior["threshold"].to_numpy().astype(float)
     draws = {

@@ -41,12 +41,14 @@ class State:
         threshold) and ``prevalence`` (draw,). ``tpr_beyond`` and ``fpr_beyond`` (draw, 2) are
         the rates at finite thresholds under and over every observed score; without them, such a
         threshold flags everybody or nobody. ``sample_prevalence`` is that of the test set, kept
-        when ``prevalence`` has been replaced. ``log_prior`` is for power-scaling.
+        when ``prevalence`` has been replaced. ``log_prior`` is for power-scaling. With amounts,
+        ``caught`` is like ``tpr``, but counts each positive by its amount.
     exact
         Quantities free of Monte Carlo error. ``tpr``, ``fpr``, ``prevalence``, ``tp`` and ``fp``
         are posterior means, the last two of the joint outcome probabilities; the draws' means
         stand in for any that is absent. ``tpr_prior`` and ``fpr_prior`` are pseudo-counts (a, b),
         present only if each finite threshold's rate is that Beta updated by the counts.
+        ``bin_amount`` is the mean amount of a positive in each bin.
     curve
         ``"steps"``: draws put mass on the observed cases alone, so optima are spread over the
         gaps and slopes come from the concave hull. ``"smooth"``: a draw's own slopes hold, and

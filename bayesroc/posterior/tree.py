@@ -29,11 +29,14 @@ _COUNT_DIMS = {
     "cuts": ("cut",),
     "lowest": ("bin",),
     "highest": ("bin",),
+    "amounts": ("bin",),
+    "squared_amounts": ("bin",),
 }
 _DIMS = {
-    **dict.fromkeys(("tpr", "fpr", "tp", "fp"), ("threshold",)),
-    **dict.fromkeys(("tpr_beyond", "fpr_beyond"), ("end",)),
+    **dict.fromkeys(("tpr", "fpr", "tp", "fp", "caught"), ("threshold",)),
+    **dict.fromkeys(("tpr_beyond", "fpr_beyond", "caught_beyond"), ("end",)),
     **dict.fromkeys(("tpr_prior", "fpr_prior"), ("pseudo_count",)),
+    "bin_amount": ("bin",),
 }
 
 
@@ -58,7 +61,11 @@ def to_tree(state: State) -> xr.DataTree:
         groups["exact"] = xr.Dataset(exact, thresholds)
     if state.counts is not None:
         groups["counts"] = xr.Dataset(
-            {name: (dims, getattr(state.counts, name)) for name, dims in _COUNT_DIMS.items()}
+            {
+                name: (dims, getattr(state.counts, name))
+                for name, dims in _COUNT_DIMS.items()
+                if getattr(state.counts, name) is not None
+            }
         )
     metadata = {
         "format_version": FORMAT_VERSION,

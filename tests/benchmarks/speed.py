@@ -14,12 +14,23 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 from sklearn.metrics import roc_curve
 
 import bayesroc as br
 
 MODELS = ["beta-binomial", "smooth"]
 PAYOFF = br.Payoff.from_costs(false_positive=100, false_negative=450)
+RICHER = {
+    "a cap on FPR": (PAYOFF, [br.AtMost("fpr", 0.05)]),
+    "a cap on FPR and a floor on precision": (
+        PAYOFF,
+        [br.AtMost("fpr", 0.05), br.AtLeast("precision", 0.5)],
+    ),
+    "uncertain costs": (
+        br.Payoff.from_costs(false_positive=(50, 150), false_negative=stats.gamma(9, scale=50)),
+    ),
+}
 PROC = """
 data <- read.csv(commandArgs(TRUE)[1], header = FALSE)
 suppressMessages(library(pROC))
@@ -73,6 +84,19 @@ def main():
     for model in MODELS:
         ours = seconds(partial(choose, *data, model), 15)
         print(f"  {model:<14} {ours:.3f} s, {peer / ours:.1f} times as fast")
+    posterior, base = br.fit(*data, rng=0), seconds(partial(choose, *data), 15)
+    axes = {
+        "prior": ["laplace", "jeffreys", "haldane"],
+        "prevalence": np.geomspace(0.01, 0.5, 20),
+        "eer": np.geomspace(0.05, 5, 20),
+    }
+    swept = seconds(partial(br.sensitivity.sweep, posterior, PAYOFF, progress=False, **axes), 3)
+    print(f"  sweep of 3 x 20 x 20: {swept:.2f} s, {swept / base:.1f} times one fit plus decide")
+    plain = seconds(lambda: str(br.decide(posterior, PAYOFF)), 25)
+    print(f"  decide and print: {plain:.3f} s")
+    for name, arguments in RICHER.items():
+        richer = seconds(lambda given=arguments: str(br.decide(posterior, *given)), 25)
+        print(f"    with {name}: {richer / plain:.2f} times as long")
     for prevalence in (0.1, 0.5):
         data = sample(10_000_000, prevalence)
         peer = seconds(partial(roc_curve, *data), 3)

@@ -1,0 +1,128 @@
+"""Where the remaining regret comes from, and which thresholds have little of it."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesroc._types import Array
+from bayesroc.data.scale import Scale
+from bayesroc.decision.estimates import Interval
+from bayesroc.decision.outcomes import Outcomes, blocks, mean_outcomes, outcomes_in
+from bayesroc.decision.summary import interval_words, percent
+from bayesroc.decision.valuation import Valuation
+
+_LINEAR_DRAWS = 1000
+_OUTER_DRAWS, _INNER_DRAWS = 100, 50
+
+
+class RegretSources(NamedTuple):
+    """Per case, what learning one thing exactly would gain. They need not add up to the whole."""
+
+    costs: float
+    prevalence: float
+    rates: float
+
+
+class NearBest(NamedTuple):
+    """The thresholds that lose at most `max_loss` per case, with at least `probability`.
+
+    `intervals` holds their runs, and `roundest` the shortest number in them; None if there is none.
+    """
+
+    max_loss: float
+    probability: float
+    intervals: tuple[Interval, ...]
+    roundest: float | None
+
+    def words(self, scale: Scale) -> str:
+        claim = f"within {self.max_loss:g} of the best with probability {percent(self.probability)}"
+        if self.roundest is None:
+            return f"No threshold is {claim}."
+        runs = [interval_words(scale, interval) for interval in self.intervals]
+        more = f" and {len(runs) - 4} more runs" if len(runs) > 4 else ""
+        roundest = scale.text(self.roundest)
+        return f"Thresholds {claim}: {', '.join(runs[:4])}{more}. The roundest is {roundest}."
+
+
+def regret_sources(valuation: Valuation) -> RegretSources:
+    """The expected value of perfect information on each source, taken as independent."""
+    varies = {
+        "costs": bool(valuation.value_draws),
+        "prevalence": np.ptp(valuation.state.draws["prevalence"]) > 0,
+        "rates": True,
+    }
+    return RegretSources(*(_learning(valuation, name) if varies[name] else 0.0 for name in varies))
+
+
+def _learning(valuation: Valuation, source: str) -> float:
+    """Average the gain over the other sources, for each of some draws of this one, then choose."""
+    state, linear = valuation.state, valuation.payoff.linear_in is not None
+    outer = _spaced(state.size, _LINEAR_DRAWS if linear else _OUTER_DRAWS)
+    inner = _spaced(state.size, _INNER_DRAWS)[::-1, None, None]
+    rest = (
+        mean_outcomes(state, joint=False)
+        if linear
+        else outcomes_in(state, inner[..., 0], slice(None))
+    )
+    best, total = [], np.zeros(len(valuation.allowed))
+    step = max(1, 2**16 // rest.tpr.size)
+    for rows in np.split(outer, range(step, len(outer), step)):
+        known = outcomes_in(state, rows, slice(None))
+        outcomes: Outcomes = rest
+        values: dict[str, Any] = valuation.values(None if linear else inner)
+        if source == "costs":
+            values = valuation.values((rows, None) if linear else (rows[None, :], None))
+        elif source == "prevalence":
+            outcomes = replace(rest, prevalence=known.prevalence)
+        else:
+            outcomes = replace(known, prevalence=rest.prevalence)
+        gain = valuation.payoff.gain(outcomes, values)
+        gain = gain if linear else gain.mean(axis=0)
+        total += gain.sum(axis=0)
+        allowed = valuation.allowed
+        if source == "rates":
+            # Known rates need no margin of safety.
+            holds = [constraint.holds(known) for constraint in valuation.constraints]
+            allowed = allowed | (state.scale.candidate & np.all(holds, axis=0))
+        best.append(np.where(allowed, gain, -np.inf).max(axis=1))
+    return max(float(np.concatenate(best).mean() - total[valuation.allowed].max() / len(outer)), 0)
+
+
+def _spaced(size: int, most: int) -> Array:
+    return np.linspace(0, size - 1, min(size, most)).astype(np.intp)
+
+
+def near_best(valuation: Valuation) -> NearBest | None:
+    if (max_loss := valuation.max_loss) is None:
+        return None
+    state, close = valuation.state, np.zeros(len(valuation.allowed))
+    for rows, block in blocks(state):
+        gain = valuation.payoff.gain(block, valuation.values((rows, None)))
+        close += np.count_nonzero(valuation.optima[1][rows, None] - gain <= max_loss, axis=0)
+    good = valuation.allowed & (close >= valuation.loss_probability * state.size)
+    runs = np.flatnonzero(np.diff(np.r_[0, good, 0])).reshape(-1, 2) - [0, 1]
+    intervals = tuple(sorted(_extent(state.scale, first, last) for first, last in runs))
+    choices = [_roundest(state.scale, interval) for interval in intervals]
+    roundest = min(
+        choices, key=lambda c: (c[0], abs(c[1] - valuation.threshold)), default=(0, None)
+    )
+    return NearBest(max_loss, valuation.loss_probability, intervals, roundest[1])
+
+
+def _extent(scale: Scale, first: int, last: int) -> Interval:
+    return Interval(*sorted((scale.edge(first, -1), scale.edge(last, 1))))
+
+
+def _roundest(scale: Scale, interval: Interval) -> tuple[int, float]:
+    """The fewest significant digits that fit in the interval, and that number."""
+    ends = [end for end in interval if math.isfinite(end)]
+    if not ends:
+        return 99, interval.low
+    tried = ends
+    if not scale.fixed:
+        middle = sum(end / len(ends) for end in ends)
+        tried = [0.0, *(float(f"{middle:.{digits}g}") for digits in range(1, 18))]
+    inside = [value for value in tried if interval.low <= value <= interval.high]
+    return min((len(f"{abs(value):.15e}".split("e")[0].rstrip("0.")), value) for value in inside)

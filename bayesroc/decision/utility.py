@@ -1,0 +1,140 @@
+"""The one notion of utility: a function of the outcome rates and of uncertain values."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bayesroc import _checks
+from bayesroc._types import Array
+from bayesroc.decision.outcomes import ALIASES, Outcomes
+from bayesroc.decision.uncertain import Uncertain, as_quantity
+from bayesroc.errors import InputError
+
+
+class Objective(ABC):
+    """What `decide` maximises. Utility is ``baseline + gain``; only gain follows the threshold.
+
+    `linear_in` names posterior means at which utility equals its own posterior mean: "outcomes"
+    for the joint probabilities, "rates" for TPR and FPR, or None if it must be averaged over draws.
+    """
+
+    linear_in: str | None = None
+    label = "Utility per case"
+
+    @property
+    def parameters(self) -> Mapping[str, float | Uncertain]:
+        return {}
+
+    @abstractmethod
+    def gain(self, outcomes: Outcomes, values: Mapping[str, Any]) -> Array: ...
+
+    def baseline(self, outcomes: Outcomes, values: Mapping[str, Any]) -> Array:
+        return np.zeros(())
+
+
+class Utility(Objective):
+    """Any vectorised function of the outcome rates, to use in place of a `Payoff`.
+
+    `decide` maximises its posterior mean, which is not its value at the mean rates. A function
+    with no uncertain parameters can be passed to `decide` as it is.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(outcomes, **parameters)`` gives the utility per case, element by element.
+        ``outcomes`` has arrays that broadcast together: ``prevalence``; the shares of all cases
+        ``tp``, ``fn``, ``fp`` and ``tn``; every row of `rates`, such as ``share_flagged``; and
+        ``tp_amount`` and ``fn_amount``, the amount caught and missed per case.
+    **parameters : float, (low, high) or frozen distribution
+        Passed on to `function`; an uncertain one arrives as an array of draws.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> congestion = br.Utility(
+    ...     lambda o, delay: -450 * o.fn - 100 * o.fp - delay * o.share_flagged**2, delay=(500, 900)
+    ... )
+    >>> bank = br.datasets.load_bank_marketing()
+    >>> decision = br.decide(br.fit(bank["label"], bank["score"], rng=0), congestion)
+    >>> bool(decision.rates.loc["share_flagged", "mean"] < 0.1)
+    True
+    """
+
+    def __init__(self, function: Callable[..., Any], /, **parameters: Any) -> None:
+        if not callable(function):
+            raise _checks.refuse("function", "callable", function)
+        self._function = function
+        self._parameters = {name: as_quantity(name, value) for name, value in parameters.items()}
+
+    @property
+    def parameters(self) -> Mapping[str, float | Uncertain]:
+        return self._parameters
+
+    def gain(self, outcomes: Outcomes, values: Mapping[str, Any]) -> Array:
+        arrays = [outcomes.tpr, outcomes.fpr, outcomes.prevalence, *values.values()]
+        shape = np.broadcast_shapes(*map(np.shape, arrays))
+        returned = np.asarray(self._function(outcomes, **values))
+        # It may leave out an axis that it has no use for, but must follow the thresholds.
+        fits = returned.ndim == len(shape) and all(
+            got in (1, wanted) for got, wanted in zip(returned.shape, shape, strict=True)
+        )
+        if (
+            not fits
+            or returned.shape[-1] != outcomes.tpr.shape[-1]
+            or returned.dtype.kind not in "biuf"
+        ):
+            raise InputError(
+                f"the utility must return a number for each element of the rates, shape {shape}; "
+                f"got {returned.dtype} of shape {returned.shape}"
+            )
+        if (bad := ~np.isfinite(returned)).any():
+            tpr, fpr, value, bad = np.broadcast_arrays(outcomes.tpr, outcomes.fpr, returned, bad)
+            raise InputError(
+                f"the utility must be finite at every threshold; got {value[bad][0]} at TPR "
+                f"{tpr[bad][0]:.3g} and FPR {fpr[bad][0]:.3g}. Precision, for one, is NaN when "
+                "nobody is flagged"
+            )
+        return np.broadcast_to(returned, shape).astype(float)
+
+    def __repr__(self) -> str:
+        name = getattr(self._function, "__name__", type(self._function).__name__)
+        return f"Utility({', '.join([name, *(f'{k}={v}' for k, v in self._parameters.items())])})"
+
+
+class Metric(Objective):
+    """A rate to maximise, for users with no payoff."""
+
+    _KINDS = {"tpr": "rates", "tnr": "rates", "youden": "rates", "accuracy": "outcomes", "f1": None}  # noqa: RUF012
+    _LABELS = {"youden": "Youden's index", "f1": "F1", "tpr": "Recall", "tnr": "Specificity"}  # noqa: RUF012
+
+    def __init__(self, name: str) -> None:
+        allowed = [*self._KINDS, *(alias for alias, rate in ALIASES.items() if rate in self._KINDS)]
+        self.name = ALIASES.get(_checks.choice("a payoff given by name", name, allowed), name)
+        self.linear_in = self._KINDS[self.name]
+        self.label = self._LABELS.get(self.name, self.name.capitalize())
+
+    def gain(self, outcomes: Outcomes, values: Mapping[str, Any]) -> Array:
+        rate = (
+            outcomes.tpr - outcomes.fpr if self.name == "youden" else getattr(outcomes, self.name)
+        )
+        return np.asarray(rate + 0 * outcomes.prevalence)
+
+    def __repr__(self) -> str:
+        return repr(self.name)
+
+
+PayoffLike: TypeAlias = Objective | Callable[[Outcomes], Any] | str
+
+
+def as_objective(payoff: Any) -> Objective:
+    """Resolve the ``payoff`` argument."""
+    if isinstance(payoff, Objective):
+        return payoff
+    if isinstance(payoff, str):
+        return Metric(payoff)
+    if not callable(payoff) or isinstance(payoff, type):
+        rule = "a Payoff, a Utility, a function of the outcomes, or a name such as 'youden'"
+        raise _checks.refuse("payoff", rule, payoff)
+    return Utility(payoff)

@@ -1,0 +1,8 @@
+"""Whether other assumptions, or more data, would change the answer."""
+
+from bayesroc.sensitivity.information import value_of_data
+from bayesroc.sensitivity.power import power_scale
+from bayesroc.sensitivity.sweeps import robust_choice, sweep
+from bayesroc.sensitivity.tipping import tipping_points
+
+__all__ = ["power_scale", "robust_choice", "sweep", "tipping_points", "value_of_data"]

@@ -1,0 +1,234 @@
+"""The decision over a grid of assumptions."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from tqdm.auto import tqdm
+
+from bayesroc import _checks
+from bayesroc.decision.curves import Curves
+from bayesroc.decision.optima import optimum_draws, optimum_interval
+from bayesroc.decision.payoff import Payoff
+from bayesroc.decision.utility import PayoffLike
+from bayesroc.decision.valuation import Valuation, tied_best
+from bayesroc.errors import InputError, ReliabilityWarning, emit
+from bayesroc.models.fitting import MODELS
+from bayesroc.posterior import Posterior, state_of
+from bayesroc.priors import as_prevalence, as_prior
+from bayesroc.sensitivity.variants import at_prevalence, refitted
+
+MAX_CELLS = 100_000
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "prior": as_prior,
+    "prevalence": as_prevalence,
+    "eer": lambda eer: _checks.positive("each eer", eer),
+    "model": lambda model: _checks.choice("model", model, MODELS),
+}
+
+
+class RobustChoice(NamedTuple):
+    """The threshold whose worst regret over a sweep is least, beside `decide`'s own."""
+
+    threshold: float
+    worst_regret: float
+    baseline_threshold: float
+    baseline_worst_regret: float
+
+
+class _Grid:
+    """The cells of a sweep, around the decision that the posterior and payoff give as they are."""
+
+    def __init__(
+        self, posterior: Posterior, payoff: Any, axes: dict[str, Any], options: dict[str, Any]
+    ) -> None:
+        self.baseline, self.options = Valuation(state_of(posterior), payoff, **options), options
+        self.given = {
+            name: _listed(name, values) for name, values in axes.items() if values is not None
+        }
+        self.axes = {name: list(map(_CHECKS[name], values)) for name, values in self.given.items()}
+        self.shape = tuple(map(len, self.axes.values()))
+        if not self.axes:
+            raise InputError("a sweep must have at least one of prior, prevalence, eer and model")
+        if math.prod(self.shape) > MAX_CELLS:
+            raise InputError(f"a sweep must have at most {MAX_CELLS:,} cells; got {self.shape}")
+        if "eer" in self.axes and self.baseline.eer is None:
+            raise InputError(f"eer can only be swept for a Payoff; got {self.baseline.payoff!r}")
+        if self.baseline.max_loss is not None:
+            raise InputError("max_loss has no meaning in a sweep; tipping_points takes it")
+
+    def coords(self) -> dict[str, list[Any]]:
+        coords = {name: list(values) for name, values in self.axes.items()}
+        for name, values in coords.items():
+            if not all(isinstance(value, float) for value in values):
+                coords[name] = ["sample" if value is None else str(value) for value in values]
+            if len(set(coords[name])) < len(values):
+                raise _checks.refuse(name, "free of repeats", coords[name])
+        return coords
+
+    def cells(self, progress: bool | None) -> Iterator[tuple[tuple[int, ...], Valuation]]:
+        hidden = progress is not None and not _checks.flag("progress", progress)
+        total = math.prod(self.shape)
+        yield from tqdm(
+            self._cells(), total=total, disable=hidden, delay=0 if progress else 2, leave=False
+        )
+
+    def _cells(self) -> Iterator[tuple[tuple[int, ...], Valuation]]:
+        def steps(*names: str) -> Iterator[dict[str, int]]:
+            swept = [name for name in names if name in self.axes]
+            for index in product(*(range(len(self.axes[name])) for name in swept)):
+                yield dict(zip(swept, index, strict=True))
+
+        # Costs that sum to 1 make regrets comparable between EERs.
+        payoffs = [
+            Payoff.from_costs(false_positive=eer / (1 + eer), false_negative=1 / (1 + eer))
+            for eer in self.axes.get("eer", [])
+        ]
+        prevalences = self.axes.get("prevalence", [])
+        reused = math.prod(len(self.axes.get(name, [0])) for name in ("prevalence", "eer")) > 15
+        for outer in steps("model", "prior"):
+            changes = {name: self.given[name][index] for name, index in outer.items()}
+            if None in prevalences:
+                changes["prevalence"] = None
+            fitted = refitted(self.baseline.state, **changes)
+            curves = Curves(fitted, reused)
+            for middle in steps("prevalence"):
+                prevalence = prevalences[middle["prevalence"]] if middle else None
+                state = fitted if prevalence is None else at_prevalence(fitted, prevalence)
+                for inner in steps("eer"):
+                    payoff = payoffs[inner["eer"]] if inner else self.baseline.payoff
+                    index = outer | middle | inner
+                    cell = Valuation(state, payoff, curves, **self.options)
+                    yield tuple(index[name] for name in self.axes), cell
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    listed = (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+    if not listed:
+        raise _checks.refuse(name, "one or more values", values)
+    return listed
+
+
+def sweep(
+    posterior: Posterior,
+    payoff: PayoffLike,
+    *,
+    prior: Any = None,
+    prevalence: Any = None,
+    eer: Any = None,
+    model: Any = None,
+    ci_prob: float = _checks.DEFAULT_CI_PROB,
+    progress: bool | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Repeat the decision for every mix of the given assumptions, up to 100,000 of them.
+
+    Only another prior or model is refitted. Cells that differ in prevalence or EER share their
+    draws, so that noise can't pass for sensitivity.
+
+    Parameters
+    ----------
+    posterior : Posterior
+    payoff : Payoff, Utility, callable or str
+        With `posterior`, it gives the baseline choice.
+    prior, prevalence, model : sequence, optional
+        Values of the arguments of `fit`. A prevalence of None is the test set's own.
+    eer : sequence of float, optional
+        Each replaces the payoff by two costs that sum to 1; regret is then in those units.
+    ci_prob : float, default 0.95
+    progress : bool, optional
+        Whether to show a progress bar. By default one appears after 2 seconds.
+    **options
+        ``constraints`` and ``quantile``, as for `decide`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over the axes given: ``best_threshold`` with ``low`` and ``high``, and
+        ``regret_of_baseline``, what the baseline choice loses per case in that cell. With
+        constraints, ``baseline_allowed`` too; a cell in which no threshold meets them is NaN.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> bank = br.datasets.load_bank_marketing()
+    >>> posterior = br.fit(bank["label"], bank["score"], rng=0)
+    >>> cells = br.sensitivity.sweep(posterior, br.Payoff.from_eer(0.2), eer=[0.1, 0.2, 0.4])
+    >>> cells["regret_of_baseline"].sel(eer=0.2).item()
+    0.0
+    """
+    ci_prob = _checks.probability("ci_prob", ci_prob)
+    axes = {"prior": prior, "prevalence": prevalence, "eer": eer, "model": model}
+    grid = _Grid(posterior, payoff, axes, options)
+    coords, baseline = grid.coords(), grid.baseline.pick
+    figures, allowed = np.full((*grid.shape, 4), np.nan), np.zeros(grid.shape, dtype=bool)
+    for index, cell in grid.cells(progress):
+        if cell.allowed.any():
+            interval = optimum_interval(cell.state, optimum_draws(cell), cell.pick, ci_prob)
+            regret = cell.criterion[cell.pick] - cell.criterion[baseline]
+            allowed[index] = cell.allowed[baseline]
+            figures[index] = cell.threshold, *interval, max(regret, 0) if allowed[index] else regret
+    if empty := np.count_nonzero(np.isnan(figures[..., 0])):
+        message = f"No threshold meets the constraints in {empty:,} cell(s), which are NaN."
+        emit([ReliabilityWarning(message, "no-threshold-qualifies")])
+    names, dims = ("best_threshold", "low", "high", "regret_of_baseline"), tuple(grid.axes)
+    variables = {name: (dims, figures[..., column]) for column, name in enumerate(names)}
+    if grid.baseline.constraints:
+        variables["baseline_allowed"] = (dims, allowed)
+    attrs = {"baseline_threshold": grid.baseline.threshold, "ci_prob": ci_prob}
+    return xr.Dataset(variables, coords, attrs)
+
+
+def robust_choice(
+    posterior: Posterior,
+    payoff: PayoffLike,
+    *,
+    prior: Any = None,
+    prevalence: Any = None,
+    eer: Any = None,
+    model: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> RobustChoice:
+    """Find the threshold with the least worst-case regret over a sweep.
+
+    It suits costs or a prevalence known only as a range. Regret is convex in either, so the two
+    ends of a range are enough. The arguments and the units of regret are those of `sweep`.
+
+    Returns
+    -------
+    named tuple
+        ``threshold`` and its ``worst_regret``; ``baseline_threshold`` and
+        ``baseline_worst_regret`` for `decide`'s choice. The threshold meets any constraints in
+        every cell.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> bank = br.datasets.load_bank_marketing()
+    >>> posterior = br.fit(bank["label"], bank["score"], rng=0)
+    >>> choice = br.sensitivity.robust_choice(posterior, br.Payoff.from_eer(0.2), eer=[0.1, 1])
+    >>> choice.worst_regret < choice.baseline_worst_regret
+    True
+    """
+    axes = {"prior": prior, "prevalence": prevalence, "eer": eer, "model": model}
+    grid = _Grid(posterior, payoff, axes, options)
+    baseline, thresholds = grid.baseline, grid.baseline.state.scale.thresholds
+    worst, allowed = np.zeros(len(thresholds)), np.ones(len(thresholds), dtype=bool)
+    for _, cell in grid.cells(progress):
+        worst = np.maximum(worst, cell.criterion[cell.pick] - cell.criterion)
+        allowed &= cell.allowed
+    if not allowed.any():
+        raise InputError(
+            "constraints must leave one threshold in every cell of the sweep; got none"
+        )
+    tied = tied_best(-worst, allowed)
+    pick = tied[len(tied) // 2]
+    return RobustChoice(
+        float(thresholds[pick]), float(worst[pick]), baseline.threshold, float(worst[baseline.pick])
+    )

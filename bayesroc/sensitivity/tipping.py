@@ -1,0 +1,110 @@
+"""How far an assumption can be wrong before the chosen threshold is."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from bayesroc import _checks
+from bayesroc.decision.estimates import Interval
+from bayesroc.decision.payoff import Payoff
+from bayesroc.decision.uncertain import mean_of
+from bayesroc.decision.utility import PayoffLike
+from bayesroc.decision.valuation import Valuation
+from bayesroc.posterior import Posterior, state_of
+from bayesroc.sensitivity.variants import at_prevalence
+
+_DEFAULT_SHARE = 0.05
+_STEPS = 0.25 * 2.0 ** np.arange(8)  # in log-odds; the last counts as no limit
+
+
+class TippingPoints(NamedTuple):
+    """The ranges over which `threshold` loses at most `max_loss` per case."""
+
+    threshold: float
+    max_loss: float
+    eer: Interval | None
+    prevalence: Interval
+
+
+def tipping_points(
+    posterior: Posterior, payoff: PayoffLike, *, max_loss: float | None = None, **options: Any
+) -> TippingPoints:
+    """Find the EERs, and the prevalences, for which the chosen threshold is nearly the best.
+
+    Parameters
+    ----------
+    posterior : Posterior
+    payoff : Payoff, Utility, callable or str
+    max_loss : float, optional
+        The expected loss per case that is tolerable, in the payoff's units. By default, 5% of
+        what the threshold gains over the better of flagging nobody and everybody.
+    **options
+        ``constraints`` and ``quantile``, as for `decide`. A range also ends where the threshold
+        stops meeting a constraint.
+
+    Returns
+    -------
+    named tuple
+        ``threshold``, ``max_loss``, and the intervals ``eer`` and ``prevalence``. Each varies one
+        thing; for EER, the cost of a false positive. ``eer`` is None unless given a `Payoff`.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> bank = br.datasets.load_bank_marketing()
+    >>> posterior = br.fit(bank["label"], bank["score"], rng=0)
+    >>> points = br.sensitivity.tipping_points(posterior, br.Payoff.from_eer(0.2), max_loss=0.001)
+    >>> points.eer.low < 0.2 < points.eer.high
+    True
+    """
+    state = state_of(posterior)
+    baseline = Valuation(state, payoff, max_loss=max_loss, **options)
+    pick, worth = baseline.pick, baseline.criterion
+    if max_loss is None:
+        trivial = [worth[end] for end in (0, -1) if baseline.allowed[end]]
+        max_loss = _DEFAULT_SHARE * (worth[pick] - max(trivial, default=min(worth[0], worth[-1])))
+    tolerated = _checks.non_negative("max_loss", max(max_loss, 0))
+    # A criterion that needs a pass over the draws gets fewer digits.
+    halvings = 40 if baseline.payoff.linear_in and not options else 8
+
+    def holds(cell: Valuation) -> bool:
+        if not cell.allowed[pick]:
+            return False
+        return bool(cell.criterion[cell.pick] - cell.criterion[pick] <= tolerated)
+
+    def with_prevalence(log_odds: float) -> bool:
+        prevalence = float(np.clip(expit(log_odds), 1e-15, 1 - 1e-15))
+        return holds(Valuation(at_prevalence(state, prevalence), baseline.payoff, **options))
+
+    ends = _range(with_prevalence, logit(state.means["prevalence"]), halvings)
+    prevalence, eer = Interval(*map(float, expit(ends))), None
+    if baseline.eer is not None:
+        worths = baseline.payoff.parameters
+        miss = mean_of(worths["tp"]) - mean_of(worths["fn"])
+
+        def with_eer(log_eer: float) -> bool:
+            alarm = miss * float(np.exp(np.clip(log_eer, -230, 230)))
+            costs = Payoff.from_costs(false_positive=alarm, false_negative=miss)
+            return holds(Valuation(state, costs, **options))
+
+        eer = Interval(*map(float, np.exp(_range(with_eer, np.log(baseline.eer), halvings))))
+    return TippingPoints(baseline.threshold, tolerated, eer, prevalence)
+
+
+def _range(holds: Callable[[float], bool], centre: float, halvings: int) -> list[float]:
+    """Step out from the centre until the test fails, then bisect."""
+    ends = []
+    for side in (-1, 1):
+        good, bad = centre, side * np.inf
+        for step in _STEPS:
+            if not holds(trial := centre + side * step):
+                bad = trial
+                break
+            good = trial
+        for _ in range(halvings if np.isfinite(bad) else 0):
+            middle = (good + bad) / 2
+            good, bad = (middle, bad) if holds(middle) else (good, middle)
+        ends.append(good if np.isfinite(bad) else bad)
+    return ends

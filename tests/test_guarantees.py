@@ -1,0 +1,107 @@
+"""Caps and floors."""
+
+import numpy as np
+import pytest
+from helpers import EVEN, binormal, codes, flat, laplace_utility
+from scipy import stats
+
+import bayesroc as br
+
+Y, S = binormal(400)
+CAP = br.AtMost("fpr", 0.05)
+
+
+def order_statistic(negatives, limit=0.05, probability=0.95):
+    """The Neyman-Pearson threshold: flag what lies above this negative."""
+    ranks = np.arange(1, len(negatives) + 1)
+    safe = stats.binom.sf(ranks - 1, len(negatives), 1 - limit) <= 1 - probability
+    return np.sort(negatives)[safe.argmax()]
+
+
+@pytest.mark.parametrize("prior", ["laplace", "jeffreys", "haldane"])
+@pytest.mark.parametrize("seed", range(3))
+def test_highest_recall_sits_just_above_the_order_statistic(prior, seed):
+    labels, scores = binormal(400, seed=seed)
+    decision = br.decide(br.fit(labels, scores, prior=prior, draws=50), "recall", [CAP])
+    assert decision.threshold == np.nextafter(order_statistic(scores[labels == 0]), np.inf)
+    printed = float(str(decision).splitlines()[0].split()[-1])
+    assert decision.threshold <= printed < decision.threshold + 1e-3
+    assert decision.guarantees[0].binds
+
+
+def test_floor_on_recall_and_lower_scores_mirror_the_cap():
+    floor = br.decide(br.fit(Y, S, draws=50), "specificity", br.AtLeast("recall", 0.9))
+    assert floor.threshold == -order_statistic(-S[Y == 1], limit=0.1)
+    mirrored = br.decide(br.fit(Y, -S, higher_is_positive=False, draws=50), "recall", [CAP])
+    assert mirrored.threshold == -np.nextafter(order_statistic(S[Y == 0]), np.inf)
+    same = br.decide(br.fit(Y, S, draws=50), "recall", [br.AtLeast("specificity", 0.95)])
+    assert same.threshold == -mirrored.threshold
+
+
+def test_a_stricter_prior_overrules_the_order_statistic():
+    wary = br.fit(Y, S, prior=br.Prior(fpr=br.Beta(5, 5)), draws=50)
+    assert br.decide(wary, "recall", [CAP]).threshold > order_statistic(S[Y == 0]) + 0.01
+
+
+def test_several_constraints_equal_brute_force():
+    posterior, payoff = br.fit(Y, S, rng=0), br.Payoff.from_eer(0.2)
+    tpr, fpr, p = (
+        flat(posterior, "tpr"),
+        flat(posterior, "fpr"),
+        flat(posterior, "prevalence")[:, None],
+    )
+    share = p * tpr + (1 - p) * fpr
+    precise = ((p * tpr >= 0.65 * share) & (share > 0)).mean(axis=0) >= 0.9
+    few = (share <= 0.6).mean(axis=0) >= 0.95
+    utility = np.array([laplace_utility(Y, S, t, payoff) for t in posterior.thresholds])
+    best = np.where(precise & few, utility, -np.inf).argmax()
+    limits = [br.AtLeast("precision", 0.65, probability=0.9), br.AtMost("share_flagged", 0.6)]
+    decision = br.decide(posterior, payoff, constraints=limits)
+    assert decision.threshold == posterior.thresholds[best]
+    assert [g.binds for g in decision.guarantees] == [True, False]
+    assert decision.guarantees[0].cost == pytest.approx(utility[few].max() - utility[best])
+    assert "It binds" in " ".join(str(decision).split())
+    assert "It is not met" in br.audit(posterior, 0, payoff, constraints=limits)._repr_html_()
+
+
+def test_slack_constraint_changes_nothing():
+    posterior = br.fit(Y, S, model="smooth", rng=0)
+    decision = br.decide(posterior, EVEN, [br.AtMost("fpr", 0.9)])
+    assert decision.threshold == br.decide(posterior, EVEN).threshold
+    assert not decision.guarantees[0].binds
+
+
+def test_refusal_gives_the_best_limit_within_reach():
+    posterior, floor = br.fit(Y, S, rng=0), br.AtLeast("recall", 0.9)
+    with pytest.raises(br.InputError, match="best limit within reach") as error:
+        br.decide(posterior, EVEN, [CAP, floor])
+    reach = float(str(error.value).split(" is ")[1].split(",")[0])
+    assert br.decide(posterior, EVEN, [br.AtMost("fpr", reach + 0.001), floor]).guarantees
+    with pytest.raises(br.InputError):
+        br.decide(posterior, EVEN, [br.AtMost("fpr", reach - 0.001), floor])
+    with pytest.raises(br.InputError, match="For precision"):
+        br.decide(posterior, EVEN, [br.AtLeast("precision", 0.999)])
+
+
+def test_a_cap_needs_59_negatives():
+    def decide(negatives):
+        return br.decide(br.fit([0] * negatives + [1] * 40, range(negatives + 40)), "recall", [CAP])
+
+    with pytest.warns(br.ReliabilityWarning, match="flag nobody.*at least 59 negatives, 1 more"):
+        assert decide(58).threshold == np.inf
+    assert decide(59).threshold == 59
+    assert "only-trivial-choice" not in codes(decide(59))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: br.AtMost("fdr", 0.1), "rate must be one of.*precision"),
+        (lambda: br.AtMost("fpr", 5), "limit on fpr"),
+        (lambda: br.AtLeast("tpr", 0.5, probability=1), "probability"),
+        (lambda: br.decide(br.fit(Y, S, draws=5), EVEN, ["fpr"]), "AtMost"),
+    ],
+)
+def test_bad_constraints(make, message):
+    with pytest.raises(br.InputError, match=message):
+        make()
