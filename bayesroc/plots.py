@@ -1,0 +1,23 @@
+"""Matplotlib plots of a decision and of its sensitivity. Each takes and returns axes."""
+
+from bayesroc.reporting.plots import (
+    best_threshold,
+    confusion,
+    implied_eer,
+    prior_posterior,
+    roc,
+    sweep_map,
+    utility,
+    value_of_data,
+)
+
+__all__ = [
+    "best_threshold",
+    "confusion",
+    "implied_eer",
+    "prior_posterior",
+    "roc",
+    "sweep_map",
+    "utility",
+    "value_of_data",
+]

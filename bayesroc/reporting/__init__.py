@@ -1,0 +1,1 @@
+"""Diagnostics, plots and the HTML report. Its modules load matplotlib or ArviZ."""

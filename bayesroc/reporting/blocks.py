@@ -1,0 +1,85 @@
+"""The parts of the page. They hold plain text, which the template escapes."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayesroc.reporting.axes import FIGURE_SIZE
+from bayesroc.reporting.checks import Examination
+from bayesroc.reporting.diagnostics import Diagnostics
+from bayesroc.reporting.subject import Subject
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph. `style` is "", "lead", "note", "pass" or "warning"."""
+
+    kind: ClassVar[str] = "text"
+    text: str
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows, each led by its label. `style` is "numbers", "words", "checks" or "facts"."""
+
+    kind: ClassVar[str] = "table"
+    head: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    style: str = "numbers"
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    kind: ClassVar[str] = "gallery"
+    pictures: Sequence[Picture]
+
+
+Block = Text | Table | Gallery
+
+
+@dataclass(frozen=True)
+class Material:
+    """What every section is written from."""
+
+    subject: Subject
+    examination: Examination
+    diagnostics: Diagnostics
+    score_name: str | None
+
+    def picture(self, title: str, caption: str, draw: Callable[[Axes], object]) -> Picture:
+        figure = Figure(FIGURE_SIZE, layout="constrained")
+        draw(ax := figure.add_subplot())
+        if self.score_name and ax.get_xlabel().startswith("Threshold"):
+            name = "".join(c if c.isprintable() else " " for c in self.score_name)
+            name = name if len(name) <= 28 else f"{name[:27]}…"
+            label = ax.get_xlabel().replace("Threshold", f"Threshold on {name}")
+            ax.set_xlabel(label, parse_math=False)
+        return Picture(title, caption, _embed(figure))
+
+    def panels(self, title: str, caption: str, draw: Callable[[Subject, Figure], None]) -> Picture:
+        figure = Figure((FIGURE_SIZE[0], 5), layout="constrained")
+        draw(self.subject, figure)
+        return Picture(title, caption, _embed(figure))
+
+
+def _embed(figure: Figure) -> str:
+    """An SVG data address. As an image, it can run no script and fetch nothing."""
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,0 +1,103 @@
+"""One HTML page that defends a threshold."""
+
+from collections.abc import Callable, Iterable
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import matplotlib.style
+
+from bayesroc import _checks
+from bayesroc._atomic import replacing
+from bayesroc._types import FilePath
+from bayesroc.decision.utility import PayoffLike
+from bayesroc.posterior import Posterior
+from bayesroc.reporting import check_sections, sections, study_sections
+from bayesroc.reporting.blocks import Block, Material
+from bayesroc.reporting.checks import Examination
+from bayesroc.reporting.diagnostics import Diagnostics, make_diagnostics
+from bayesroc.reporting.subject import Subject
+
+# In the page's order. A section that yields nothing is left out.
+SECTIONS: list[tuple[str, Callable[[Material], Iterable[Block]]]] = [
+    ("Recommendation", sections.recommendation),
+    ("The threshold in use", sections.audit),
+    ("Evidence", sections.evidence),
+    ("Checks", check_sections.checks),
+    ("Sampling", check_sections.sampling),
+    ("Model fit", check_sections.model_fit),
+    ("Other costs and prevalences", study_sections.costs),
+    ("The prior", study_sections.prior),
+    ("More data", study_sections.more_data),
+    ("To reproduce", sections.reproduction),
+]
+# The page ignores the user's style. Text stays text, and the same input gives the same bytes.
+_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "bayesroc"}]
+
+
+def report(
+    posterior: Posterior,
+    payoff: PayoffLike,
+    path: FilePath,
+    current_threshold: float | None = None,
+    *,
+    ci_prob: float = _checks.DEFAULT_CI_PROB,
+    title: str | None = None,
+    score_name: str | None = None,
+    **decide_options: Any,
+) -> Diagnostics:
+    """Write the decision, its checks and its sensitivity as one HTML file that needs no network.
+
+    Warnings go on the page and in the result, and are not raised. If anything fails, an older
+    file stays whole.
+
+    Parameters
+    ----------
+    posterior : Posterior
+    payoff : Payoff, Utility, callable or str
+    path : str or path-like
+    current_threshold : float, optional
+        A threshold in use, to audit.
+    ci_prob : float, default 0.95
+    title : str, optional
+        The page's heading.
+    score_name : str, optional
+        What to call the score on the axes.
+    **decide_options
+        Further arguments of `decide`.
+
+    Returns
+    -------
+    Diagnostics
+        As from `diagnose`.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> bank = br.datasets.load_bank_marketing()
+    >>> posterior = br.fit(bank["label"], bank["score"], rng=0)
+    >>> br.report(posterior, br.Payoff.from_eer(0.2), "report.html", 0.5).passed
+    True
+    """
+    for name, text in (("title", title), ("score_name", score_name)):
+        if not isinstance(text, str | None):
+            raise _checks.refuse(name, "a string", text)
+    subject = Subject(posterior, payoff, ci_prob, decide_options, current_threshold)
+    with replacing(path) as scratch:
+        examination = Examination(subject)
+        material = Material(subject, examination, make_diagnostics(examination), score_name)
+        page = _render(material, "Choice of threshold" if title is None else title)
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+    return material.diagnostics
+
+
+def _render(material: Material, title: str) -> str:
+    with matplotlib.style.context(_STYLE):
+        written = [(heading, list(write(material))) for heading, write in SECTIONS]
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = environment.from_string(
+        files("bayesroc.reporting").joinpath("page.html").read_text("utf-8")
+    )
+    return template.render(title=title, sections=[section for section in written if section[1]])

@@ -1,0 +1,125 @@
+"""The sections on the decision itself, and on how to repeat it."""
+
+import platform
+import re
+from collections.abc import Iterator
+from functools import partial
+from importlib.metadata import version
+
+from bayesroc._version import __version__
+from bayesroc.decision.summary import Summary, percent
+from bayesroc.reporting import decision_plots as plots
+from bayesroc.reporting.blocks import Block, Gallery, Material, Table, Text
+from bayesroc.reporting.checks import NO_COUNTS
+from bayesroc.reporting.diagnostics import tally
+
+_LIBRARIES = ("numpy", "scipy", "xarray", "pymc", "arviz-stats", "matplotlib")
+
+
+def recommendation(material: Material) -> Iterator[Block]:
+    summary, diagnostics = material.subject.decision._summary(), material.diagnostics
+    yield from _headline(summary)
+    yield Text(tally(diagnostics), "pass" if diagnostics.passed else "warning")
+    for warning in diagnostics.warnings:
+        yield Text(f"Warning: {warning}", "warning")
+    yield _table(summary)
+    yield Text(" ".join(summary.notes), "note")
+    yield Text(
+        "In-sample figures come from the cases that chose the threshold, which flatter it. "
+        "Expected regret is what knowing the true rates would gain, per case.",
+        "note",
+    )
+
+
+def audit(material: Material) -> Iterator[Block]:
+    if material.subject.audit is None:
+        return
+    summary = material.subject.audit._summary()
+    yield from _headline(summary)
+    said = set(map(str, material.diagnostics.warnings))
+    for warning in summary.warnings:
+        if str(warning) not in said:
+            yield Text(f"Warning: {warning}", "warning")
+    yield _table(summary)
+    for note in summary.notes:
+        yield Text(note, "note")
+
+
+def _headline(summary: Summary) -> Iterator[Block]:
+    first, *rest = summary.headline
+    yield Text(first, "lead")
+    yield from map(Text, rest)
+
+
+def _table(summary: Summary) -> Table:
+    head, *rows = summary.table
+    # A terminal sets a rate apart from its meaning by padding, which a browser would collapse.
+    return Table(head, [(re.sub(r"(?<=\w) +P\(", " = P(", label), *rest) for label, *rest in rows])
+
+
+def evidence(material: Material) -> Iterator[Block]:
+    subject, level = material.subject, percent(material.subject.ci_prob)
+    valuation, tangent = subject.valuation, ""
+    if valuation.slope is not None:
+        tangent = "Along the dashed line, gains in TPR and losses in FPR balance. "
+    figures = [
+        (
+            "ROC curve",
+            f"{tangent}The band holds at each FPR, not for the whole curve at once.",
+            plots.draw_roc,
+        ),
+        (
+            "Expected utility",
+            "A flat top means that the exact threshold matters little. Much of the band's width "
+            "is common to all thresholds, so overlap does not mean a tie.",
+            plots.draw_utility,
+        ),
+        (
+            "Where the best threshold lies",
+            "The figures at the two ends are the chances that it is best to ignore the score.",
+            plots.draw_best_threshold,
+        ),
+        (
+            "The costs that each threshold implies",
+            "Each threshold would be the best one for costs with this error exchange rate.",
+            plots.draw_implied_eer,
+        ),
+        (
+            "Outcomes of the recommendation",
+            f"Posterior means with {level} intervals.",
+            plots.draw_confusion,
+        ),
+    ]
+    yield Gallery(
+        [
+            material.picture(title, caption, partial(draw, subject))
+            for title, caption, draw in figures
+        ]
+    )
+
+
+def reproduction(material: Material) -> Iterator[Block]:
+    subject, state = material.subject, material.subject.state
+    facts = {}
+    if (counts := state.counts) is not None:
+        facts["Test set"] = (
+            f"{counts.n_positives:,.10g} positives and {counts.n_negatives:,.10g} negatives in "
+            f"{len(counts.positives):,} bins; {counts.omitted:,} rows omitted"
+        )
+    if material.score_name:
+        facts["Score"] = material.score_name
+    facts["Flagged"] = f"{'Higher' if state.scale.higher_is_positive else 'Lower'} scores"
+    source = "given" if state.scale.fixed else "from the gaps between scores"
+    facts["Thresholds"] = f"{len(state.scale.cuts) - 2:,} {source}, and nobody and everybody"
+    if (settings := state.settings) is not None:
+        fields = {**vars(settings), "prior": str(settings.prior)}
+        fields["rng"] = fields.pop("seed")
+        facts["Fit"] = ", ".join(f"{name}={value!r}" for name, value in fields.items())
+    else:
+        facts["Fit"] = f"{state.chains} x {state.size // state.chains:,} draws. {NO_COUNTS}"
+    facts["Payoff"] = repr(subject.valuation.payoff)
+    options = {"current_threshold": subject.current_threshold, "ci_prob": subject.ci_prob}
+    facts["Options"] = ", ".join(f"{k}={v!r}" for k, v in {**options, **subject.options}.items())
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    facts["Software"] = f"bayesroc {__version__}, Python {platform.python_version()}, {libraries}"
+    yield Table((), list(facts.items()), "facts")

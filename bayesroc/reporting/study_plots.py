@@ -1,0 +1,132 @@
+"""Drawing what other assumptions, or more data, would change."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from scipy.special import xlog1py, xlogy
+
+from bayesroc._types import Array
+from bayesroc.data.scale import Place
+from bayesroc.decision.outcomes import MEANINGS, Outcomes, outcomes_at
+from bayesroc.decision.summary import number
+from bayesroc.posterior import State
+from bayesroc.priors import Beta
+from bayesroc.reporting.axes import BLUE, GREEN, GREY, ORANGE, VERMILION, finish
+
+_MOST_LABELS = 7
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#F4F8FB", "#56A6D8"])
+
+
+def draw_map(grid: xr.DataArray, ax: Axes, names: Mapping[float, str] | None = None) -> Axes:
+    """Cells over prevalence and EER, shaded by rank so that an infinity takes an end shade.
+
+    `names` has words to show in place of some values.
+    """
+    values = grid.transpose("prevalence", "eer").to_numpy()
+    levels, ranks = np.unique(values, return_inverse=True)
+    mesh = ax.pcolormesh(
+        np.ma.masked_where(np.isnan(values), ranks.reshape(values.shape)),
+        cmap=_SHADES,
+        vmin=0,
+        vmax=max(len(levels) - 1, 1),
+    )
+    texts = [
+        (names or {}).get(level, text)
+        for level, text in zip(levels, _distinct_texts(levels), strict=True)
+    ]
+    if max(values.shape) <= _MOST_LABELS and max(map(len, texts)) <= 9:
+        for (row, column), rank in np.ndenumerate(ranks.reshape(values.shape)):
+            style = {"ha": "center", "va": "center", "fontsize": "small", "color": "black"}
+            ax.text(column + 0.5, row + 0.5, texts[rank], style)
+    else:
+        shown = _some(len(levels))
+        ax.figure.colorbar(mesh, ax=ax).set_ticks(shown.tolist(), labels=[texts[i] for i in shown])
+    for axis, name in ((ax.xaxis, "eer"), (ax.yaxis, "prevalence")):
+        labels = [number(v) if isinstance(v, float) else str(v) for v in grid[name].values.tolist()]
+        shown = _some(len(labels))
+        axis.set_ticks(shown + 0.5, [labels[i] for i in shown], fontsize="small", parse_math=False)
+    ax.set(xlabel="EER = cost of FP / cost of FN", ylabel="Prevalence = P(positive)")
+    return ax
+
+
+def _some(count: int) -> Array:
+    return np.unique(np.linspace(0, count - 1, _MOST_LABELS).round().astype(int))
+
+
+def _distinct_texts(levels: Array) -> list[str]:
+    """Three digits, or more if the levels are so close that most would read the same."""
+    for digits in range(3, 18):
+        texts = [f"{float(f'{level:.{digits}g}')!r}".removesuffix(".0") for level in levels]
+        if len(set(texts)) >= min(0.75 * len(levels), _MOST_LABELS):
+            break
+    return [text.replace("nan", "none") for text in texts]
+
+
+def beta_priors(state: State, place: Place) -> dict[str, tuple[Beta, Array]]:
+    """The quantities that are known to have a Beta prior, each with it and with its draws."""
+    if (settings := state.settings) is None:
+        return {}
+    outcomes, prior = outcomes_at(state, place), settings.prior
+    in_sample = state.draws.get("sample_prevalence", outcomes.prevalence)
+    if settings.model == "smooth":
+        flagged = Outcomes(outcomes.tpr, outcomes.fpr, in_sample).share_flagged
+        pairs = {MEANINGS["share_flagged"]: (prior.prevalence, flagged)}
+    elif "tpr_prior" in state.exact:
+        pairs = {
+            MEANINGS["tpr"]: (prior.tpr, outcomes.tpr),
+            MEANINGS["fpr"]: (prior.fpr, outcomes.fpr),
+        }
+        if settings.prevalence is None:
+            pairs["P(positive)"] = prior.prevalence, in_sample
+    else:
+        return {}
+    return {label: pair for label, pair in pairs.items() if np.ptp(pair[1]) > 0}
+
+
+def draw_prior_posterior(pairs: dict[str, tuple[Beta, Array]], ax: Axes) -> Axes:
+    grid, shared = np.linspace(0.005, 0.995, 400), len({beta for beta, _ in pairs.values()}) == 1
+    styles = zip(pairs.items(), (BLUE, ORANGE, GREEN), ("", "////", "...."), strict=False)
+    for index, ((label, (beta, draws)), colour, hatch) in enumerate(styles):
+        heights, edges = np.histogram(draws, 25)
+        ax.stairs(
+            heights / heights.max(),
+            edges,
+            fill=True,
+            alpha=0.6,
+            fc=colour,
+            hatch=hatch,
+            label=label,
+        )
+        if index == 0 or not shared:
+            # Unnormalised, so that the improper Beta(0, 0) can be drawn too.
+            log_density = xlogy(beta.a - 1, grid) + xlog1py(beta.b - 1, -grid)
+            density = np.exp(log_density - log_density.max())
+            ax.plot(grid, density, "--", color=GREY if shared else colour, label=f"Prior {beta}")
+    ax.set(xlim=(-0.01, 1.01), ylim=(0, 1.05))
+    return finish(ax, columns=2, xlabel="Probability", ylabel="Density, relative to its peak")
+
+
+def draw_value_of_data(study: xr.Dataset, ax: Axes, ceiling: float | None = None) -> Axes:
+    study = study.sortby("size")
+    ax.errorbar(
+        study["size"],
+        study["evsi"],
+        2 * study["mcse"],
+        color=BLUE,
+        marker="o",
+        markersize=4,
+        label="EVSI ± 2 MCSE",
+    )
+    if ceiling is not None:
+        ax.axhline(ceiling, color=VERMILION, linestyle="--", label="Perfect information")
+    if (sizes := study["size"].to_numpy()).min() > 0:
+        ax.set_xscale("log")
+        ax.minorticks_off()
+    shown = sizes[_some(len(sizes))]
+    ax.set_xticks(shown, [f"{size:,.0f}" for size in shown], fontsize="small")
+    ax.update_datalim([(sizes[0], 0)])
+    ax.autoscale_view()
+    return finish(ax, xlabel="Further labelled cases", ylabel="Expected gain per decision")

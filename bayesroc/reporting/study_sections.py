@@ -1,0 +1,168 @@
+"""The sections on what other assumptions, or more data, would change."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from bayesroc import sensitivity
+from bayesroc.data.scale import Place
+from bayesroc.decision.payoff import Payoff
+from bayesroc.decision.summary import number, rule_words
+from bayesroc.errors import InputError, ReliabilityWarning
+from bayesroc.reporting import study_plots as plots
+from bayesroc.reporting.blocks import Block, Gallery, Material, Table, Text
+from bayesroc.reporting.check_plots import QUANTITIES
+from bayesroc.reporting.checks import NO_COUNTS
+from bayesroc.reporting.subject import Subject
+
+_FACTORS = np.array([0.25, 0.5, 1, 2, 4])
+_NO_BEARING = ("max_loss", "loss_probability")
+_UNITS = "in units where the costs of the two errors sum to 1"
+_MORE_DATA = np.array([0.25, 1, 4, 16])
+
+
+def _rules(subject: Subject) -> dict[str, Any]:
+    """The options that bear on the pick. The others only ask for more figures about it."""
+    options = subject.options.items()
+    return {name: value for name, value in options if name not in _NO_BEARING and value}
+
+
+def costs(material: Material) -> Iterator[Block]:
+    subject, scale, eer = (
+        material.subject,
+        material.subject.state.scale,
+        material.subject.valuation.eer,
+    )
+    question, rules = (subject.posterior, subject.payoff), _rules(subject)
+    tipping = sensitivity.tipping_points(*question, max_loss=subject.valuation.max_loss, **rules)
+    ranges = f"a prevalence {_span(*tipping.prevalence)}"
+    if tipping.eer is not None:
+        ranges = f"an EER {_span(*tipping.eer)} at this prevalence, and for {ranges} at this EER"
+    loss = (
+        f"loses at most {number(tipping.max_loss)} per case against" if tipping.max_loss else "is"
+    )
+    yield Text(f"The recommendation {loss} the best threshold for {ranges}.")
+
+    prevalences = expit(logit(subject.state.means["prevalence"]) + np.log(_FACTORS)).tolist()
+    eers = None if eer is None else (eer * _FACTORS).tolist()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ReliabilityWarning)  # the page shows the empty cells
+        sweep = sensitivity.sweep(
+            *question, prevalence=prevalences, eer=eers, progress=False, **rules
+        )
+    if eers is None:
+        rows = [
+            (number(share), "none qualifies" if np.isnan(best) else rule_words(scale, best))
+            for share, best in zip(prevalences, sweep["best_threshold"].values, strict=True)
+        ]
+        yield Table(("Prevalence", "Best rule"), rows, "words")
+        return
+    yield _safest(subject, eers[1], eers[-2])
+    ends = {scale.thresholds[0]: "everybody", scale.thresholds[-1]: "nobody"}
+    broken = " It is below 0 where keeping it breaks a constraint." * ("constraints" in rules)
+    figures = {
+        "best_threshold": (
+            "The best threshold elsewhere",
+            "Your case is in the middle. A word means that flagging nobody or everybody is best.",
+        ),
+        "regret_of_baseline": (
+            "The cost of keeping the recommendation",
+            f"Expected loss per case against each cell's own best threshold, {_UNITS}.{broken}",
+        ),
+    }
+    yield Gallery(
+        [
+            material.picture(title, caption, partial(plots.draw_map, sweep[name], names=ends))
+            for name, (title, caption) in figures.items()
+        ]
+    )
+
+
+def _safest(subject: Subject, low: float, high: float) -> Text:
+    robust = sensitivity.robust_choice(
+        subject.posterior, subject.payoff, eer=[low, high], progress=False, **_rules(subject)
+    )
+    lead = f"If all you know is that the EER is {_span(low, high)}"
+    if robust.worst_regret >= robust.baseline_worst_regret:
+        return Text(f"{lead}, the recommendation is also the safest choice.")
+    return Text(
+        f"{lead}, the safest choice is to {rule_words(subject.state.scale, robust.threshold)}. "
+        f"At worst it loses {number(robust.worst_regret)} per case and the recommendation "
+        f"{number(robust.baseline_worst_regret)}, {_UNITS}."
+    )
+
+
+def _span(low: float, high: float) -> str:
+    return (
+        f"of {number(low)} or more" if np.isinf(high) else f"from {number(low)} to {number(high)}"
+    )
+
+
+def prior(material: Material) -> Iterator[Block]:
+    subject = material.subject
+    yield from _power_scaling(subject)
+    if pairs := plots.beta_priors(subject.state, Place(subject.watched)):
+        caption = (
+            f'For "{subject.rule(subject.watched)}". Posteriors are filled. One that is much '
+            "narrower than its dashed prior is set by the data."
+        )
+        draw = partial(plots.draw_prior_posterior, pairs)
+        yield Gallery([material.picture("Prior against posterior", caption, draw)])
+
+
+def _power_scaling(subject: Subject) -> Iterator[Block]:
+    if subject.state.counts is None:
+        yield Text(f"{NO_COUNTS} So its prior is unknown.", "note")
+        return
+    try:
+        study = sensitivity.power_scale(subject.posterior, subject.payoff, **_rules(subject))
+    except InputError as error:
+        yield Text(f"Power-scaling is left out: {error}.", "note")
+        return
+    yield Text(
+        "Power-scaling weighs the prior, or the data, a little more and a little less, and "
+        "measures how far each posterior moves. Over 0.05 under Prior means that the prior "
+        "shapes that rate, which need not change the choice: the check named prior tests that."
+    )
+    rows = [
+        (
+            QUANTITIES.get(name, str(name)),
+            *(
+                number(float(study["sensitivity"].sel(quantity=name, component=component)), 0.01)
+                for component in ("prior", "likelihood")
+            ),
+            str(study["diagnosis"].sel(quantity=name).item()),
+        )
+        for name in study["quantity"].to_numpy()
+    ]
+    yield Table(("", "Prior", "Likelihood", "Reading"), rows, "words")
+
+
+def more_data(material: Material) -> Iterator[Block]:
+    subject, counts = material.subject, material.subject.state.counts
+    if _rules(subject) or not isinstance(subject.payoff, Payoff):
+        yield Text("This needs a Payoff, with no constraints and no quantile.", "note")
+        return
+    if counts is None:
+        yield Text(f"{NO_COUNTS} So new cases can't be simulated.", "note")
+        return
+    cases = float(f"{counts.n_positives + counts.n_negatives:.1g}")
+    sizes = np.unique(np.ceil(cases * _MORE_DATA).astype(int)).tolist()
+    try:
+        study = sensitivity.value_of_data(subject.posterior, subject.payoff, sizes=sizes)
+    except InputError as error:
+        yield Text(f"The value of more data is left out: {error}.", "note")
+        return
+    ceiling, example = subject.decision.expected_regret, study.sel(size=sizes[1])
+    yield Text(
+        f"Labelling {sizes[1]:,} more cases and choosing again would gain about "
+        f"{number(float(example['evsi']))} per decision. Knowing the true rates would gain "
+        f"about {number(ceiling)}."
+    )
+    caption = "Multiply by the number of decisions to come, and compare with the price of labels."
+    draw = partial(plots.draw_value_of_data, study, ceiling=ceiling)
+    yield Gallery([material.picture("The value of more data", caption, draw)])
