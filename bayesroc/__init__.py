@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayesroc import datasets
 from bayesroc._version import __version__
+from bayesroc.comparison import Comparison, compare
 from bayesroc.data.counts import Counts
 from bayesroc.decision.auditing import Audit, audit
 from bayesroc.decision.choice import Decision, decide
@@ -19,10 +20,12 @@ from bayesroc.decision.metrics import auc, rates
 from bayesroc.decision.net_benefit import decision_curve
 from bayesroc.decision.payoff import Payoff
 from bayesroc.decision.rule import eer_from_slope, optimum_on_roc
+from bayesroc.decision.several import Decisions, decide_each
 from bayesroc.decision.utility import Utility
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.fitting import build_model, fit, fit_counts
-from bayesroc.posterior import Posterior, load
+from bayesroc.models.many import fit_classes, fit_confusion
+from bayesroc.posterior import Posterior, Posteriors, load
 from bayesroc.priors import Beta, Prior
 
 if TYPE_CHECKING:
@@ -33,6 +36,8 @@ if TYPE_CHECKING:
 # These need xarray, ArviZ or matplotlib, which are slow to import.
 _LAZY_MODULES = ("plots", "sensitivity")
 _LAZY_NAMES = {
+    "BayesianThresholdClassifier": "estimator",
+    "count_frame": "data.frames",
     "Diagnostics": "reporting.diagnostics",
     "diagnose": "reporting.diagnostics",
     "report": "reporting.page",
@@ -56,14 +61,17 @@ __all__ = [
     "AtMost",
     "Audit",
     "Beta",
+    "Comparison",
     "Counts",
     "Decision",
+    "Decisions",
     "Diagnostics",
     "Estimate",
     "InputError",
     "Interval",
     "Payoff",
     "Posterior",
+    "Posteriors",
     "Prior",
     "ReliabilityWarning",
     "Utility",
@@ -71,13 +79,17 @@ __all__ = [
     "auc",
     "audit",
     "build_model",
+    "compare",
     "datasets",
     "decide",
+    "decide_each",
     "decision_curve",
     "diagnose",
     "eer_from_slope",
     "escalating_alarms",
     "fit",
+    "fit_classes",
+    "fit_confusion",
     "fit_counts",
     "implied_eer",
     "load",

@@ -1,7 +1,7 @@
 """Checks of scalar arguments, each naming the argument, the rule and the value."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from numbers import Integral, Real
 from os import PathLike
@@ -89,6 +89,18 @@ def choice(name: str, value: Any, allowed: Collection[str]) -> str:
 def instance(name: str, value: Any, kind: type) -> None:
     if not isinstance(value, kind):
         raise refuse(name, f"a bayesroc.{kind.__name__}", value)
+
+
+def per_name(name: str, given: Any, names: Collection[str]) -> dict[str, Any]:
+    """A dict with a value for exactly these names, matched as text."""
+    found = {str(key): value for key, value in given.items()} if isinstance(given, Mapping) else {}
+    if found.keys() != set(names):
+        odd = sorted(found.keys() ^ set(names))[:8]
+        raise InputError(
+            f"{name} must be a dict with exactly the keys {list(names)[:8]}; "
+            f"got a mismatch in {odd}"
+        )
+    return found
 
 
 def path(value: Any) -> Path:

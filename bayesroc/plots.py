@@ -10,10 +10,13 @@ from bayesroc.reporting.plots import (
     utility,
     value_of_data,
 )
+from bayesroc.reporting.several_plots import decision_curve, forest
 
 __all__ = [
     "best_threshold",
     "confusion",
+    "decision_curve",
+    "forest",
     "implied_eer",
     "prior_posterior",
     "roc",

@@ -176,6 +176,6 @@ def test_value_of_data_rises_to_the_expected_regret(model):
 @pytest.mark.parametrize("prevalence", [None, 0.4])
 def test_linear_update_agrees_with_the_exact_one(prevalence):
     valuation = Valuation(br.fit(Y, S, prevalence=prevalence, rng=0)._state, EVEN)
-    exact, linear = (update(valuation)(400).max(axis=1) for update in (exact_update, linear_update))
+    exact, linear = (update(valuation)(400) for update in (exact_update, linear_update))
     # Besides Monte Carlo error, normal noise stands in for counts.
     assert linear.mean() == pytest.approx(exact.mean(), rel=0.1)

@@ -15,6 +15,8 @@ from bayesroc.cli.options import (
     posterior_from,
 )
 from bayesroc.cli.output import Program, show
+from bayesroc.cli.report import report
+from bayesroc.cli.several import classes, compare
 from bayesroc.cli.sweep import sweep
 
 
@@ -26,7 +28,8 @@ def main() -> None:
     """Choose a classifier's threshold under uncertainty."""
 
 
-main.add_command(sweep)
+for command in (report, sweep, compare, classes):
+    main.add_command(command)
 
 
 @main.command()
@@ -36,11 +39,15 @@ main.add_command(sweep)
 @output_options
 def decide(**options: Any) -> None:
     """Choose the threshold for the labelled scores in FILE."""
-    payoff = payoff_from(options)
-    decision = br.decide(
-        posterior_from(options), payoff, ci_prob=options["ci_prob"], **decide_options_from(options)
-    )
-    show(decision, options["as_json"])
+    payoff, aims = payoff_from(options), decide_options_from(options)
+    posterior = posterior_from(options)
+    if options["groups"] is None:
+        show(br.decide(posterior, payoff, ci_prob=options["ci_prob"], **aims), options["as_json"])
+    else:
+        show(
+            br.decide_each(posterior, payoff, ci_prob=options["ci_prob"], **aims),
+            options["as_json"],
+        )
 
 
 @main.command()

@@ -1,8 +1,8 @@
 """Options that several commands share, and the objects that they stand for."""
 
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import Any
 
 import click
@@ -26,12 +26,16 @@ def combine(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return apply
 
 
-data_options = combine(
+file_options = combine(
     click.argument("file", type=click.Path(exists=True, dir_okay=False)),
     click.option("--label", required=True, metavar="COL", help="Column of true classes."),
-    click.option("--score", required=True, metavar="COL", help="Column of scores."),
+)
+case_options = combine(
     click.option("--pos-label", help="The positive class, unless labels are 0/1 or true/false."),
     click.option("--sample-weight", metavar="COL", help="Column of how often each row counts."),
+    click.option("--design-weight", metavar="COL", help="Column of 1 / chance of being sampled."),
+    click.option("--clusters", metavar="COL", help="Column of subjects or accounts that repeat."),
+    click.option("--groups", metavar="COL", help="Column of sites, for --model hierarchical."),
     click.option("--amount", metavar="COL", help="Column of what each case is worth."),
     click.option(
         "--higher-is-positive/--lower-is-positive", default=True, help="Which scores are flagged."
@@ -42,6 +46,11 @@ data_options = combine(
         default="raise",
         help="What to do about rows with a missing value.",
     ),
+)
+data_options = combine(
+    file_options,
+    click.option("--score", required=True, metavar="COL", help="Column of scores."),
+    case_options,
 )
 model_options = combine(
     click.option("--model", type=click.Choice(list(MODELS)), default="beta-binomial"),
@@ -121,30 +130,44 @@ def decide_options_from(options: Options) -> Options:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def posterior_from(options: Options) -> br.Posterior:
-    # PyMC draws its progress bar on standard output, which is kept for the result.
-    with redirect_stdout(sys.stderr):
-        return _fit(options)
+def progress_on_stderr() -> AbstractContextManager[Any]:
+    """PyMC draws its progress bar on standard output, which is kept for the result."""
+    return redirect_stdout(sys.stderr)
 
 
-def _fit(options: Options) -> br.Posterior:
-    numbers = {name: options[name] for name in ("sample_weight", "amount") if options[name]}
-    frame = read_columns(options["file"], [options["label"], options["score"], *numbers.values()])
+def settings_from(options: Options) -> Options:
+    """The keywords of `fit_counts` that were given."""
+    found = {name: options[name] for name in ("model", "prior", "prevalence", "sampler", "draws")}
+    return {
+        name: value
+        for name, value in (found | {"rng": options["seed"]}).items()
+        if value is not None
+    }
+
+
+def cases_from(
+    options: Options, scores: Sequence[str], binary: bool = True
+) -> tuple[Any, Options, Options]:
+    """The file's labels, its scores by column, and the keywords of `fit` that concern the cases."""
+    numbers = {
+        name: options[name]
+        for name in ("sample_weight", "design_weight", "amount")
+        if options[name]
+    }
+    ids = {name: options[name] for name in ("groups", "clusters") if options[name]}
+    frame = read_columns(
+        options["file"], [options["label"], *scores, *numbers.values(), *ids.values()]
+    )
     labels = frame[options["label"]]
-    settings = (
-        "model",
-        "prior",
-        "prevalence",
-        "sampler",
-        "draws",
-        "higher_is_positive",
-        "nan_policy",
-    )
-    return br.fit(
-        labels,
-        numeric(frame[options["score"]]),
-        pos_label=match_label(labels, options["pos_label"]),
-        rng=options["seed"],
-        **{name: numeric(frame[column]) for name, column in numbers.items()},
-        **{name: options[name] for name in settings},
-    )
+    cases = {name: options[name] for name in ("higher_is_positive", "nan_policy")}
+    cases |= {name: numeric(frame[column]) for name, column in numbers.items()}
+    cases |= {name: frame[column] for name, column in ids.items()}
+    if binary or options["pos_label"] is not None:
+        cases["pos_label"] = match_label(labels, options["pos_label"])
+    return labels, {column: numeric(frame[column]) for column in scores}, cases
+
+
+def posterior_from(options: Options) -> br.Posterior:
+    labels, scores, cases = cases_from(options, [options["score"]])
+    with progress_on_stderr():
+        return br.fit(labels, scores[options["score"]], **cases, **settings_from(options))

@@ -7,7 +7,9 @@ import click
 
 import bayesroc as br
 from bayesroc.cli.options import (
+    Options,
     data_options,
+    decide_options_from,
     model_options,
     output_options,
     payoff_from,
@@ -17,6 +19,19 @@ from bayesroc.cli.options import (
 from bayesroc.cli.output import show
 
 FAILED_CHECK = 3  # 1 is a bad input and 2 a bad command line
+
+
+def write_page(posterior: Any, payoff: Any, options: Options, **details: Any) -> Any:
+    out = Path(options["out"])
+    if out.exists() and Path(options["file"]).exists() and out.samefile(options["file"]):
+        raise click.UsageError("The page must not be FILE, which it would overwrite.")
+    details |= decide_options_from(options)
+    try:
+        diagnostics = br.report(posterior, payoff, out, ci_prob=options["ci_prob"], **details)
+    except OSError as error:
+        raise click.ClickException(f"could not write {out}: {error.strerror}") from error
+    click.echo(f"Wrote {out}", err=True)
+    return diagnostics
 
 
 @click.command()
@@ -30,23 +45,13 @@ FAILED_CHECK = 3  # 1 is a bad input and 2 a bad command line
 @output_options
 def report(**options: Any) -> None:
     """Write an HTML page with the threshold for FILE, its checks and its sensitivity."""
-    payoff, out = payoff_from(options), Path(options["out"])
-    if out.exists() and out.samefile(options["file"]):
-        raise click.UsageError("--out must not be FILE, which it would overwrite.")
-    posterior = posterior_from(options)
-    try:
-        diagnostics = br.report(
-            posterior,
-            payoff,
-            out,
-            options["threshold"],
-            ci_prob=options["ci_prob"],
-            title=options["title"],
-            score_name=options["score"],
-        )
-    except OSError as error:
-        raise click.ClickException(f"could not write {out}: {error.strerror}") from error
+    payoff = payoff_from(options)
+    details = {
+        "current_threshold": options["threshold"],
+        "title": options["title"],
+        "score_name": options["score"],
+    }
+    diagnostics = write_page(posterior_from(options), payoff, options, **details)
     show(diagnostics, options["as_json"])
-    click.echo(f"Wrote {out}", err=True)
     if options["strict"] and not diagnostics.passed:
         raise click.exceptions.Exit(FAILED_CHECK)

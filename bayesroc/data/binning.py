@@ -93,6 +93,24 @@ def bin_cases(cases: Cases, cuts: Array | None) -> Bins:
     return without_empty_bins(_count(positives, negatives, _grid(positives, negatives)))
 
 
+def even_runs(positives: Array, negatives: Array, cells: int) -> Array:
+    """Where at most `cells` runs of bins start. Runs are short in the tails of either class."""
+    if len(positives) <= cells:
+        return np.arange(len(positives))
+    angle = sum(
+        np.arcsin(np.sqrt(((cases.cumsum() - cases / 2) / (cases.sum() or 1)).clip(0, 1)))
+        for cases in (positives, negatives)
+    )
+    return np.flatnonzero(np.diff(np.floor(angle * cells / np.pi), prepend=-1))
+
+
+def merged(bins: Bins, starts: Array) -> Bins:
+    """Join runs of bins, none of them empty."""
+    positives, negatives = (np.add.reduceat(cases, starts) for cases in bins[:2])
+    highest = np.maximum.reduceat(bins.highest, starts)
+    return Bins(positives, negatives, bins.cuts[starts[1:] - 1], bins.lowest[starts], highest)
+
+
 def bin_of(scores: Array, bins: Bins) -> Array:
     """Each score's bin."""
     filled = np.flatnonzero(~np.isnan(bins.lowest))

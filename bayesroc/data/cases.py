@@ -17,6 +17,16 @@ from bayesroc.data.columns import (
 )
 from bayesroc.errors import InputError
 
+_IDENTIFIERS = ("y_true", "groups", "clusters")
+_UNSUPPORTED = (
+    ("sample_weight", "design_weight"),
+    ("groups", "clusters"),
+    ("groups", "design_weight"),
+    ("amount", "groups"),
+    ("amount", "clusters"),
+    ("amount", "design_weight"),
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Cases:
@@ -26,6 +36,9 @@ class Cases:
     score: Array
     weight: Array | None
     amount: Array | None
+    group: Array | None
+    cluster: Array | None
+    by_design: bool  # the weights are design weights, scaled to a mean of 1
     higher_is_positive: bool
     omitted: int
 
@@ -38,16 +51,28 @@ def read_cases(
     higher_is_positive: bool = True,
     nan_policy: str = "raise",
     sample_weight: Any = None,
+    design_weight: Any = None,
+    groups: Any = None,
+    clusters: Any = None,
     amount: Any = None,
 ) -> Cases:
     """Check the user's arrays and pair them up."""
     higher_is_positive = _checks.flag("higher_is_positive", higher_is_positive)
     _checks.choice("nan_policy", nan_policy, ("raise", "omit"))
-    optional = {"sample_weight": sample_weight, "amount": amount}
+    optional = {
+        "sample_weight": sample_weight,
+        "design_weight": design_weight,
+        "groups": groups,
+        "clusters": clusters,
+        "amount": amount,
+    }
     given = {"y_true": y_true, "y_score": y_score}
     given |= {name: values for name, values in optional.items() if values is not None}
+    for first, second in _UNSUPPORTED:
+        if first in given and second in given:
+            raise InputError(f"{first} and {second} can't be combined; got both")
     columns = {
-        name: (as_column if name == "y_true" else as_numbers)(name, values)
+        name: (as_column if name in _IDENTIFIERS else as_numbers)(name, values)
         for name, values in given.items()
     }
     _check_lengths(columns)
@@ -55,15 +80,15 @@ def read_cases(
 
     dropped = _incomplete_rows(columns, nan_policy)
     omitted = int(np.count_nonzero(dropped))
-    for name in columns.keys() & {"sample_weight", "amount"}:
+    for name in columns.keys() & {"sample_weight", "design_weight", "amount"}:
         columns[name] = columns[name].astype(float, copy=False)
         if (negative := (columns[name] < 0) & ~dropped).any():
             hint = ". If such cases cost nothing to miss, clip them to 0" * (name == "amount")
             raise InputError(
                 f"{name} must be 0 or more; got {describe_rows(negative, columns[name])}{hint}"
             )
-    if "sample_weight" in columns:
-        dropped |= columns["sample_weight"] == 0
+    for name in columns.keys() & {"sample_weight", "design_weight"}:
+        dropped |= columns[name] == 0
     if dropped.all():
         raise InputError(
             f"y_true and y_score must leave a row to count; got {dropped.size:,} rows, "
@@ -72,10 +97,18 @@ def read_cases(
     if dropped.any():
         columns = {name: column[~dropped] for name, column in columns.items()}
 
+    weight = columns.get("sample_weight")
+    if "design_weight" in columns:
+        weight = columns["design_weight"] / columns["design_weight"].max()
+        # Rounded, so that a change of scale can't reach the last bits of the result.
+        weight = (weight / weight.mean()).astype(np.float32).astype(float).clip(1e-30)
     return Cases(
         positive=as_positives("y_true", columns["y_true"], pos_label),
         score=columns["y_score"] if higher_is_positive else -columns["y_score"],
-        weight=columns.get("sample_weight"),
+        weight=weight,
+        group=columns.get("groups"),
+        cluster=columns.get("clusters"),
+        by_design="design_weight" in columns,
         amount=columns.get("amount"),
         higher_is_positive=higher_is_positive,
         omitted=omitted,

@@ -96,10 +96,10 @@ def _beta_bounds(state: State, constraint: Constraint) -> tuple[list[tuple[Array
 
     One is the order-statistic bound, which holds in repeated samples whatever the prior.
     """
-    if constraint.rate not in _CLASS_RATES or state.counts is None or state.curve == "unknown":
+    if constraint.rate not in _CLASS_RATES or state.evidence is None or state.curve == "unknown":
         return [], False
     rate, complement = _CLASS_RATES[constraint.rate]
-    flagged = state.counts.tp if rate == "tpr" else state.counts.fp
+    flagged = state.evidence.tp if rate == "tpr" else state.evidence.fp
     capped = constraint.is_cap != complement
     bounds = [(flagged + capped, flagged[0] - flagged + (not capped))]
     if (marginal := beta_marginal(state, rate)) is not None:
@@ -165,9 +165,9 @@ def infeasible(state: State, constraints: Sequence[Constraint], others: list[Arr
 
 def cases_needed(state: State, constraint: Constraint) -> tuple[str, float, int] | None:
     """The class, the cases it has, and the fewest that could show this limit: with no error."""
-    if state.counts is None or constraint.rate not in (*_CLASS_RATES, "share_flagged"):
+    if state.evidence is None or constraint.rate not in (*_CLASS_RATES, "share_flagged"):
         return None
-    positives, negatives = state.counts.n_positives, state.counts.n_negatives
+    positives, negatives = state.evidence.n_positives, state.evidence.n_negatives
     name, have = {"tpr": ("positives", positives), "fpr": ("negatives", negatives)}.get(
         _CLASS_RATES.get(constraint.rate, ("",))[0], ("cases", positives + negatives)
     )

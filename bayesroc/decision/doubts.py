@@ -33,15 +33,15 @@ def place_doubts(state: State, threshold: float, place: Place) -> Iterator[Relia
 def pick_doubts(valuation: Valuation) -> Iterator[ReliabilityWarning]:
     yield from constraint_doubts(valuation)
     state = valuation.state
-    if (counts := state.counts) is None:
+    if (counts := state.evidence) is None:
         return
     if valuation.slope is not None:
         yield from _prior_decides(valuation, counts, valuation.slope)
     for name, total in (("positive", counts.n_positives), ("negative", counts.n_negatives)):
         if total < FEW_CASES:
             yield ReliabilityWarning(
-                f"The test set has only {total:g} {name} case(s). The threshold is little more "
-                "than a guess, and the utility shown flatters it.",
+                f"The test set has only {total:.3g} independent {name} case(s). The threshold is "
+                "little more than a guess, and the utility shown flatters it.",
                 "few-cases",
             )
     if _rank_test(counts) < _CHANCE_Z:
@@ -92,7 +92,7 @@ def _prior_decides(
         lead = "The prior decides much of this answer: the" if _has_pseudo_counts(state) else "The"
         cause = (
             f"{lead} costs ask for an ROC slope of "
-            f"{slope:.3g}, which {have:,.10g} {name} can't show."
+            f"{slope:.3g}, which {have:,.0f} {name} can't show."
         )
     yield ReliabilityWarning(
         f"{cause} The test set is too small for these costs: it needs about {needed:,} {name}, "
@@ -102,8 +102,10 @@ def _prior_decides(
 
 
 def _pseudo_counts(state: State) -> list[float]:
-    priors = [state.exact[name] for name in ("tpr_prior", "fpr_prior") if name in state.exact]
-    return [float(count) for prior in priors for count in prior] or [0.0]
+    if state.curve != "steps" or state.settings is None:
+        return [0.0]
+    prior = state.settings.prior
+    return [prior.tpr.a, prior.tpr.b, prior.fpr.a, prior.fpr.b]
 
 
 def _has_pseudo_counts(state: State) -> bool:

@@ -77,10 +77,10 @@ def eer_draws(state: State, position: int) -> tuple[Array, Array, Array]:
         return below, above, below if under.size else above
     with np.errstate(invalid="ignore"):
         middle = np.sqrt(below) * np.sqrt(above)
-    if state.curve == "smooth" and state.counts is not None:
+    if state.curve == "smooth" and state.evidence is not None:
         # A smooth curve rounds off a bend, and errs most where it is steep. So the interval spans
         # the odds within one standard error of the threshold's rank.
-        rank = np.cumsum(state.counts.positives + state.counts.negatives)
+        rank = np.cumsum(state.evidence.positives + state.evidence.negatives)
         here = rank[position - 1]
         error = np.sqrt(here * max(1 - here / rank[-1], 0)) + 0.5
         ends = np.searchsorted(rank[filled][:-1], [max(here - error, 1e-300), here + error])
@@ -95,11 +95,11 @@ def _slopes(state: State, bin_index: int) -> Array:
     looser = np.unique(np.maximum(bin_index - reach, 0))
     stricter = np.unique(np.minimum(bin_index + 1 + reach, tpr.shape[1] - 1))
     rise, run = tpr.take(looser, axis=1), fpr.take(looser, axis=1)
-    if state.curve == "steps" and state.counts is not None:
+    if state.curve == "steps" and state.evidence is not None:
         # Half an unseen case of each class keeps a run of one class from implying 0 or inf.
         unseen = layer_rng(1).standard_gamma(0.5, (2, state.size, 1))
-        rise += tpr[:, :1] * unseen[0] / state.counts.n_positives
-        run += unseen[1] / state.counts.n_negatives
+        rise += tpr[:, :1] * unseen[0] / state.evidence.n_positives
+        run += unseen[1] / state.evidence.n_negatives
     return hull_slopes(rise, run, tpr.take(stricter, axis=1), fpr.take(stricter, axis=1))
 
 
@@ -123,7 +123,7 @@ def hull_slopes(tpr_loose: Array, fpr_loose: Array, tpr_strict: Array, fpr_stric
 
 
 def eer_doubts(state: State, place: Place) -> Iterator[ReliabilityWarning]:
-    counts, position = state.counts, place.position
+    counts, position = state.evidence, place.position
     if counts is None or (position in (0, len(counts.tp) - 1) and not place.beyond):
         return
     for name, flagged in (("positive", counts.tp), ("negative", counts.fp)):

@@ -14,17 +14,18 @@ from bayesroc.decision.doubts import place_doubts
 from bayesroc.decision.estimates import Estimate, estimate, layer_rng, quantiles, tails
 from bayesroc.decision.outcomes import MEANINGS, beta_marginal, mean_outcomes, outcomes_at
 from bayesroc.errors import emit
-from bayesroc.posterior import Posterior, State, state_of
+from bayesroc.posterior import Posterior, Posteriors, State, state_of
 
 
 def rates(
-    posterior: Posterior, threshold: float, *, ci_prob: float = _checks.DEFAULT_CI_PROB
+    posterior: Posterior | Posteriors, threshold: float, *, ci_prob: float = _checks.DEFAULT_CI_PROB
 ) -> pd.DataFrame:
     """Tabulate the rates at a threshold, each beside its conditional probability.
 
     Parameters
     ----------
-    posterior : Posterior
+    posterior : Posterior or Posteriors
+        Several give their tables stacked, with the name as an outer index.
     threshold : float
     ci_prob : float, default 0.95
 
@@ -44,6 +45,10 @@ def rates(
           mean    low   high                meaning
     tpr  0.667  0.158  0.987  P(flagged | positive)
     """
+    if isinstance(posterior, Posteriors):
+        return pd.concat(
+            {name: rates(own, threshold, ci_prob=ci_prob) for name, own in posterior.items()}
+        )
     state = state_of(posterior)
     threshold = _checks.number("threshold", threshold)
     place = state.scale.locate(threshold)
@@ -117,16 +122,16 @@ def auc(posterior: Posterior, *, ci_prob: float = _checks.DEFAULT_CI_PROB) -> Es
     """
     state, ci_prob = state_of(posterior), _checks.probability("ci_prob", ci_prob)
     areas = auc_draws(state)
-    if state.counts is None:
+    if state.evidence is None:
         return estimate(areas, ci_prob)
     # Draws only reweight the cases seen, so separated classes would give [1, 1]. Half an unseen
     # case of each class, at a random rank, may widen either end but never narrows one.
     rng, blurred = layer_rng(2), areas
-    for cases in (state.counts.n_positives, state.counts.n_negatives):
+    for cases in (state.evidence.n_positives, state.evidence.n_negatives):
         share = rng.beta(0.5, cases, state.size)
         blurred = (1 - share) * blurred + share * rng.random(state.size)
     ends = quantiles(np.c_[areas, blurred], tails(ci_prob))
-    value = state.counts.empirical_auc() if state.curve == "steps" else areas.mean()
+    value = state.evidence.empirical_auc() if state.curve == "steps" else areas.mean()
     return Estimate(float(value), float(ends[0].min()), float(ends[1].max()))
 
 

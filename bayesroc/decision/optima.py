@@ -17,9 +17,9 @@ _UNSEEN_WEIGHT = 1.5
 def optimum_draws(valuation: Valuation) -> Array:
     """Draws of the position of the population's best threshold."""
     state, positions = valuation.state, _feasible_optima(valuation)
-    if state.counts is not None and state.curve == "steps":
-        positions = _spread(state.counts, positions, valuation.slope)
-    elif state.counts is not None and state.curve == "smooth":
+    if state.evidence is not None and state.curve == "steps":
+        positions = _spread(state.evidence, positions, valuation.slope)
+    elif state.evidence is not None and state.curve == "smooth":
         # Some optima come from the counts alone, in case the true curve has a step.
         curves = valuation.curves.rough
         rough = curves.state

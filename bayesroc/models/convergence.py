@@ -45,6 +45,9 @@ def sampling_doubts(state: State) -> Iterator[ReliabilityWarning]:
         for position in np.searchsorted(-state.means[rate], [-0.9, -0.5, -0.1]):
             inner = min(position, len(state.scale.cuts) - 2)
             watched[f"{rate} {inner}"] = state.draws[rate][:, inner]
+    # A new group's own noise would hide poor mixing in what all groups share.
+    for name, values in state.extras.get("hyperparameters", xr.Dataset()).items():
+        watched[str(name)] = values.to_numpy().ravel()
     table = convergence_table(by_chain(state, "", **watched))
     problems = []
     if count := divergences(state):

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logit
 
 from bayesroc._types import Array
+from bayesroc.data.counts import tail_sums
 from bayesroc.posterior import State
 from bayesroc.priors import Beta
 
@@ -34,15 +36,29 @@ def independent_means(tpr: Array, fpr: Array, prevalence: float) -> dict[str, Ar
 
 
 def replace_prevalence(state: State, prevalence: float | Beta, rng: np.random.Generator) -> State:
-    """Keep each class's curve, and take prevalence from outside the test set."""
+    """Take prevalence from outside the test set. Curves stay, unless groups show how they move."""
     if isinstance(prevalence, Beta):
         mean = prevalence.a / (prevalence.a + prevalence.b)
         draws = rng.beta(prevalence.a, prevalence.b, state.size)
     else:
         mean, draws = prevalence, np.full(state.size, prevalence)
+    if "tilt" in state.draws:
+        state = _tilted(
+            state, logit(draws) - logit(state.draws["prevalence"].clip(1e-15, 1 - 1e-15))
+        )
     return replace(
         state,
         draws={"sample_prevalence": state.draws["prevalence"], **state.draws, "prevalence": draws},
         exact={**state.exact, **independent_means(state.means["tpr"], state.means["fpr"], mean)},
         settings=state.settings and replace(state.settings, prevalence=prevalence),
     )
+
+
+def _tilted(state: State, change: Array) -> State:
+    """A new group's curves, given that its logit prevalence is higher by `change`."""
+    curves, score = {}, state.exact["tilt_score"]
+    for rate, tilt in zip(("tpr", "fpr"), state.draws["tilt"].T, strict=True):
+        factors = np.exp(np.outer(change * tilt, score).clip(-200, 200))
+        sums = tail_sums(-np.diff(state.draws[rate]) * factors)
+        curves[rate] = sums / sums[:, :1]
+    return replace(state, draws={**state.draws, **curves}, exact={"tilt_score": score})

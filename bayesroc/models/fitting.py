@@ -11,15 +11,15 @@ from bayesroc import _checks
 from bayesroc._types import Seed
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError, ReliabilityWarning, emit
-from bayesroc.models import beta_binomial
+from bayesroc.models import beta_binomial, units
 from bayesroc.models.amounts import with_amounts
 from bayesroc.models.curves import replace_prevalence
 from bayesroc.models.smooth import model as smooth
+from bayesroc.models.support import check_memory, check_support
 from bayesroc.posterior import Posterior, Settings, State
 from bayesroc.priors import NAMED_PRIORS, Beta, Prior, as_prevalence, as_prior
 
-MAX_DRAW_BYTES = 2 * 2**30
-MODELS = {"beta-binomial": beta_binomial.sample, "smooth": smooth.sample}
+MODELS = ("beta-binomial", "smooth", "hierarchical")
 SAMPLERS = ("nuts", "nutpie")
 
 
@@ -34,7 +34,10 @@ def fit(
     higher_is_positive: bool = True,
     nan_policy: str = "raise",
     sample_weight: Any = None,
+    design_weight: Any = None,
     thresholds: Any = None,
+    groups: Any = None,
+    clusters: Any = None,
     amount: Any = None,
     sampler: str | None = None,
     draws: int = 1000,
@@ -49,15 +52,15 @@ def fit(
         The true classes.
     y_score : array-like of shape (n,)
         Scores on any scale. A case is flagged when ``score >= threshold``.
-    model : {"beta-binomial", "smooth"}
+    model : {"beta-binomial", "smooth", "hierarchical"}
         The first assumes nothing about the curve. The second shares strength between neighbouring
-        thresholds, and so chooses better ones from a small test set.
+        thresholds, and so chooses better ones from a small test set. The third is for `groups`.
     prior : {"laplace", "jeffreys", "haldane"}, Beta or Prior
         Beta(1, 1), Beta(1/2, 1/2) or Beta(0, 0) on each rate and on prevalence, or your own.
         For the smooth model it must be one of the names, and is the prior on the share flagged.
     prevalence : float or Beta, optional
         The share of positives in production, if the test set was not sampled like it. It
-        replaces the test set's share.
+        replaces the test set's share. For the hierarchical model, it is that of the new group.
     pos_label : optional
         The positive class. Needed unless the labels are 0/1, -1/1 or booleans.
     higher_is_positive : bool, default True
@@ -66,8 +69,14 @@ def fit(
         What to do about rows with a missing or infinite value.
     sample_weight : array-like of shape (n,), optional
         How many times each row counts.
+    design_weight : array-like of shape (n,), optional
+        One over each row's chance of being sampled, on any scale.
     thresholds : array-like of shape (k,), optional
         The candidates, besides nobody and everybody. By default, the gaps between scores.
+    groups : array-like of shape (n,), optional
+        Each row's site, month or study, for the hierarchical model: from 2 to 200 groups.
+    clusters : array-like of shape (n,), optional
+        Each row's subject or account. Rows that share one are drawn together.
     amount : array-like of shape (n,), optional
         What each case is worth, 0 or more. A payoff's utilities for positives are then per unit of
         amount, and the draws take 8 more bytes each.
@@ -104,6 +113,9 @@ def fit(
         nan_policy=nan_policy,
         sample_weight=sample_weight,
         thresholds=thresholds,
+        design_weight=design_weight,
+        groups=groups,
+        clusters=clusters,
         amount=amount,
     )
     return _fit_and_warn(counts, settings)
@@ -160,7 +172,8 @@ def build_model(
     pymc.Model
         With ``tpr`` and ``fpr`` over the dimension ``threshold``, and a scalar ``prevalence``.
         Sample it, and pass the result to `Posterior.from_datatree`. Some of its priors are
-        improper, so it has no prior predictive distribution.
+        improper, so it has no prior predictive distribution. The hierarchical model has the groups'
+        ``effects`` instead of rates.
 
     Examples
     --------
@@ -172,10 +185,11 @@ def build_model(
     from bayesroc.models import nuts
 
     _checks.instance("counts", counts, Counts)
-    counts.require_both_classes()
+    settings = as_settings(model, prior, None, "nuts", 1, 1, 0)
+    check_support(counts, settings)
     if counts.amounts is not None:
         raise InputError("counts must have no amounts: they are drawn outside the PyMC model")
-    return nuts.build(counts, as_settings(model, prior, None, "nuts", 1, 1, 0))[0]
+    return nuts.build(counts, settings)[0]
 
 
 def as_settings(
@@ -197,6 +211,11 @@ def as_settings(
         raise InputError(
             "prior must be 'laplace', 'jeffreys' or 'haldane' for model='smooth', whose rates "
             f"follow from its curve and have no Beta priors of their own; got {as_prior(prior)}"
+        )
+    if model == "hierarchical" and as_prior(prior) != Prior():
+        raise InputError(
+            "prior must be left at its default for model='hierarchical', where the other groups "
+            f"are each group's prior; got {as_prior(prior)}"
         )
     # Every fit gets a seed that can be written down, so that any result can be repeated.
     generator = _checks.generator(rng)
@@ -220,15 +239,19 @@ def _fit_and_warn(counts: Counts, settings: Settings) -> Posterior:
 
 def fit_state(counts: Counts, settings: Settings) -> State:
     """Fit checked settings. Warnings are recorded, not raised."""
-    counts.require_both_classes()
-    _check_memory(counts, settings)
+    check_support(counts, settings)
+    check_memory([counts], settings)
     rng = np.random.default_rng(settings.seed)
-    if settings.sampler is None:
-        state = MODELS[settings.model](counts, settings, rng)
-    else:
+    if settings.sampler is not None or settings.model == "hierarchical":
         from bayesroc.models import nuts  # PyMC takes seconds to import
 
         state = nuts.sample(counts, settings, rng)
+    elif counts.design_effects is not None:
+        state = units.sample(counts, settings, rng)
+    else:
+        state = (smooth if settings.model == "smooth" else beta_binomial).sample(
+            counts, settings, rng
+        )
     state = replace(state, settings=settings, warnings=(*_data_doubts(counts), *state.warnings))
     if counts.amounts is not None:
         state = with_amounts(state, counts, rng)
@@ -237,23 +260,18 @@ def fit_state(counts: Counts, settings: Settings) -> State:
     return state
 
 
-def _check_memory(counts: Counts, settings: Settings) -> None:
-    thresholds = len(counts.thresholds)
-    per_value = (64 if settings.sampler else 16) + 8 * (counts.amounts is not None)
-    needed = per_value * settings.draws * settings.chains * (thresholds + 3)
-    if needed > MAX_DRAW_BYTES:
-        raise InputError(
-            f"draws x chains x thresholds must fit the memory limit of {MAX_DRAW_BYTES >> 30} GiB; "
-            f"got {settings.draws:,} x {settings.chains:,} x {thresholds:,}, which needs "
-            f"{needed / 2**30:,.1f} GiB. Ask for fewer draws or thresholds"
-        )
-
-
 def _data_doubts(counts: Counts) -> Iterator[ReliabilityWarning]:
     if counts.omitted:
         yield ReliabilityWarning(
             f"{counts.omitted:,} row(s) with a missing or infinite value were omitted.",
             "rows-omitted",
+        )
+    if not counts.whole and counts.design_effects is None:
+        yield ReliabilityWarning(
+            "sample_weight is not whole numbers. It says how many times a row counts, so its scale "
+            "sets the width of every interval. For one over the chance of being sampled, use "
+            "design_weight.",
+            "fractional-weights",
         )
     if (auc := counts.empirical_auc()) < 0.5 - 1e-9:
         yield ReliabilityWarning(

@@ -1,6 +1,7 @@
-"""The one result type, and its file format."""
+"""The one result type, collections of it, and their file format."""
 
-from bayesroc.posterior.result import Posterior, load, state_of
+from bayesroc.posterior.collection import Posteriors, load
+from bayesroc.posterior.result import Posterior, state_of
 from bayesroc.posterior.state import Settings, State
 
-__all__ = ["Posterior", "Settings", "State", "load", "state_of"]
+__all__ = ["Posterior", "Posteriors", "Settings", "State", "load", "state_of"]

@@ -1,6 +1,5 @@
 """Draws from a user's own model, checked and turned into a posterior."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,9 @@ from bayesroc.posterior.tree import (
     OWN_GROUPS,
     RATES,
     bare_scale,
-    checksum,
     from_tree,
     groups_of,
+    is_intact,
 )
 
 _ROUNDING = 1e-9
@@ -31,7 +30,7 @@ def from_foreign_tree(tree: Any, higher_is_positive: bool | None) -> State:
         tree = convert_to_datatree(tree)
     groups = groups_of(tree.copy(deep=True))
     # Exact means would overrule edited draws, so they are kept only with the draws they came with.
-    if METADATA in tree.attrs and json.loads(tree.attrs[METADATA])["checksum"] == checksum(groups):
+    if METADATA in tree.attrs and "posterior" in groups and is_intact(tree):
         state = from_tree(tree.copy(deep=True))
         if higher_is_positive in (None, state.scale.higher_is_positive):
             return state

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 from bayesroc import _checks
 from bayesroc._types import Array, FilePath
 from bayesroc.data.counts import Counts
-from bayesroc.errors import ReliabilityWarning
+from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.posterior.state import State
 
 if TYPE_CHECKING:
     import xarray as xr
+
+    from bayesroc.posterior.collection import Posteriors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +31,8 @@ class Posterior:
         In the user's units, from "flag everybody" to "flag nobody".
     counts : Counts or None
         The data that were fitted.
+    groups : Posteriors
+        Only for the hierarchical model: each known group's. The posterior itself is a new group's.
     warnings : tuple of ReliabilityWarning
         Those raised by the fit.
 
@@ -91,6 +95,14 @@ class Posterior:
     def warnings(self) -> tuple[ReliabilityWarning, ...]:
         return self._state.warnings
 
+    @cached_property
+    def groups(self) -> Posteriors:
+        from bayesroc.posterior.collection import Posteriors
+
+        if not self._state.members:
+            raise InputError(f"posterior must be hierarchical to have groups; got {self!r}")
+        return Posteriors("groups", self._state.members)
+
     def save(self, path: FilePath) -> None:
         """Write a netCDF file for `load`. If the write fails, an older file stays whole.
 
@@ -104,8 +116,9 @@ class Posterior:
         >>> br.fit([0, 1, 1], [1, 2, 3]).save("posterior.nc")
         """
         from bayesroc.posterior.storage import write
+        from bayesroc.posterior.tree import to_tree
 
-        write(self._state, path)
+        write(to_tree(self._state), path)
 
     def __repr__(self) -> str:
         state = self._state
@@ -122,31 +135,3 @@ def state_of(posterior: Posterior) -> State:
     """Check a ``posterior`` argument, and open it for the package's own use."""
     _checks.instance("posterior", posterior, Posterior)
     return posterior._state
-
-
-def load(path: FilePath) -> Posterior:
-    """Read a file written by `Posterior.save`.
-
-    Parameters
-    ----------
-    path : str or path-like
-
-    Returns
-    -------
-    Posterior
-
-    Raises
-    ------
-    InputError
-        If the file is missing, damaged, not bayesroc's, or from a newer release.
-
-    Examples
-    --------
-    >>> import bayesroc as br
-    >>> br.fit([0, 1, 1], [1, 2, 3]).save("posterior.nc")
-    >>> br.load("posterior.nc").thresholds
-    array([-inf,   2.,   3.,  inf])
-    """
-    from bayesroc.posterior.storage import read
-
-    return Posterior(read(path))

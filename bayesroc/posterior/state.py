@@ -54,6 +54,9 @@ class State:
         gaps and slopes come from the concave hull. ``"smooth"``: a draw's own slopes hold, and
         some optima come from the counts, in case the true curve is rougher.
         ``"unknown"``: slopes come from the hull, and optima stay where they are.
+    members
+        The known groups of a hierarchical fit, on the same scale. The state itself is then a new
+        group, whose ``tilt`` and ``tilt_score`` say how its curves move with its prevalence.
     extras
         Further groups for ArviZ, such as ``sample_stats``.
     """
@@ -66,6 +69,7 @@ class State:
     counts: Counts | None = None
     settings: Settings | None = None
     warnings: tuple[ReliabilityWarning, ...] = ()
+    members: Mapping[str, State] = field(default_factory=dict)
     extras: Mapping[str, xr.Dataset] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -76,6 +80,11 @@ class State:
     def size(self) -> int:
         """The number of draws, over all chains."""
         return len(self.draws["prevalence"])
+
+    @property
+    def evidence(self) -> Counts | None:
+        """The counts in independent cases, for whatever depends on the sample's size."""
+        return self.counts and self.counts.effective
 
     @cached_property
     def means(self) -> Mapping[str, Array]:

@@ -12,19 +12,21 @@ from bayesroc.posterior.state import State
 from bayesroc.posterior.tree import (
     FORMAT_VERSION,
     METADATA,
-    checksum,
     from_tree,
-    groups_of,
-    to_tree,
+    is_intact,
+    members_of,
+    metadata_of,
 )
 
 
-def write(state: State, path: FilePath) -> None:
+def write(tree: xr.DataTree, path: FilePath) -> None:
     with replacing(path) as scratch:
-        to_tree(state).to_netcdf(scratch, engine="h5netcdf")
+        tree.to_netcdf(scratch, engine="h5netcdf")
 
 
-def read(path: FilePath) -> State:
+def read(path: FilePath) -> State | tuple[str, dict[str, State]]:
+    """One posterior, or a collection's kind and members."""
+
     def refuse(reason: str) -> InputError:
         return InputError(f"path must be a file from Posterior.save; {str(path)!r} {reason}")
 
@@ -39,14 +41,14 @@ def read(path: FilePath) -> State:
     if METADATA not in tree.attrs:
         raise refuse("is netCDF, but was not written by bayesroc")
     try:
-        metadata = json.loads(tree.attrs[METADATA])
+        metadata = metadata_of(tree)
         if metadata["format_version"] > FORMAT_VERSION:
             raise refuse(
                 f"has the newer format version {metadata['format_version']}, and this release "
                 f"reads up to {FORMAT_VERSION}. Upgrade bayesroc"
             )
-        if metadata["checksum"] != checksum(groups_of(tree)):
+        if not is_intact(tree):
             raise refuse("is damaged or was edited: its checksum does not match")
-        return from_tree(tree)
+        return (metadata["kind"], members_of(tree)) if "kind" in metadata else from_tree(tree)
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise refuse(f"has damaged metadata ({error!r})") from error

@@ -20,9 +20,10 @@ from bayesroc.priors import Beta, Prior
 FORMAT_VERSION = 1
 # One JSON string, because netCDF attributes can't hold booleans, None, dicts or large integers.
 METADATA = "bayesroc"
+MEMBERS = "members"
 RATES = ("tpr", "fpr", "prevalence")
-OWN_GROUPS = ("posterior", "auxiliary", "exact", "counts")
-_COUNT_FLAGS = ("higher_is_positive", "fixed", "float32", "omitted")
+OWN_GROUPS = ("posterior", "auxiliary", "exact", "counts", "gaps")
+_COUNT_FLAGS = ("higher_is_positive", "fixed", "float32", "omitted", "groups")
 _COUNT_DIMS = {
     "positives": ("bin",),
     "negatives": ("bin",),
@@ -31,12 +32,16 @@ _COUNT_DIMS = {
     "highest": ("bin",),
     "amounts": ("bin",),
     "squared_amounts": ("bin",),
+    **dict.fromkeys(("group_positives", "group_negatives"), ("group", "bin")),
+    **dict.fromkeys(("unit_rows", "unit_cells", "unit_weights"), ("entry",)),
+    "design_effects": ("class",),
 }
 _DIMS = {
     **dict.fromkeys(("tpr", "fpr", "tp", "fp", "caught"), ("threshold",)),
     **dict.fromkeys(("tpr_beyond", "fpr_beyond", "caught_beyond"), ("end",)),
     **dict.fromkeys(("tpr_prior", "fpr_prior"), ("pseudo_count",)),
-    "bin_amount": ("bin",),
+    **dict.fromkeys(("bin_amount", "tilt_score"), ("bin",)),
+    "tilt": ("class",),
 }
 
 
@@ -67,9 +72,12 @@ def to_tree(state: State) -> xr.DataTree:
                 if getattr(state.counts, name) is not None
             }
         )
+    elif state.curve != "unknown":
+        groups["gaps"] = xr.Dataset(
+            {"below": ("threshold", state.scale.below), "above": ("threshold", state.scale.above)}
+        )
     metadata = {
-        "format_version": FORMAT_VERSION,
-        "bayesroc_version": __version__,
+        "gaps": {"fixed": state.scale.fixed, "float32": state.scale.float32},
         "higher_is_positive": state.scale.higher_is_positive,
         "curve": state.curve,
         "counts": state.counts and {name: getattr(state.counts, name) for name in _COUNT_FLAGS},
@@ -77,22 +85,59 @@ def to_tree(state: State) -> xr.DataTree:
         "warnings": [warning.to_dict() for warning in state.warnings],
         "checksum": checksum(groups),
     }
-    root = xr.Dataset(attrs={METADATA: json.dumps(metadata)})
-    return xr.DataTree.from_dict({"/": root, **groups, **state.extras})
+    return _assemble(metadata, {**groups, **state.extras}, state.members)
+
+
+def collection_tree(kind: str, members: Mapping[str, State]) -> xr.DataTree:
+    return _assemble({"kind": kind, "checksum": 0}, {}, members)
+
+
+def _assemble(
+    metadata: dict[str, Any], groups: Mapping[str, xr.Dataset], members: Mapping[str, State]
+) -> xr.DataTree:
+    versions = {"format_version": FORMAT_VERSION, "bayesroc_version": __version__}
+    attrs = {METADATA: json.dumps(versions | metadata | {MEMBERS: list(members)})}
+    # Numbered, because netCDF can't take every name.
+    children = {f"{MEMBERS}/{i}": to_tree(member) for i, member in enumerate(members.values())}
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups, **children})
+
+
+def metadata_of(tree: xr.DataTree) -> dict[str, Any]:
+    metadata: dict[str, Any] = json.loads(tree.attrs[METADATA])
+    return metadata
+
+
+def _member_trees(tree: xr.DataTree) -> dict[str, xr.DataTree]:
+    names = metadata_of(tree)[MEMBERS]
+    return {name: tree.children[MEMBERS].children[str(i)] for i, name in enumerate(names)}
+
+
+def members_of(tree: xr.DataTree) -> dict[str, State]:
+    return {name: from_tree(member) for name, member in _member_trees(tree).items()}
+
+
+def is_intact(tree: xr.DataTree) -> bool:
+    matches = metadata_of(tree)["checksum"] == checksum(groups_of(tree))
+    return matches and all(map(is_intact, _member_trees(tree).values()))
 
 
 def from_tree(tree: xr.DataTree) -> State:
     """The inverse of `to_tree`."""
-    metadata = json.loads(tree.attrs[METADATA])
-    groups = groups_of(tree)
+    metadata, groups = metadata_of(tree), groups_of(tree)
     counts = None
     if metadata["counts"] is not None:
         arrays: dict[str, Any] = _arrays(groups["counts"])
-        counts = Counts(**arrays, **metadata["counts"])
+        counts = Counts(
+            **arrays, **metadata["counts"] | {"groups": tuple(metadata["counts"]["groups"])}
+        )
     draws = _arrays(groups["posterior"]) | _arrays(groups.get("auxiliary", xr.Dataset()))
     thresholds = groups["posterior"]["threshold"].to_numpy()
+    scale = counts.scale if counts else bare_scale(thresholds, metadata["higher_is_positive"])
+    if "gaps" in groups:
+        scale = replace(scale, **metadata["gaps"] | _arrays(groups["gaps"]))
     return State(
-        scale=counts.scale if counts else bare_scale(thresholds, metadata["higher_is_positive"]),
+        scale=scale,
+        members=members_of(tree),
         chains=groups["posterior"].sizes["chain"],
         draws={name: values.reshape(-1, *values.shape[2:]) for name, values in draws.items()},
         exact=_arrays(groups.get("exact", xr.Dataset())),
@@ -111,7 +156,7 @@ def bare_scale(thresholds: Array, higher_is_positive: bool) -> Scale:
 
 
 def groups_of(tree: xr.DataTree) -> dict[str, xr.Dataset]:
-    return {name: child.to_dataset() for name, child in tree.children.items()}
+    return {name: child.to_dataset() for name, child in tree.children.items() if name != MEMBERS}
 
 
 def checksum(groups: Mapping[str, xr.Dataset]) -> int:

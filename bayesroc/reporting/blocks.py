@@ -68,15 +68,19 @@ class Material:
             name = name if len(name) <= 28 else f"{name[:27]}…"
             label = ax.get_xlabel().replace("Threshold", f"Threshold on {name}")
             ax.set_xlabel(label, parse_math=False)
-        return Picture(title, caption, _embed(figure))
+        return Picture(title, caption, embed(figure))
 
     def panels(self, title: str, caption: str, draw: Callable[[Subject, Figure], None]) -> Picture:
         figure = Figure((FIGURE_SIZE[0], 5), layout="constrained")
         draw(self.subject, figure)
-        return Picture(title, caption, _embed(figure))
+        return Picture(title, caption, embed(figure))
 
 
-def _embed(figure: Figure) -> str:
+def tall_figure(rows: int) -> Figure:
+    return Figure((FIGURE_SIZE[0], max(FIGURE_SIZE[1], 1.2 + 0.2 * rows)), layout="constrained")
+
+
+def embed(figure: Figure) -> str:
     """An SVG data address. As an image, it can run no script and fetch nothing."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():

@@ -163,10 +163,10 @@ class Examination:
         return Check("pareto_k", status, detail, bad / total, MAX_UNRELIABLE_SHARE, "high-pareto-k")
 
     def _prior_weight(self) -> Check:
-        counts, settings = self.state.counts, self.state.settings
+        counts, settings = self.state.evidence, self.state.settings
         if counts is None or settings is None:
             return _skipped("prior_weight", NO_COUNTS)
-        if "tpr_prior" not in self.state.exact:
+        if settings.model != "beta-binomial":
             return _skipped("prior_weight", "This model's prior is not a number of cases.")
         prior, cases = settings.prior, counts.n_positives + counts.n_negatives
         updated = {"TPR": (prior.tpr, counts.n_positives), "FPR": (prior.fpr, counts.n_negatives)}
@@ -187,6 +187,8 @@ class Examination:
         if settings is None or self.state.counts is None:
             return _skipped("prior", NO_COUNTS)
         name = "jeffreys" if settings.prior == as_prior("haldane") else "haldane"
+        if settings.model == "hierarchical":
+            return _skipped("prior", "The other groups are each group's prior.")
         lead = f"With the {name.title()} prior"
         return self._second_opinion("prior", code, lead, prior=as_prior(name))
 
@@ -194,7 +196,8 @@ class Examination:
         settings = self.state.settings
         if settings is None or self.state.counts is None:
             return _skipped("models", NO_COUNTS)
-        if (model := _OTHER_MODEL.get(settings.model)) is None:
+        model = _OTHER_MODEL.get(settings.model)
+        if model is None or self.state.counts.design_effects is not None:
             return _skipped("models", "No other model answers the same question.")
         prior = settings.prior if str(settings.prior) in NAMED_PRIORS else Prior()
         lead = f"With the {model} model"

@@ -1,6 +1,6 @@
 """One HTML page that defends a threshold."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from importlib.resources import files
 from typing import Any
 
@@ -10,9 +10,10 @@ import matplotlib.style
 from bayesroc import _checks
 from bayesroc._atomic import replacing
 from bayesroc._types import FilePath
-from bayesroc.decision.utility import PayoffLike
-from bayesroc.posterior import Posterior
-from bayesroc.reporting import check_sections, sections, study_sections
+from bayesroc.decision.utility import PayoffLike, as_objective
+from bayesroc.errors import InputError
+from bayesroc.posterior import Posterior, Posteriors
+from bayesroc.reporting import check_sections, sections, several_sections, study_sections
 from bayesroc.reporting.blocks import Block, Material
 from bayesroc.reporting.checks import Examination
 from bayesroc.reporting.diagnostics import Diagnostics, make_diagnostics
@@ -22,11 +23,13 @@ from bayesroc.reporting.subject import Subject
 SECTIONS: list[tuple[str, Callable[[Material], Iterable[Block]]]] = [
     ("Recommendation", sections.recommendation),
     ("The threshold in use", sections.audit),
+    ("The known groups", several_sections.groups),
     ("Evidence", sections.evidence),
     ("Checks", check_sections.checks),
     ("Sampling", check_sections.sampling),
     ("Model fit", check_sections.model_fit),
     ("Other costs and prevalences", study_sections.costs),
+    ("Net benefit", study_sections.net_benefit),
     ("The prior", study_sections.prior),
     ("More data", study_sections.more_data),
     ("To reproduce", sections.reproduction),
@@ -36,8 +39,8 @@ _STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "bayesr
 
 
 def report(
-    posterior: Posterior,
-    payoff: PayoffLike,
+    posterior: Posterior | Posteriors,
+    payoff: PayoffLike | Mapping[Any, PayoffLike],
     path: FilePath,
     current_threshold: float | None = None,
     *,
@@ -53,8 +56,10 @@ def report(
 
     Parameters
     ----------
-    posterior : Posterior
+    posterior : Posterior or Posteriors
+        Several get an overview and a short section each, and take no `current_threshold`.
     payoff : Payoff, Utility, callable or str
+        For classes, also a dict with one for each.
     path : str or path-like
     current_threshold : float, optional
         A threshold in use, to audit.
@@ -82,18 +87,28 @@ def report(
     for name, text in (("title", title), ("score_name", score_name)):
         if not isinstance(text, str | None):
             raise _checks.refuse(name, "a string", text)
-    subject = Subject(posterior, payoff, ci_prob, decide_options, current_threshold)
-    with replacing(path) as scratch:
-        examination = Examination(subject)
-        material = Material(subject, examination, make_diagnostics(examination), score_name)
-        page = _render(material, "Choice of threshold" if title is None else title)
+    ci_prob = _checks.probability("ci_prob", ci_prob)
+    with replacing(path) as scratch, matplotlib.style.context(_STYLE):
+        if isinstance(posterior, Posteriors):
+            if current_threshold is not None or score_name is not None:
+                raise InputError("current_threshold and score_name need one posterior; got several")
+            written, diagnostics = several_sections.collection_page(
+                posterior, payoff, ci_prob, decide_options
+            )
+        else:
+            subject = Subject(
+                posterior, as_objective(payoff), ci_prob, decide_options, current_threshold
+            )
+            examination = Examination(subject)
+            diagnostics = make_diagnostics(examination)
+            material = Material(subject, examination, diagnostics, score_name)
+            written = [(heading, list(write(material))) for heading, write in SECTIONS]
+        page = _render(written, "Choice of threshold" if title is None else title)
         scratch.write_text(page, encoding="utf-8", errors="replace")
-    return material.diagnostics
+    return diagnostics
 
 
-def _render(material: Material, title: str) -> str:
-    with matplotlib.style.context(_STYLE):
-        written = [(heading, list(write(material))) for heading, write in SECTIONS]
+def _render(written: list[tuple[str, list[Block]]], title: str) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

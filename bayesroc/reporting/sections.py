@@ -2,7 +2,7 @@
 
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from importlib.metadata import version
 
@@ -34,9 +34,13 @@ def recommendation(material: Material) -> Iterator[Block]:
 def audit(material: Material) -> Iterator[Block]:
     if material.subject.audit is None:
         return
-    summary = material.subject.audit._summary()
-    yield from _headline(summary)
     said = set(map(str, material.diagnostics.warnings))
+    yield from summarised(material.subject.audit._summary(), said)
+
+
+def summarised(summary: Summary, said: Container[str] = ()) -> Iterator[Block]:
+    """A result as it prints, without the warnings already `said`."""
+    yield from _headline(summary)
     for warning in summary.warnings:
         if str(warning) not in said:
             yield Text(f"Warning: {warning}", "warning")
@@ -106,6 +110,9 @@ def reproduction(material: Material) -> Iterator[Block]:
             f"{counts.n_positives:,.10g} positives and {counts.n_negatives:,.10g} negatives in "
             f"{len(counts.positives):,} bins; {counts.omitted:,} rows omitted"
         )
+    if counts is not None and counts.design_effects is not None:
+        worth = counts.effective
+        facts["Worth"] = f"{worth.n_positives:,.0f} and {worth.n_negatives:,.0f} independent cases"
     if material.score_name:
         facts["Score"] = material.score_name
     facts["Flagged"] = f"{'Higher' if state.scale.higher_is_positive else 'Lower'} scores"

@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 
 from bayesroc import sensitivity
 from bayesroc.data.scale import Place
+from bayesroc.decision.net_benefit import decision_curve
 from bayesroc.decision.payoff import Payoff
 from bayesroc.decision.summary import number, rule_words
 from bayesroc.errors import InputError, ReliabilityWarning
@@ -17,6 +18,7 @@ from bayesroc.reporting import study_plots as plots
 from bayesroc.reporting.blocks import Block, Gallery, Material, Table, Text
 from bayesroc.reporting.check_plots import QUANTITIES
 from bayesroc.reporting.checks import NO_COUNTS
+from bayesroc.reporting.several_plots import draw_decision_curve
 from bayesroc.reporting.subject import Subject
 
 _FACTORS = np.array([0.25, 0.5, 1, 2, 4])
@@ -79,6 +81,17 @@ def costs(material: Material) -> Iterator[Block]:
             material.picture(title, caption, partial(plots.draw_map, sweep[name], names=ends))
             for name, (title, caption) in figures.items()
         ]
+    )
+
+
+def net_benefit(material: Material) -> Iterator[Block]:
+    subject = material.subject
+    if "caught" in subject.state.draws:
+        return
+    curve = decision_curve(subject.posterior, np.arange(1, 50) / 50, ci_prob=subject.ci_prob)
+    caption = "At each risk threshold the model has its own best cut-off, chosen on these cases."
+    yield Gallery(
+        [material.picture("Decision curve", caption, partial(draw_decision_curve, curve))]
     )
 
 

@@ -21,7 +21,7 @@ from bayesroc.sensitivity.variants import fitted_from
 MAX_SIZE = 10**12
 _MOST_SIMULATIONS = 4000
 _SHORTLIST = 100
-# For a number of new cases: each threshold's updated gain over the pick, in each simulation.
+# For a number of new cases: what choosing again gains over the pick, in each simulation.
 Update = Callable[[int], Array]
 
 
@@ -68,7 +68,8 @@ def value_of_data(
     """
     state = state_of(posterior)
     _checks.instance("payoff", payoff, Payoff)
-    if "caught" in state.draws or state.curve == "unknown":
+    plain = state.counts is not None and state.counts.design_effects is None and not state.members
+    if "caught" in state.draws or not plain:
         raise InputError(
             "posterior must be fitted by bayesroc to independent cases without amount, so that new "
             f"cases can be simulated; got {posterior!r}"
@@ -80,10 +81,10 @@ def value_of_data(
         raise _checks.refuse("sizes", "one or more", sizes)
     valuation = Valuation(state, payoff)
     update = (exact_update if "tpr_prior" in state.exact else linear_update)(valuation)
-    gains = np.array([update(max(size, 1)).max(axis=1).clip(0) * bool(size) for size in counts])
+    gains = np.array([update(max(size, 1)) * bool(size) for size in counts])
     result = xr.Dataset(
         {
-            "evsi": ("size", gains.mean(axis=1)),
+            "evsi": ("size", gains.mean(axis=1).clip(0)),
             "mcse": ("size", gains.std(axis=1) / np.sqrt(gains.shape[1])),
         },
         coords={"size": counts},
@@ -125,7 +126,7 @@ def exact_update(valuation: Valuation) -> Update:
         tpr = updated_rate("tpr", counts.positives, positives, rng)
         fpr = updated_rate("fpr", counts.negatives, size - positives, rng)
         gain = valuation.payoff.gain(Outcomes(tpr, fpr, prevalence), valuation.values())
-        return np.asarray(gain[:, valuation.allowed] - gain[:, [valuation.pick]])
+        return np.asarray(gain[:, valuation.allowed].max(axis=1) - gain[:, valuation.pick])
 
     return update
 
@@ -135,7 +136,7 @@ def linear_update(valuation: Valuation) -> Update:
     state, pick, values = valuation.state, valuation.pick, valuation.values()
     rows, means = slice(_MOST_SIMULATIONS), mean_outcomes(state)
     likely = np.quantile(valuation.optima[0], np.linspace(0, 1, _SHORTLIST), method="nearest")
-    rivals = np.unique(likely).astype(np.intp)
+    rivals = np.union1d(likely, [pick]).astype(np.intp)
     outside = "sample_prevalence" in state.draws
     prevalence = means.prevalence if outside else state.draws["prevalence"][rows, None]
     outcomes = Outcomes(state.draws["tpr"][rows], state.draws["fpr"][rows], prevalence)
@@ -164,6 +165,8 @@ def linear_update(valuation: Valuation) -> Update:
 
     def update(size: int) -> Array:
         shrink = np.linalg.pinv(covariance + root @ root.T / size, 1e-12, True) @ covariance
-        return np.asarray(expected + (spread + errors / np.sqrt(size)) @ shrink)
+        chosen = (expected + (spread + errors / np.sqrt(size)) @ shrink).argmax(axis=1)
+        # Judged by each draw's true gain: a linear estimate can promise more than it delivers.
+        return np.asarray(expected[chosen] + spread[np.arange(len(spread)), chosen])
 
     return update

@@ -98,6 +98,8 @@ class _Grid:
             for middle in steps("prevalence"):
                 prevalence = prevalences[middle["prevalence"]] if middle else None
                 state = fitted if prevalence is None else at_prevalence(fitted, prevalence)
+                if "tilt" in state.draws:  # a new group's curves move with its prevalence
+                    curves = Curves(state)
                 for inner in steps("eer"):
                     payoff = payoffs[inner["eer"]] if inner else self.baseline.payoff
                     index = outer | middle | inner

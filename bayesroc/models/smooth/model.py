@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from bayesroc._types import Array
+from bayesroc.data.binning import even_runs
 from bayesroc.data.counts import Counts, tail_sums
 from bayesroc.errors import ReliabilityWarning
 from bayesroc.models.beta_binomial import concentration, draw_masses
@@ -39,7 +40,7 @@ class SmoothFit:
         self.family = build_family(counts, self.filled)
         positives, cases = counts.positives[self.filled], cases[self.filled]
         # Neighbouring bins have almost the same risk, so the likelihood pools them into cells.
-        starts = _cell_starts(positives, cases - positives, _CELLS_PER_BEND * bends_for(counts))
+        starts = even_runs(positives, cases - positives, _CELLS_PER_BEND * bends_for(counts))
         self.regression = approximate(
             self.family.averaged(starts, cases),
             np.add.reduceat(positives, starts),
@@ -118,14 +119,3 @@ def _at_thresholds(masses: Array) -> Array:
     """The mass flagged at each threshold, from that of the bins and the two ends."""
     sums = tail_sums(masses)
     return np.concatenate([sums[:1], sums[2:-2], [0.0]])
-
-
-def _cell_starts(positives: Array, negatives: Array, cells: int) -> Array:
-    """Runs of bins, short in the tails of either class."""
-    if len(positives) <= cells:
-        return np.arange(len(positives))
-    angle = sum(
-        np.arcsin(np.sqrt(((cases.cumsum() - cases / 2) / cases.sum()).clip(0, 1)))
-        for cases in (positives, negatives)
-    )
-    return np.flatnonzero(np.diff(np.floor(angle * cells / np.pi), prepend=-1))

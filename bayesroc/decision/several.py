@@ -1,0 +1,204 @@
+"""A decision for each of several posteriors: classes or groups."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesroc import _checks
+from bayesroc.data.scale import Place
+from bayesroc.decision import summary
+from bayesroc.decision.choice import Decision, make_decision
+from bayesroc.decision.estimates import Estimate, estimate, jsonable
+from bayesroc.decision.valuation import Valuation, tied_best
+from bayesroc.errors import InputError, ReliabilityWarning, emit
+from bayesroc.posterior import Posterior, Posteriors, State, state_of
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Decisions(summary.Summarised, Mapping[str, Decision]):
+    """A read-only dict of a `Decision` for each class or group. `decide_each` returns one.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each: ``threshold``, ``low``, ``high``, ``prevalence``, ``tpr``, ``fpr``,
+        ``precision`` and ``utility``.
+    overall_threshold : float or None
+        For groups, the best single threshold for all the known ones, weighted by their sizes.
+    gain : Estimate or None
+        For groups, what their own thresholds gain over that one, per case. In-sample.
+    new_group : Decision or None
+        For groups, the decision for one that has not been seen.
+    warnings : tuple of ReliabilityWarning
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> br.decide_each(br.fit_confusion([[80, 20], [10, 90]]), br.Payoff.from_eer(1))[1].threshold
+    0.5
+    """
+
+    overall_threshold: float | None = None
+    gain: Estimate | None = None
+    new_group: Decision | None = None
+    _decisions: Mapping[str, Decision]
+
+    def __getitem__(self, name: Any) -> Decision:
+        return self._decisions[str(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._decisions)
+
+    def __len__(self) -> int:
+        return len(self._decisions)
+
+    @property
+    def warnings(self) -> tuple[ReliabilityWarning, ...]:
+        own = (
+            ReliabilityWarning(f"{name}: {doubt}", doubt.code)
+            for name, decision in self.items()
+            for doubt in decision.warnings
+        )
+        return (*(self.new_group.warnings if self.new_group else ()), *own)
+
+    @property
+    def _new_warnings(self) -> list[ReliabilityWarning]:
+        """Those that the fits have not raised already."""
+        decisions = [*self.values(), *filter(None, [self.new_group])]
+        raised = {doubt.code for own in decisions for doubt in own._valuation.state.warnings}
+        return [doubt for doubt in self.warnings if doubt.code not in raised]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        rows = {
+            name: {
+                "threshold": decision.threshold,
+                **decision.threshold_interval._asdict(),
+                "prevalence": float(decision._valuation.state.means["prevalence"]),
+                **decision.rates.loc[["tpr", "fpr", "precision"], "mean"],
+                "utility": decision.utility.value,
+            }
+            for name, decision in self.items()
+        }
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as data for strict JSON.
+
+        ``thresholds`` maps each name to its own. ``threshold`` is the one for all groups, or None.
+        """
+        record: dict[str, Any] = jsonable(
+            {
+                "threshold": self.overall_threshold,
+                "thresholds": {name: decision.threshold for name, decision in self.items()},
+                "decisions": {name: decision.to_dict() for name, decision in self.items()},
+                "gain": self.gain,
+                "new_group": self.new_group and self.new_group.to_dict(),
+                "warnings": [warning.to_dict() for warning in self.warnings],
+            }
+        )
+        return record
+
+    def _summary(self) -> summary.Summary:
+        first = next(iter(self.values()))
+        headline, notes = [f"A threshold for each of {len(self)}:"], []
+        if self.new_group and self.gain and self.overall_threshold is not None:
+            scale, (gain, low, high) = first._scale, map(summary.number, self.gain)
+            headline = [
+                f"One threshold for all {len(self)} groups: "
+                + summary.rule_words(scale, self.overall_threshold),
+                f"For a new group: {summary.rule_words(scale, self.new_group.threshold)}; its own "
+                f"best lies in {summary.interval_words(scale, self.new_group.threshold_interval)}",
+            ]
+            notes = [
+                f"A threshold per group would gain {gain} a case ({low} to {high}), in-sample."
+            ]
+        rows = [
+            summary.Row(
+                name,
+                own._scale.text(own.threshold),
+                summary.interval_words(own._scale, own.threshold_interval),
+            )
+            for name, own in self.items()
+        ]
+        return summary.Summary(headline, rows, notes, self.warnings, first.ci_prob)
+
+
+def decide_each(
+    posteriors: Posteriors | Posterior,
+    payoff: Any,
+    *,
+    ci_prob: float = _checks.DEFAULT_CI_PROB,
+    **options: Any,
+) -> Decisions:
+    """Choose a threshold for each class, or for each group of a hierarchical posterior.
+
+    Parameters
+    ----------
+    posteriors : Posteriors, or a hierarchical Posterior
+    payoff : as for `decide`, or a dict with one for each class or group
+    ci_prob, **options
+        As for `decide`.
+
+    Returns
+    -------
+    Decisions
+        For a hierarchical posterior and one payoff, it also has the best single threshold, what
+        separate ones gain, and the decision for a new group.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> posteriors = br.fit_confusion([[80, 20], [10, 90]], classes=["cat", "dog"])
+    >>> payoffs = {"cat": br.Payoff.from_eer(1), "dog": br.Payoff.from_eer(50)}
+    >>> br.decide_each(posteriors, payoffs).table["threshold"].tolist()
+    [0.5, inf]
+    """
+    decisions = make_decisions(posteriors, payoff, _checks.probability("ci_prob", ci_prob), options)
+    emit(decisions._new_warnings)
+    return decisions
+
+
+def make_decisions(
+    posteriors: Any, payoff: Any, ci_prob: float, options: dict[str, Any]
+) -> Decisions:
+    parent = state_of(posteriors) if isinstance(posteriors, Posterior) else None
+    members = posteriors.groups if parent else posteriors
+    _checks.instance("posteriors", members, Posteriors)
+    shared = not isinstance(payoff, Mapping)
+    payoffs = (
+        dict.fromkeys(members, payoff) if shared else _checks.per_name("payoff", payoff, members)
+    )
+    own = {}
+    for name, member in members.items():
+        try:
+            own[name] = make_decision(
+                Valuation(state_of(member), payoffs[name], **options), ci_prob
+            )
+        except InputError as error:
+            raise InputError(f"for {name!r}: {error}") from None
+    if parent is None or not shared:
+        return Decisions(_decisions=own)
+    overall, gain = _one_for_all(
+        parent, [decision._valuation for decision in own.values()], ci_prob
+    )
+    new_group = make_decision(Valuation(parent, payoff, **options), ci_prob)
+    return Decisions(_decisions=own, overall_threshold=overall, gain=gain, new_group=new_group)
+
+
+def _one_for_all(parent: State, groups: list[Valuation], ci_prob: float) -> tuple[float, Estimate]:
+    assert parent.counts is not None
+    sizes = np.sum(parent.counts.by_group, axis=(0, 2))
+    weights, allowed = sizes / sizes.sum(), np.all([group.allowed for group in groups], axis=0)
+    if not allowed.any():
+        raise InputError(
+            "constraints must leave one threshold for all groups; got none. For a threshold per "
+            "group alone, pass posterior.groups"
+        )
+    tied = tied_best(weights @ [group.criterion for group in groups], allowed)
+    single = Place(int(tied[len(tied) // 2]))
+    gains = [group.gain_at(Place(group.pick)) - group.gain_at(single) for group in groups]
+    return float(parent.scale.thresholds[single.position]), estimate(weights @ gains, ci_prob)

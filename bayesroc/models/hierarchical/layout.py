@@ -1,0 +1,107 @@
+"""The fixed arrays of the hierarchical model.
+
+In group g, the negatives' mass at a standardised score x is ``base(x) exp(shift_g x)``, and the
+log-odds of a positive are ``bend(x) + level_g + slope_g x``. The three effects are jointly normal.
+With two bins, logit TPR and logit FPR are linear in them: the bivariate model of meta-analysis.
+"""
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.special import ndtri
+
+from bayesroc._types import Array
+from bayesroc.data.binning import even_runs
+from bayesroc.data.counts import Counts
+from bayesroc.models.smooth.family import Family
+from bayesroc.models.smooth.inference import approximate
+from bayesroc.models.smooth.model import SmoothFit
+from bayesroc.priors import Prior
+
+EFFECTS = ("shift", "slope", "level")
+_CELLS = 32
+_CURVE_TERMS = 12
+_FEW_LEVELS = 3
+
+
+class Layout:
+    """Arrays over the bins that hold cases, and over cells: the runs of them that are fitted."""
+
+    def __init__(self, counts: Counts) -> None:
+        self.filled = np.flatnonzero(counts.positives + counts.negatives)
+        positives, negatives = (table[:, self.filled] for table in counts.by_group)
+        self.cases = positives + negatives
+        self.pooled = self.cases.sum(axis=0)
+        self.starts = even_runs(positives.sum(axis=0), negatives.sum(axis=0), _CELLS)
+        self.cell_of = np.searchsorted(self.starts, np.arange(len(self.filled)), side="right") - 1
+        self.cell_positives, self.cell_cases = (
+            np.add.reduceat(table, self.starts, axis=1) for table in (positives, self.cases)
+        )
+        self.dispersed = len(self.starts) > _FEW_LEVELS
+
+        # Normal scores of the ranks, centred where the two classes overlap.
+        share = self.pooled / self.pooled.sum()
+        x = ndtri((share.cumsum() - share / 2).clip(1e-12, 1 - 1e-12))
+        risk = (positives.sum(axis=0) + 0.5) / (self.pooled + 1)
+        focus = self.pooled * risk * (1 - risk)
+        self.x = x - np.average(x, weights=focus)
+        self.cell_x = self.per_cell(self.x)
+
+        # The pooled curve is a line, which gives the effects' means, plus a bend that all share.
+        offset, columns = self._curve_prior(counts)
+        line, root = np.c_[self.x, np.ones(len(x))], np.sqrt(focus)[:, None]
+        curve = np.c_[offset, columns]
+        self.line = np.linalg.lstsq(line * root, curve * root)[0]
+        self.bend = curve - line @ self.line
+
+        # The negatives' baseline has no tilt of its own, which would trade off with the shifts.
+        negatives = (self.cell_cases - self.cell_positives).sum(axis=0) + 0.5
+        self.log_base = np.log(negatives / negatives.sum())
+        sizes = np.sqrt(self.cell_cases.sum(axis=0))
+        self.base_directions = null_space(np.array([sizes, sizes * self.cell_x])) / sizes[:, None]
+        self.estimates, self.precisions = self._own_estimates(offset, columns)
+
+    def per_cell(self, values: Array) -> Array:
+        """Average along the first axis, from bins to cells."""
+        weights = self.pooled.reshape(-1, *[1] * (values.ndim - 1))
+        sums = np.add.reduceat(values * weights, self.starts)
+        return np.asarray(sums / np.add.reduceat(weights, self.starts))
+
+    def _curve_prior(self, counts: Counts) -> tuple[Array, Array]:
+        """One normal prior with the moments of the smooth model's curves, weighed by the data."""
+        if not self.dispersed:
+            return np.zeros(len(self.x)), 4 * np.eye(len(self.x))
+        fit = SmoothFit(counts, Prior())
+        weights, kept = fit.regression.probabilities, fit.regression.kept
+        offsets, columns = fit.family.offsets[kept], fit.family.columns[kept]
+        mean = weights @ offsets
+        parts = np.concatenate([columns, (offsets - mean)[..., None]], axis=2)
+        factor = np.hstack([*(np.sqrt(weights)[:, None, None] * parts)])
+        # Pooling blurs the curve of a typical group, which so needs some room to differ from it.
+        factor = np.c_[factor, np.full(len(mean), 0.15), 0.1 * self.x]
+        weighted = factor * np.sqrt(self.pooled)[:, None]
+        return mean, factor @ np.linalg.svd(weighted, full_matrices=False)[2][:_CURVE_TERMS].T
+
+    def _own_estimates(self, offset: Array, columns: Array) -> tuple[Array, Array]:
+        """Each group's effects from its own data, and their precisions: (effect, group) each.
+
+        They only steer the sampler; the posterior does not depend on them.
+        """
+        cells = Family(np.zeros(1), self.per_cell(offset)[None], self.per_cell(columns)[None])
+        pooled = approximate(cells, self.cell_positives.sum(axis=0), self.cell_cases.sum(axis=0))
+        self.start = pooled.modes[0]
+        terms = np.r_[1, self.start]
+        line = np.c_[self.cell_x, np.ones(len(self.cell_x))]
+        own = Family(np.zeros(1), cells.log_odds(np.zeros(1, dtype=int), pooled.modes), line[None])
+        base = np.exp(self.log_base)
+        centre = base @ self.cell_x
+        variance = base @ (self.cell_x - centre) ** 2
+        estimates, precisions = [], []
+        for positives, cases in zip(self.cell_positives, self.cell_cases, strict=True):
+            fit = approximate(own, positives, cases)
+            negatives = cases - positives
+            weight = negatives.sum() * variance
+            shift = negatives @ (self.cell_x - centre) / (weight + 1)
+            estimates.append([shift, *(self.line @ terms + fit.modes[0])])
+            own_precision = 1 / np.diag(fit.roots[0] @ fit.roots[0]) - 1
+            precisions.append([weight, *own_precision.clip(0)])
+        return np.transpose(estimates), np.transpose(precisions)
