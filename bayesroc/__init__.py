@@ -30,10 +30,12 @@ from bayesroc.priors import Beta, Prior
 
 if TYPE_CHECKING:
     from bayesroc import plots, sensitivity
+    from bayesroc.data.frames import count_frame
+    from bayesroc.estimator import BayesianThresholdClassifier as BayesianThresholdClassifier
     from bayesroc.reporting.diagnostics import Diagnostics, diagnose
     from bayesroc.reporting.page import report
 
-# These need xarray, ArviZ or matplotlib, which are slow to import.
+# These need libraries that are slow to import.
 _LAZY_MODULES = ("plots", "sensitivity")
 _LAZY_NAMES = {
     "BayesianThresholdClassifier": "estimator",
@@ -53,9 +55,10 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted({*__all__, *_LAZY_NAMES})
 
 
+# The estimator is left out, so that `import *` works without scikit-learn.
 __all__ = [
     "AtLeast",
     "AtMost",
@@ -80,6 +83,7 @@ __all__ = [
     "audit",
     "build_model",
     "compare",
+    "count_frame",
     "datasets",
     "decide",
     "decide_each",

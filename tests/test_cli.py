@@ -147,3 +147,34 @@ def test_sweep_matches_the_library(bank_posterior, bank_file):
     found = [float(cell["best_threshold"]) for cell in record["cells"]]
     assert found == expected["best_threshold"].to_numpy().ravel().tolist()
     assert "Robust choice: flag" in run("sweep", bank_file, *flags).stdout
+
+
+def test_compare_matches_the_library(bank, bank_file, tmp_path):
+    flags = [
+        "--score",
+        "score_b",
+        "--eer",
+        0.2,
+        "--seed",
+        0,
+        "--draws",
+        200,
+        "--clusters",
+        "amount",
+    ]
+    result = run("compare", bank_file, *COLUMNS, *flags, "--json", "--report", tmp_path / "a.html")
+    scores, payoff = bank[["score", "score_b"]], br.Payoff.from_eer(0.2)
+    expected = br.compare(bank["label"], scores, payoff, clusters=bank["amount"], draws=200, rng=0)
+    assert json.loads(result.stdout)["thresholds"] == expected.to_dict()["thresholds"]
+    assert json.loads(result.stdout)["best"] == "score"
+    assert "Most likely best: score" in (tmp_path / "a.html").read_text("utf-8")
+    assert "honour" in run("compare", bank_file, *COLUMNS, *flags, "--model", "smooth").stderr
+
+
+def test_classes(tmp_path):
+    rows = "y,p,q,c\n" + "a,9,1,1\nb,1,7,1\nc,1,1,5\n" * 20
+    (file := tmp_path / "a.csv").write_text(rows)
+    flags = ["--label", "y", "--score", "a=p", "--score", "b=q", "--eer", 1]
+    record = json.loads(run("classes", file, *flags, "--score", "c", "--json").stdout)
+    assert record["thresholds"] == {"a": 9, "b": 7, "c": 5}
+    assert "3 classes" in run("classes", file, *flags).stderr

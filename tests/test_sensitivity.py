@@ -170,7 +170,7 @@ def test_value_of_data_rises_to_the_expected_regret(model):
     assert (value["evsi"].diff("size") > 0).all()
     limit = br.decide(posterior, EVEN).expected_regret
     assert value["evsi"][-1] == pytest.approx(limit, abs=4 * value["mcse"][-1].item())
-    assert value["best_size"] == 200
+    assert 0 < value["best_size"] == (2e5 * value["evsi"] - value["size"]).idxmax() < 2000
 
 
 @pytest.mark.parametrize("prevalence", [None, 0.4])

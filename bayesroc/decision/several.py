@@ -104,7 +104,7 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
 
     def _summary(self) -> summary.Summary:
         first = next(iter(self.values()))
-        headline, notes = [f"A threshold for each of {len(self)}:"], []
+        headline, notes = [f"The best threshold for each of the {len(self)}"], []
         if self.new_group and self.gain and self.overall_threshold is not None:
             scale, (gain, low, high) = first._scale, map(summary.number, self.gain)
             headline = [
@@ -124,7 +124,7 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
             )
             for name, own in self.items()
         ]
-        return summary.Summary(headline, rows, notes, self.warnings, first.ci_prob)
+        return summary.Summary(headline, rows, notes, self.warnings, first.ci_prob, "Threshold")
 
 
 def decide_each(

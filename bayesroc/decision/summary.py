@@ -30,10 +30,11 @@ class Summary:
     notes: Sequence[str]
     warnings: Sequence[ReliabilityWarning]
     ci_prob: float
+    heading: str = "Estimate"
 
     @property
     def table(self) -> list[Row]:
-        return [Row("", "Estimate", f"{percent(self.ci_prob)} interval"), *self.rows]
+        return [Row("", self.heading, f"{percent(self.ci_prob)} interval"), *self.rows]
 
     def text(self) -> str:
         label, value = (max(len(row[column]) for row in self.table) for column in (0, 1))

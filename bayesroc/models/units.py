@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.models.beta_binomial import exact_quantities
 from bayesroc.models.curves import independent_means, rates_from_masses
@@ -23,6 +24,7 @@ def sample(counts: Counts, settings: Settings, rng: np.random.Generator) -> Stat
     matrix = sparse.csr_array((weights, (cells, rows)), shape=(2 * width, rows.max() + 1))
     # Summed without the bins, so that prevalence is the same to the last bit for every score.
     by_class = [np.bincount(rows, weights * (cells // width == label)) for label in (0, 1)]
+    shape = min(map(_weight_shape, by_class, counts.design_effects))
     if matrix.nnz > 0.05 * np.prod(matrix.shape):
         matrix = matrix.toarray()
 
@@ -38,7 +40,7 @@ def sample(counts: Counts, settings: Settings, rng: np.random.Generator) -> Stat
     masses[..., [0, -1]] = unseen[..., :2]
     for start in range(0, size, _BLOCK):
         block = slice(start, min(start + _BLOCK, size))
-        draws = rng.standard_exponential((matrix.shape[1], block.stop - start))
+        draws = rng.standard_gamma(shape, (matrix.shape[1], block.stop - start)) / shape
         masses[:, block, 1:-1] = (matrix @ draws).reshape(2, width, -1).transpose(0, 2, 1)
         totals[:, block] += np.array(by_class) @ draws
 
@@ -57,3 +59,15 @@ def sample(counts: Counts, settings: Settings, rng: np.random.Generator) -> Stat
         curve="steps",
         counts=counts,
     )
+
+
+def _weight_shape(totals: Array, design_effect: float) -> float:
+    """The Gamma shape of the units' weights. Under 1, it widens intervals as Student's t does.
+
+    That is called for when few units show how much units vary; but not if each acts as a single
+    case, since then the rate itself fixes the variance and the Beta is exact.
+    """
+    typical = totals @ totals / totals.sum()
+    estimated = max(1 - design_effect / typical, 0)
+    shape = max(1 - 6 * estimated * typical / totals.sum(), 0.3)
+    return 1.0 if shape > 0.99 else float(shape)

@@ -26,7 +26,7 @@ def groups(material: Material) -> Iterator[Block]:
     subject = material.subject
     if not subject.state.members:
         return
-    yield Text("The rest of this page is about a new group, which has not been seen.", "note")
+    yield Text("Every other section is about a new group, which has not been seen.", "note")
     try:
         decisions = make_decisions(
             subject.posterior, subject.payoff, subject.ci_prob, dict(subject.options)

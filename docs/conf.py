@@ -1,0 +1,10 @@
+"""Sphinx settings. Build with: sphinx-build -W docs site"""
+
+project = "bayesroc"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+myst_heading_anchors = 3
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+napoleon_use_ivar = True
+default_role = "literal"
