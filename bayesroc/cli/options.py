@@ -3,15 +3,18 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, redirect_stdout
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import bayesroc as br
 from bayesroc._checks import DEFAULT_CI_PROB
 from bayesroc.cli.values import COST, PREVALENCE, PRIOR, limit, list_of
-from bayesroc.data.files import match_label, numeric, read_columns
+from bayesroc.data.cases import check_combination
 from bayesroc.models.fitting import MODELS, SAMPLERS
+
+if TYPE_CHECKING:
+    from bayesroc.data.files import CaseFile
 
 Command = Callable[..., None]
 Options = dict[str, Any]
@@ -27,11 +30,18 @@ def combine(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
 
 
 file_options = combine(
-    click.argument("file", type=click.Path(exists=True, dir_okay=False)),
+    click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True)),
     click.option("--label", required=True, metavar="COL", help="Column of true classes."),
+    click.option("--sheet", metavar="NAME", help="The Excel sheet, if several have the columns."),
+    click.option("--encoding", metavar="NAME", help="A text file's encoding, if not UTF-8."),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is in doubt."
+    ),
 )
 case_options = combine(
-    click.option("--pos-label", help="The positive class, unless labels are 0/1 or true/false."),
+    click.option(
+        "--pos-label", help="The positive class, unless labels are 0/1, yes/no or the like."
+    ),
     click.option("--sample-weight", metavar="COL", help="Column of how often each row counts."),
     click.option("--design-weight", metavar="COL", help="Column of 1 / chance of being sampled."),
     click.option("--clusters", metavar="COL", help="Column of subjects or accounts that repeat."),
@@ -145,29 +155,35 @@ def settings_from(options: Options) -> Options:
     }
 
 
+def _case_file(
+    options: Options, scores: Sequence[str], classes: Sequence[str] | None = None
+) -> "CaseFile":
+    from bayesroc.data.files import IDS, NUMBERS, CaseFile  # --help needs no PyArrow
+    from bayesroc.data.formats import Source
+
+    source = Source(options["file"], options["encoding"], options["sheet"], options["decimal"])
+    extras = {name: options[name] for name in (*NUMBERS, *IDS) if options[name] is not None}
+    check_combination(extras)
+    return CaseFile(source, options["label"], scores, extras, options["nan_policy"], classes)
+
+
 def cases_from(
     options: Options, scores: Sequence[str], binary: bool = True
 ) -> tuple[Any, Options, Options]:
     """The file's labels, its scores by column, and the keywords of `fit` that concern the cases."""
-    numbers = {
-        name: options[name]
-        for name in ("sample_weight", "design_weight", "amount")
-        if options[name]
-    }
-    ids = {name: options[name] for name in ("groups", "clusters") if options[name]}
-    frame = read_columns(
-        options["file"], [options["label"], *scores, *numbers.values(), *ids.values()]
-    )
-    labels = frame[options["label"]]
-    cases = {name: options[name] for name in ("higher_is_positive", "nan_policy")}
-    cases |= {name: numeric(frame[column]) for name, column in numbers.items()}
-    cases |= {name: frame[column] for name, column in ids.items()}
-    if binary or options["pos_label"] is not None:
-        cases["pos_label"] = match_label(labels, options["pos_label"])
-    return labels, {column: numeric(frame[column]) for column in scores}, cases
+    classes = None if binary else [typed.partition("=")[0] for typed in options["scores"]]
+    file = _case_file(options, scores, classes)
+    labels, by_column, cases = file.gather(file.batches(), options["pos_label"])
+    cases |= {name: options[name] for name in ("higher_is_positive", "nan_policy")}
+    if not binary and options["pos_label"] is not None:
+        cases["pos_label"] = options["pos_label"]  # for the library to refuse
+    return labels, by_column, cases
 
 
 def posterior_from(options: Options) -> br.Posterior:
-    labels, scores, cases = cases_from(options, [options["score"]])
+    from bayesroc.data.streams import count_file
+
+    file = _case_file(options, [options["score"]])
+    counts = count_file(file, options["pos_label"], options["higher_is_positive"])
     with progress_on_stderr():
-        return br.fit(labels, scores[options["score"]], **cases, **settings_from(options))
+        return br.fit_counts(counts, **settings_from(options))

@@ -122,15 +122,20 @@ def amount_sums(cases: Cases, bins: Bins) -> dict[str, Array]:
     if cases.amount is None:
         return {}
     index, amount = bin_of(cases.score[cases.positive], bins), cases.amount[cases.positive]
-    if not 1e-100 < amount.max(initial=0) < 1e100 and amount.size:
-        raise InputError(
-            f"amount must reach 1e-100 to 1e100 among the positives; got at most {amount.max():g}"
-        )
+    if amount.size:
+        check_largest_amount(amount.max())
     weighted = amount if cases.weight is None else amount * cases.weight[cases.positive]
     return {
         "amounts": np.bincount(index, weighted, len(bins.lowest)),
         "squared_amounts": np.bincount(index, weighted * amount, len(bins.lowest)),
     }
+
+
+def check_largest_amount(largest: float) -> None:
+    if not 1e-100 < largest < 1e100:
+        raise InputError(
+            f"amount must reach 1e-100 to 1e100 among the positives; got at most {largest:g}"
+        )
 
 
 def without_empty_bins(bins: Bins) -> Bins:
@@ -161,11 +166,11 @@ def _grid(positives: _SortedClass, negatives: _SortedClass) -> Array:
         values, hits = np.unique(scores.quantiles(levels), return_counts=True)
         # A score that several quantiles share is a heavy tie, and gets a bin to itself.
         edges += [values, np.nextafter(values[hits > 1], np.inf)]
-        edges.append(_round_numbers(scores.quantiles(np.linspace(0.01, 0.99, 25))))
+        edges.append(round_numbers(scores.quantiles(np.linspace(0.01, 0.99, 25))))
     return np.unique(np.concatenate(edges))
 
 
-def _round_numbers(scores: Array) -> Array:
+def round_numbers(scores: Array) -> Array:
     """Edges at nearby round numbers, which are the thresholds that people ask about."""
     scores = scores[(np.abs(scores) > 1e-300) & (np.abs(scores) < 1e300)]
     # Every number from 1.0, 1.5 ... 9.5 in the decades that the scores fill best.

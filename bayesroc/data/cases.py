@@ -1,5 +1,6 @@
 """Validated rows of a test set."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +56,7 @@ def read_cases(
     groups: Any = None,
     clusters: Any = None,
     amount: Any = None,
+    batch: bool = False,
 ) -> Cases:
     """Check the user's arrays and pair them up."""
     higher_is_positive = _checks.flag("higher_is_positive", higher_is_positive)
@@ -68,9 +70,7 @@ def read_cases(
     }
     given = {"y_true": y_true, "y_score": y_score}
     given |= {name: values for name, values in optional.items() if values is not None}
-    for first, second in _UNSUPPORTED:
-        if first in given and second in given:
-            raise InputError(f"{first} and {second} can't be combined; got both")
+    check_combination(given)
     columns = {
         name: (as_column if name in _IDENTIFIERS else as_numbers)(name, values)
         for name, values in given.items()
@@ -103,7 +103,7 @@ def read_cases(
         # Rounded, so that a change of scale can't reach the last bits of the result.
         weight = (weight / weight.mean()).astype(np.float32).astype(float).clip(1e-30)
     return Cases(
-        positive=as_positives("y_true", columns["y_true"], pos_label),
+        positive=as_positives("y_true", columns["y_true"], pos_label, batch),
         score=columns["y_score"] if higher_is_positive else -columns["y_score"],
         weight=weight,
         group=columns.get("groups"),
@@ -113,6 +113,12 @@ def read_cases(
         higher_is_positive=higher_is_positive,
         omitted=omitted,
     )
+
+
+def check_combination(given: Collection[str]) -> None:
+    for first, second in _UNSUPPORTED:
+        if first in given and second in given:
+            raise InputError(f"{first} and {second} can't be combined; got both")
 
 
 def _check_lengths(columns: dict[str, Array]) -> None:

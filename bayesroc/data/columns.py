@@ -38,23 +38,23 @@ def as_numbers(name: str, values: Any) -> Array:
     """A column of floats, with NaN for missing values. float32 is kept, to save memory."""
     column = as_column(name, values)
     if isinstance(values, pd.Series) and values.dtype.kind in "iu":
-        _check_integers(name, values.dropna().to_numpy())  # with an NA, they arrive as floats
+        check_integers(name, values.dropna().to_numpy())  # with an NA, they arrive as floats
     if column.dtype.kind in "OUST":
         column = column.astype(object)
         missing = pd.isna(column)
         for row in np.flatnonzero(~missing):
             if not isinstance(column[row], Real | Decimal | np.bool_):
                 raise InputError(f"{name} must hold numbers; got {column[row]!r} at row {row}")
-        _check_integers(name, np.array([v for v in column if isinstance(v, Integral)]))
+        check_integers(name, np.array([v for v in column if isinstance(v, Integral)]))
         return np.where(missing, np.nan, column).astype(float)
     if column.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers; got dtype {column.dtype}")
     if column.dtype.kind in "iu":
-        _check_integers(name, column)
+        check_integers(name, column)
     return column if column.dtype == np.float32 else column.astype(float, copy=False)
 
 
-def _check_integers(name: str, integers: Array) -> None:
+def check_integers(name: str, integers: Array) -> None:
     largest = max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
     if largest > _LARGEST_EXACT_INTEGER:
         raise InputError(
@@ -92,8 +92,11 @@ def list_values(values: Sequence[Any], most: int = 8) -> str:
     return f"[{shown}{', ...' * (len(values) > most)}]"
 
 
-def positive_label(name: str, labels: Sequence[Any], pos_label: Any) -> Any:
-    """Which of the distinct, non-missing `labels` is the positive class."""
+def positive_label(name: str, labels: Sequence[Any], pos_label: Any, batch: bool = False) -> Any:
+    """Which of the distinct, non-missing `labels` is the positive class.
+
+    A batch, to be added to others, may hold the negative class alone.
+    """
     labels = sorted(labels, key=str)
     if np.ndim(pos_label) or (pos_label is not None and pd.isna(pos_label)):
         raise InputError(f"pos_label must be one label; got {pos_label!r}")
@@ -113,14 +116,15 @@ def positive_label(name: str, labels: Sequence[Any], pos_label: Any) -> Any:
             f"pos_label must say which class is positive unless {name} is 0/1, -1/1 or boolean; "
             f"got the labels {list_values(labels)}"
         )
-    if pos_label not in labels:
+    alone = batch and len(labels) == 1 and isinstance(pos_label, str) == isinstance(labels[0], str)
+    if pos_label not in labels and not alone:
         raise InputError(
             f"pos_label must be one of the labels {list_values(labels)}; got {pos_label!r}"
         )
     return pos_label
 
 
-def as_positives(name: str, labels: Array, pos_label: Any) -> Array:
+def as_positives(name: str, labels: Array, pos_label: Any, batch: bool = False) -> Array:
     """True for the positive cases. `labels` has no missing values."""
     if labels.dtype.kind in "biuf" and pos_label is None:
         # The common coding needs no search for distinct values.
@@ -130,4 +134,4 @@ def as_positives(name: str, labels: Array, pos_label: Any) -> Array:
     if not np.isscalar(labels[0]) and np.ndim(labels[0]):
         raise InputError(f"{name} must hold one label a row; got {labels[0]!r} at row 0")
     distinct = pd.unique(labels.astype(object) if labels.dtype.kind in "UST" else labels)
-    return np.asarray(labels == positive_label(name, distinct.tolist(), pos_label))
+    return np.asarray(labels == positive_label(name, distinct.tolist(), pos_label, batch))

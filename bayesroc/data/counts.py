@@ -14,6 +14,7 @@ from bayesroc.data.cases import Cases, read_cases
 from bayesroc.data.columns import as_column, check_indexes
 from bayesroc.data.scale import Scale
 from bayesroc.data.structure import MAX_GROUPED_BINS, group_counts, group_names, sampling_units
+from bayesroc.data.sums import summed
 from bayesroc.errors import InputError
 
 
@@ -21,7 +22,8 @@ from bayesroc.errors import InputError
 class Counts:
     """Positives and negatives in each bin of the score, from least to most suspect.
 
-    Build one with `from_cases` or `from_confusion`, and fit it with `fit_counts`.
+    Build one with `from_cases`, `from_confusion` or `count_frame`, and fit it with `fit_counts`.
+    Counts on the same thresholds add up, with ``+`` or `sum`.
 
     Attributes
     ----------
@@ -108,6 +110,7 @@ class Counts:
             groups=groups,
             clusters=clusters,
             amount=amount,
+            batch=thresholds is not None,
         )
         cuts = None if thresholds is None else as_cuts(thresholds, cases.higher_is_positive)
         return count_cases(cases, cuts)
@@ -239,12 +242,24 @@ class Counts:
         return float(area_under(self.tp, self.fp)) / (self.n_positives * self.n_negatives)
 
     def require_both_classes(self) -> None:
+        """Refuse what only a batch may lack: a class, or a second group."""
+        if self.groups:
+            group_names(list(self.groups))
         for name, total in (("positive", self.n_positives), ("negative", self.n_negatives)):
             if total == 0:
                 raise InputError(
                     f"the test set (y_true) must hold both classes; got no {name} cases among "
                     f"{self.n_positives + self.n_negatives:,g}"
                 )
+
+    def __add__(self, other: "Counts") -> "Counts":
+        if not isinstance(other, Counts):
+            return NotImplemented
+        return replace(self, **summed(self, other))
+
+    def __radd__(self, other: int) -> "Counts":
+        # The built-in sum starts from 0.
+        return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __repr__(self) -> str:
         return (
@@ -260,7 +275,7 @@ def count_cases(cases: Cases, cuts: Array | None, paired: bool = False) -> Count
         bins = merged(bins, even_runs(bins.positives, bins.negatives, MAX_GROUPED_BINS))
     extras: dict[str, Any] = {
         **amount_sums(cases, bins),
-        **group_counts(cases, bins),
+        **group_counts(cases, bins, batch=cuts is not None),
         **sampling_units(cases, bins, paired),
     }
     return Counts(

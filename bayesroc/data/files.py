@@ -1,38 +1,128 @@
-"""Reading a label and a score column from a user's file."""
+"""Reading the cases in a user's file, with errors that name its rows."""
 
-import csv
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bayesroc._types import FilePath
-from bayesroc.data.columns import describe_rows, list_values
+from bayesroc._types import Array
+from bayesroc.data.columns import list_values
+from bayesroc.data.formats import Source, read_batches
+from bayesroc.data.sheets import Batch
+from bayesroc.data.spelling import (
+    MISSING,
+    NumberReader,
+    as_texts,
+    class_named,
+    label_key,
+    positive_key,
+)
 from bayesroc.errors import InputError
 
-
-def read_columns(path: FilePath, names: Sequence[str]) -> pd.DataFrame:
-    """The named columns of a CSV file."""
-    try:
-        frame = pd.read_csv(path, encoding="utf-8-sig")
-    except (OSError, ValueError, csv.Error) as error:
-        raise InputError(f"FILE must be a readable CSV file; got {str(path)!r}: {error}") from error
-    for name in names:
-        if name not in frame:
-            raise InputError(f"no column {name!r}; the file has {list_values(list(frame), 30)}")
-    return frame[list(dict.fromkeys(names))]
+NUMBERS = ("sample_weight", "design_weight", "amount")
+IDS = ("groups", "clusters")
 
 
-def numeric(column: pd.Series) -> pd.Series:
-    """The column as numbers. One word in it makes pandas read all of it as text."""
-    numbers = pd.to_numeric(column, errors="coerce")
-    if (words := numbers.isna() & column.notna()).any():
-        found = describe_rows(words.to_numpy(), column.to_numpy())
-        raise InputError(f"column {column.name!r} must hold numbers; got other text in {found}")
-    return numbers
+@dataclass(frozen=True)
+class Rows:
+    """Checked rows. Two classes are coded 0 and 1 in the order met; missing labels are NaN."""
+
+    labels: Array
+    scores: dict[str, Array]
+    extras: dict[str, Array]
+    incomplete: Array
 
 
-def match_label(labels: pd.Series, typed: str | None) -> Any:
-    """The label that `typed` spells; `typed` itself if there is none."""
-    spelt = {str(label).casefold(): label for label in labels.dropna().unique().tolist()}
-    return None if typed is None else spelt.get(typed.casefold(), spelt.get(f"{typed}.0", typed))
+@dataclass
+class CaseFile:
+    """The columns that a command wants from a file.
+
+    `extras` maps arguments of `fit` to columns. `classes` names the classes, if there are many.
+    """
+
+    source: Source
+    label: str
+    scores: Sequence[str]
+    extras: Mapping[str, str] = field(default_factory=dict)
+    nan_policy: str = "raise"
+    classes: Sequence[str] | None = None
+    # The labels met so far: each one's key, and its first spelling.
+    _labels: dict[str, str] = field(default_factory=dict, init=False)
+
+    def batches(self) -> Iterator[Rows]:
+        """Read the file once, a batch at a time."""
+        names = list(dict.fromkeys([self.label, *self.scores, *self.extras.values()]))
+        numeric = [column for name, column in self.extras.items() if name in NUMBERS]
+        reader, rows = NumberReader([*self.scores, *numeric], self.source.decimal), None
+        for batch in read_batches(self.source, names):
+            yield (rows := self._checked(batch, reader.read(batch)))
+        if rows is None:
+            raise InputError(
+                f"FILE must have rows under its header; got none in {self.source.name}"
+            )
+
+    def positive_code(self, typed: str | None) -> int:
+        """The positive class's code, once every batch is read; -1 if no row has it."""
+        key = positive_key(self._labels, typed)
+        return list(self._labels).index(key) if key in self._labels else -1
+
+    def gather(self, batches: Iterable[Rows], typed: str | None) -> tuple[Array, Any, Any]:
+        """Join the batches into labels, scores by column, and keywords of `fit`."""
+        parts = list(batches)
+        labels = np.concatenate([part.labels for part in parts])
+        if self.classes is None:
+            labels = np.where(np.isnan(labels), labels, labels == self.positive_code(typed))
+        scores = {name: np.concatenate([p.scores[name] for p in parts]) for name in self.scores}
+        extras = {name: np.concatenate([p.extras[name] for p in parts]) for name in self.extras}
+        return labels, scores, extras
+
+    def _checked(self, batch: Batch, numbers: dict[str, Array]) -> Rows:
+        labels = self._read_labels(batch)
+        missing = [(self.label, pd.isna(labels))]
+        missing += [(column, ~np.isfinite(values)) for column, values in numbers.items()]
+        extras = {name: numbers[column] for name, column in self.extras.items() if name in NUMBERS}
+        for name, column in self.extras.items():
+            if name in IDS:
+                codes, texts = as_texts(column, batch.columns[column])
+                extras[name] = np.array([text or None for text in texts], dtype=object)[codes]
+                missing.append((column, np.array([not text for text in texts])[codes]))
+        for column, rows in missing if self.nan_policy == "raise" else ():
+            hint = ". Pass nan_policy='omit' to leave such rows out"
+            _refuse_rows(batch, column, rows, "have no missing or infinite values", hint)
+        incomplete = np.logical_or.reduce([rows for _, rows in missing])
+        for name in extras.keys() & NUMBERS:
+            hint = ". If such cases cost nothing to miss, clip them to 0" * (name == "amount")
+            negative = (extras[name] < 0) & ~incomplete
+            _refuse_rows(batch, self.extras[name], negative, "be 0 or more", hint)
+        return Rows(labels, {name: numbers[name] for name in self.scores}, extras, incomplete)
+
+    def _read_labels(self, batch: Batch) -> Array:
+        codes, texts = as_texts(self.label, batch.columns[self.label])
+        if self.classes is not None:
+            return np.array([class_named(text, self.classes) for text in texts], object)[codes]
+        coded = np.full(len(texts), np.nan, dtype=np.float32)
+        for index, text in enumerate(texts):
+            if (key := label_key(text)) in MISSING:
+                continue
+            if key not in self._labels and len(self._labels) == 2:
+                raise InputError(
+                    f"column {self.label!r} must hold two classes; got {text!r} at row "
+                    f"{batch.rows[np.argmax(codes == index)]}, after "
+                    f"{list_values([*self._labels.values()])}. Check that labels and scores are "
+                    "not swapped; for more classes, use bayesroc classes"
+                )
+            self._labels.setdefault(key, text)
+            coded[index] = list(self._labels).index(key)
+        return np.asarray(coded[codes])
+
+
+def _refuse_rows(batch: Batch, column: str, rows: Array, rule: str, hint: str) -> None:
+    if rows.any():
+        first, more = int(rows.argmax()), np.count_nonzero(rows) - 1
+        others = f", and {more:,} more up to row {batch.rows[-1]}" * bool(more)
+        raise InputError(
+            f"column {column!r} must {rule}; got {batch.columns[column][first].as_py()!r} at row "
+            f"{batch.rows[first]}{others}{hint}"
+        )

@@ -17,9 +17,10 @@ MAX_UNITS = 4000
 MIN_CLUSTERS = 3
 
 
-def group_names(labels: list[Any]) -> tuple[str, ...]:
+def group_names(labels: list[Any], batch: bool = False) -> tuple[str, ...]:
+    """The groups' names. A batch, to be added to others, may have a single group."""
     names = tuple(map(str, labels))
-    if not 2 <= len(names) <= MAX_GROUPS:
+    if not (1 if batch else 2) <= len(names) <= MAX_GROUPS:
         hint = " For many small groups, use clusters" * (len(names) > MAX_GROUPS)
         raise InputError(f"groups must number from 2 to {MAX_GROUPS}; got {len(names):,}.{hint}")
     if len(set(names)) < len(names):
@@ -27,12 +28,12 @@ def group_names(labels: list[Any]) -> tuple[str, ...]:
     return names
 
 
-def group_counts(cases: Cases, bins: Bins) -> dict[str, Any]:
+def group_counts(cases: Cases, bins: Bins, batch: bool = False) -> dict[str, Any]:
     """Each class's counts by group and bin."""
     if cases.group is None:
         return {}
     codes, labels = pd.factorize(cases.group, sort=True)
-    names, width = group_names(labels.tolist()), len(bins.positives)
+    names, width = group_names(labels.tolist(), batch), len(bins.positives)
     cell = (cases.positive * len(names) + codes) * width + bin_of(cases.score, bins)
     table = np.bincount(cell, cases.weight, 2 * len(names) * width).astype(float)
     negatives, positives = table.reshape(2, len(names), width)

@@ -1,0 +1,191 @@
+"""Counting rows that only an engine can see, in a few passes of GROUP BY.
+
+A pass sorts the rows into cells that are evenly spaced in the logarithm of the score, and brings
+back each cell's counts and extreme scores. No such grid suits every scale, so the next pass cuts
+up only the cells that are too coarse, and the last one goes down to single scores. Each choice
+rests on totals alone, and so not on the rows' order or partitions.
+
+The rows have the columns y (1 if positive), s (the oriented score), and perhaps w (weight),
+g (group) and a (amount).
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from bayesroc._types import Array
+from bayesroc.data.binning import MAX_UNBINNED, Bins, bin_of, round_numbers
+from bayesroc.data.cases import Cases
+from bayesroc.data.counts import Counts, count_cases
+from bayesroc.data.scale import as_float32, cuts_between
+from bayesroc.data.structure import group_counts
+from bayesroc.errors import InputError
+
+MAX_CELLS = 2**18  # about the most that a pass brings back for each class
+_RESOLUTION = 1024  # a cell may span this fraction of a class, and less in its tails
+_FINEST_BITS = 40  # beyond these, the logarithm has no more to give
+
+# Called once a pass, it gives the rows as one or more narwhals LazyFrames.
+Parts = Callable[[], Iterable[Any]]
+
+
+def collect(frame: Any) -> pd.DataFrame:
+    """Run a query whose result is small."""
+    return frame.collect().to_pandas()
+
+
+def count_parts(
+    parts: Parts,
+    *,
+    rows: int,
+    groups: int,
+    cuts: Array | None,
+    higher_is_positive: bool,
+    float32: bool,
+    omitted: int,
+) -> Counts:
+    """Count complete rows of positive weight, between `cuts` or on a grid chosen for them."""
+    edges = as_float32(cuts) if float32 and cuts is not None else cuts
+    table = _refined(parts, rows, max(groups, 1), edges, float32)
+    cells = _by_cell(table)
+    start = cells["lo"].to_numpy()
+    if cuts is None:
+        # An engine's logarithm may be off in its last bit. Cells that overlap stay together.
+        apart = start > np.r_[-np.inf, np.maximum.accumulate(cells["hi"].to_numpy())[:-1]]
+        start = np.maximum.accumulate(np.where(apart, start, -np.inf))
+    score, weight = start[cells.index.get_indexer(table["cell"])], table["w"].to_numpy(float)
+    # Each cell stands in as one weighted case of each class, so the usual grid applies.
+    cases = Cases(
+        positive=table["y"].to_numpy(bool),
+        score=score.astype(np.float32) if float32 else score,
+        weight=_steady(weight),
+        amount=None,
+        group=table["g"].to_numpy() if "g" in table else None,
+        cluster=None,
+        by_design=False,
+        higher_is_positive=higher_is_positive,
+        omitted=omitted,
+    )
+    return _filled(count_cases(cases, cuts), replace(cases, weight=weight), table)
+
+
+def _steady(sums: Array) -> Array:
+    """Sums without their last bits, which depend on the order of adding."""
+    fraction, exponent = np.frexp(sums)
+    return np.asarray(np.ldexp(fraction.astype(np.float32).astype(float), exponent))
+
+
+def _filled(grid: Counts, cases: Cases, table: pd.DataFrame) -> Counts:
+    """Put the cells' own sums and highest scores into the grid's bins."""
+    bins = Bins(grid.positives, grid.negatives, grid.cuts, grid.lowest, grid.highest)
+    index, highest = bin_of(cases.score, bins), grid.highest.copy()
+    np.fmax.at(highest, index, table["hi"].to_numpy())
+
+    def total(column: str, rows: Array) -> Array:
+        return np.bincount(index[rows], table[column].to_numpy()[rows], len(highest)).astype(float)
+
+    found: dict[str, Any] = group_counts(cases, bins, batch=True)
+    if "a" in table:
+        found["amounts"] = total("a", cases.positive)
+        found["squared_amounts"] = total("aa", cases.positive)
+    if not grid.fixed and (highest > grid.highest).any():
+        found["cuts"] = cuts_between(highest[:-1], grid.lowest[1:])
+    positives, negatives = total("w", cases.positive), total("w", ~cases.positive)
+    return replace(grid, positives=positives, negatives=negatives, highest=highest, **found)
+
+
+def _refined(
+    parts: Parts, rows: int, groups: int, edges: Array | None, float32: bool
+) -> pd.DataFrame:
+    """A row for each cell, class and group, once no cell is too coarse."""
+    bits = None if rows <= MAX_CELLS else 10 if groups == 1 else 6
+    done, within, numbered = [], None, 0
+    while True:
+        new = _tally(parts, bits, within)
+        if new["n"].sum() != rows:
+            raise InputError(
+                f"frame must give the same rows each time it is read; got {rows:,} and then "
+                f"{new['n'].sum():,}. Save or cache it first"
+            )
+        codes, keys = pd.factorize(new["k"], sort=True)
+        new["cell"] = codes + numbered
+        table = pd.concat([*done, new.drop(columns="k")], ignore_index=True)
+        cells = _by_cell(table)
+        coarse = cells[_too_coarse(cells, edges, float32) & (cells.index >= numbered)]
+        if bits is None or coarse.empty:
+            return table
+        done = [table[~table["cell"].isin(coarse.index)]]
+        within = _key(bits).is_in(keys[coarse.index - numbered].tolist())
+        rows, numbered = int(coarse["n"].sum()), numbered + len(keys)
+        step = max((MAX_CELLS // (groups * len(coarse))).bit_length() - 1, 4)
+        bits = None if rows <= MAX_CELLS or bits == _FINEST_BITS else min(bits + step, _FINEST_BITS)
+
+
+def _key(bits: int | None) -> Any:
+    """A row's cell, of 2**bits to each factor of e. With None, the score itself."""
+    score = nw.col("s")
+    if bits is None:
+        return score
+    size = ((score.abs().clip(lower_bound=1e-300).log() + 700.0) * float(2**bits)).floor()
+    return size.cast(nw.Int64) * ((score > 0).cast(nw.Int64) * 2 - 1)
+
+
+def _tally(parts: Parts, bits: int | None, within: Any) -> pd.DataFrame:
+    tables: list[pd.DataFrame] = []
+    for part in parts():
+        names = part.collect_schema().names()
+        part = (part if within is None else part.filter(within)).with_columns(k=_key(bits))
+        if "a" in names:
+            weighted = nw.col("a") * nw.col("w") if "w" in names else nw.col("a")
+            part = part.with_columns(a=weighted, aa=weighted * nw.col("a"))
+        keys = ["k", "y", *["g"] * ("g" in names)]
+        sums = [*["w"] * ("w" in names), *["a", "aa"] * ("a" in names)]
+        query = part.group_by(keys).agg(
+            *(nw.col(name).sum() for name in sums),
+            n=nw.len(),
+            lo=nw.col("s").min(),
+            hi=nw.col("s").max(),
+        )
+        found = collect(query).astype({"n": np.int64, "y": np.int8, "lo": float, "hi": float})
+        if "g" in names:
+            found["g"] = found["g"].astype(object)  # categories would sort in their own order
+        tables.append(found)
+        how = dict.fromkeys(["n", *sums], "sum") | {"lo": "min", "hi": "max"}
+        if sum(map(len, tables[1:])) > 4 * MAX_CELLS:
+            tables = [pd.concat(tables).groupby(keys, as_index=False).agg(how)]
+    table = pd.concat(tables).groupby(keys, as_index=False).agg(how)
+    return table.assign(w=table["w" if "w" in table else "n"].astype(float))
+
+
+def _by_cell(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each cell, in order of score."""
+    weight = _steady(table["w"].to_numpy())
+    both = table.assign(positives=weight * table["y"], negatives=weight * (1 - table["y"]))
+    how = dict.fromkeys(["n", "positives", "negatives"], "sum") | {"lo": "min", "hi": "max"}
+    return both.groupby("cell").agg(how).sort_values("lo")
+
+
+def _too_coarse(cells: pd.DataFrame, edges: Array | None, float32: bool) -> Array:
+    """The cells that hold a threshold, or else too much of a class or a round number."""
+    low, high = cells["lo"].to_numpy(), cells["hi"].to_numpy()
+    mixed: Array = low < high
+    heavy = np.zeros(len(cells), dtype=bool)
+    if edges is None:
+        if len(cells) + mixed.sum() <= MAX_UNBINNED:
+            return mixed
+        found = []
+        for name in ("positives", "negatives"):
+            if (running := cells[name].to_numpy().cumsum())[-1] > 0:
+                share = running / running[-1]
+                heavy |= np.diff(np.arcsin(np.sqrt(share)), prepend=0) > np.pi / 2 / _RESOLUTION
+                found.append(
+                    round_numbers(low[np.searchsorted(share, np.linspace(0.01, 0.99, 25))])
+                )
+        edges = np.unique(np.concatenate(found))
+        edges = as_float32(edges) if float32 else edges
+    split = np.searchsorted(edges, low, "right") < np.searchsorted(edges, high, "right")
+    return np.asarray(mixed & (heavy | split))

@@ -1,0 +1,190 @@
+"""Counting the rows of any data frame, in the engine that holds them."""
+
+import operator
+from functools import reduce
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from bayesroc import _checks
+from bayesroc.data.binning import as_cuts, check_largest_amount
+from bayesroc.data.cases import check_combination
+from bayesroc.data.cells import collect, count_parts
+from bayesroc.data.columns import check_integers, list_values, positive_label
+from bayesroc.data.counts import Counts
+from bayesroc.data.structure import group_names
+from bayesroc.errors import InputError
+
+# Each argument's column in the engine.
+_SHORT = {"label": "y", "score": "s", "sample_weight": "w", "groups": "g", "amount": "a"}
+_NUMBERS = ("score", "sample_weight", "amount")
+_MAX_DISTINCT = 10_000  # of labels and groups: a wrong column must not bring back every row
+
+
+def count_frame(
+    frame: Any,
+    label: str,
+    score: str,
+    *,
+    pos_label: Any = None,
+    higher_is_positive: bool = True,
+    nan_policy: str = "raise",
+    sample_weight: str | None = None,
+    groups: str | None = None,
+    amount: str | None = None,
+    thresholds: Any = None,
+) -> Counts:
+    """Count a data frame's cases for `fit_counts`, without bringing its rows into memory.
+
+    The frame's own engine counts, in a few passes. Cache a frame that is costly to compute.
+
+    Parameters
+    ----------
+    frame : data frame of shape (n, columns)
+        Of pandas, Polars (lazy too), PyArrow, DuckDB, Dask or PySpark.
+    label, score : str
+        The columns of true classes and of scores.
+    pos_label, higher_is_positive, nan_policy
+        As for `fit`.
+    sample_weight, groups, amount : str, optional
+        The columns that hold these arguments of `fit`.
+    thresholds : array-like of shape (k,), optional
+        The candidates. Batches that are counted on the same ones add up, and each may lack a
+        class or a group. By default, a grid that follows the scores of both classes.
+
+    Returns
+    -------
+    Counts
+        Exact at each of its thresholds. Up to 2,000 distinct scores, nothing is binned.
+
+    Raises
+    ------
+    InputError
+        If a column is absent, or breaks a rule of `fit`.
+
+    Examples
+    --------
+    >>> import bayesroc as br
+    >>> bank = br.datasets.load_bank_marketing()
+    >>> days = bank[:1000], bank[1000:]
+    >>> counts = sum(br.count_frame(day, "label", "score", thresholds=[0.2, 0.5]) for day in days)
+    >>> counts.thresholds, counts.n_positives + counts.n_negatives == len(bank)
+    (array([-inf,  0.2,  0.5,  inf]), True)
+    """
+    higher_is_positive = _checks.flag("higher_is_positive", higher_is_positive)
+    _checks.choice("nan_policy", nan_policy, ("raise", "omit"))
+    optional = {"sample_weight": sample_weight, "groups": groups, "amount": amount}
+    given = {"label": label, "score": score}
+    given |= {name: column for name, column in optional.items() if column is not None}
+    check_combination(given)
+    cuts = None if thresholds is None else as_cuts(thresholds, higher_is_positive)
+
+    rows, types = _select(frame, given)
+    rows, kept, omitted = _complete(rows, types, nan_policy)
+    keys = [_SHORT[name] for name in ("label", "groups") if name in given]
+    largest = [nw.col("a").max()] * ("amount" in given)
+    found = collect(rows.group_by(keys).agg(nw.len(), *largest).head(_MAX_DISTINCT))
+    labels = found["y"].unique().tolist()
+    positive = positive_label("label", labels, pos_label, batch=cuts is not None)
+    names = found["g"].unique().tolist() if "g" in found else []
+    if names:
+        group_names(names, batch=cuts is not None)
+    # Compared as the engine spells it: some won't compare a boolean with 1.
+    spelt = [value for value in labels if value == positive]
+    if spelt and largest:
+        check_largest_amount(found["a"][found["y"] == spelt[0]].max())
+    is_positive = nw.col("y") == spelt[0] if spelt else nw.col("y") != labels[0]
+    sign = 1.0 if higher_is_positive else -1.0
+    rows = rows.with_columns(y=is_positive.cast(nw.Int32), s=nw.col("s") * sign + 0.0)
+    return count_parts(
+        lambda: [rows],
+        rows=kept,
+        groups=len(names),
+        cuts=cuts,
+        higher_is_positive=higher_is_positive,
+        float32=types["score"] == nw.Float32,
+        omitted=omitted,
+    )
+
+
+def _select(frame: Any, given: dict[str, str]) -> tuple[Any, dict[str, Any]]:
+    """The columns under their short names, and their types by argument."""
+    try:
+        rows = nw.from_native(frame).lazy()
+    except (TypeError, AttributeError):
+        kinds = "a pandas, Polars, PyArrow, DuckDB, Dask or PySpark data frame"
+        raise _checks.refuse("frame", kinds, type(frame)) from None
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"frame must have distinct column names; got {error}") from None
+    schema = rows.collect_schema()
+    for name, column in given.items():
+        if not isinstance(column, str) or column not in schema:
+            got = repr(column) if np.isscalar(column) else f"a {type(column).__name__}"
+            raise InputError(
+                f"{name} must name one of the columns {list_values(schema.names(), 30)}; got {got}"
+            )
+        kind = schema[column]
+        if name in _NUMBERS and not (kind.is_numeric() or kind == nw.Boolean):
+            raise InputError(f"{name} must hold real numbers; got dtype {kind} in {column!r}")
+        if kind.is_nested():
+            raise InputError(f"{name} must hold one value a row; got dtype {kind} in {column!r}")
+    columns = [nw.col(column).alias(_SHORT[name]) for name, column in given.items()]
+    return rows.select(columns), {name: schema[column] for name, column in given.items()}
+
+
+def _complete(rows: Any, types: dict[str, Any], nan_policy: str) -> tuple[Any, int, int]:
+    """Check the values. Return the rows that count, their number, and the number omitted."""
+    numbers = [name for name in _NUMBERS if name in types]
+    integers = [name for name in numbers if types[name].is_integer()]
+    missing = {}
+    for name, kind in types.items():
+        column = nw.col(_SHORT[name])
+        # Some engines tell NaN from null, and rank it above every number.
+        missing[name] = (
+            column.is_null() | ~column.is_finite() if kind.is_float() else column.is_null()
+        )
+    complete = ~reduce(operator.or_, missing.values())
+    counted = (
+        complete & (nw.col("w").cast(nw.Float64) > 0) if "sample_weight" in types else complete
+    )
+    flags = {f"missing_{name}": flag for name, flag in missing.items()}
+    flags |= {
+        f"negative_{name}": complete & (nw.col(_SHORT[name]).cast(nw.Float64) < 0)
+        for name in numbers[1:]
+    }
+    flags |= {"complete": complete, "counted": counted}
+    query = rows.with_columns(**{name: flag.cast(nw.Int64) for name, flag in flags.items()}).select(
+        *(nw.col(name).sum() for name in flags),
+        *(nw.col(_SHORT[name]).min().alias(f"min_{name}") for name in integers),
+        *(nw.col(_SHORT[name]).max().alias(f"max_{name}") for name in integers),
+        rows=nw.len(),
+    )
+    totals = {name: int(column.iloc[0]) for name, column in collect(query).fillna(0).items()}
+    _check_totals(totals, list(types), nan_policy)
+    floats = [nw.col(_SHORT[name]).cast(nw.Float64) for name in numbers]
+    if totals["counted"] < totals["rows"]:
+        rows = rows.filter(counted)
+    return rows.with_columns(floats), totals["counted"], totals["rows"] - totals["complete"]
+
+
+def _check_totals(totals: dict[str, int], names: list[str], nan_policy: str) -> None:
+    rows = totals["rows"]
+    if not rows:
+        raise InputError("frame must not be empty; got 0 rows")
+    for name in names:
+        if nan_policy == "raise" and (missing := totals[f"missing_{name}"]):
+            raise InputError(
+                f"{name} must have no missing or infinite values; got {missing:,} of {rows:,} "
+                "rows. Pass nan_policy='omit' to leave those rows out"
+            )
+        if negative := totals.get(f"negative_{name}"):
+            hint = ". If such cases cost nothing to miss, clip them to 0" * (name == "amount")
+            raise InputError(
+                f"{name} must be 0 or more; got {negative:,} of {rows:,} rows below 0{hint}"
+            )
+        check_integers(name, np.array([totals.get(f"{end}_{name}", 0) for end in ("min", "max")]))
+    if not totals["counted"]:
+        raise InputError(
+            f"frame must leave a row to count; got {rows:,} rows, each incomplete or of weight 0"
+        )

@@ -1,0 +1,184 @@
+"""Numbers and labels as people and spreadsheets spell them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesroc._types import Array
+from bayesroc.data.columns import as_numbers, list_values, positive_label
+from bayesroc.data.sheets import Batch, folded
+from bayesroc.errors import InputError
+
+MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
+_NO_NUMBER = (*MISSING, "none", "-", "\u2013", "\u2014", ".", "?", "#div/0!", "#value!", "#num!")
+# The positive label, then the negative one.
+_PAIRS = (
+    *(("1", "0"), ("1", "-1"), ("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n")),
+    *(("positive", "negative"), ("pos", "neg"), ("wahr", "falsch"), ("vrai", "faux")),
+)
+_SPACES = " '\u00a0\u202f\u2019"
+_THOUSANDS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
+_NUMBER = {
+    mark: rf"^[+-]?((([0-9]+|[1-9][0-9]{{0,2}}({thousands}[0-9]{{3}})+)([{mark}][0-9]*)?"
+    rf"|[{mark}][0-9]+)(e[+-]?[0-9]+|[{_SPACES}]?%)?|inf|infinity)$"
+    for mark, thousands in _THOUSANDS.items()
+}
+
+
+def _first(flags: Any) -> int | None:
+    index = pc.index(flags, True).as_py()
+    return None if index < 0 else int(index)
+
+
+def _cell(batch: Batch, name: str, index: int) -> str:
+    return f"{batch.columns[name][index].as_py()!r} at row {batch.rows[index]}"
+
+
+def _is_text(column: Any) -> bool:
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+class NumberReader:
+    """Reads columns of numbers, holding each to one decimal mark from batch to batch."""
+
+    def __init__(self, names: Sequence[str], decimal: str | None) -> None:
+        self.names = list(dict.fromkeys(names))
+        self.marks = dict.fromkeys(names, decimal) if decimal else {}
+        # By column, the first value with a percent sign (True) and the first without (False).
+        self.percent: dict[str, dict[bool, str]] = {name: {} for name in names}
+
+    def read(self, batch: Batch) -> dict[str, Array]:
+        """Floats, with NaN for missing values."""
+        found, texts = {}, {}
+        for name in self.names:
+            column = batch.columns[name]
+            if not _is_text(column):
+                found[name] = _stored_numbers(name, column)
+            elif (plain := self._plain(name, column)) is not None:
+                found[name] = plain
+            else:
+                texts[name] = _tidied(column)
+                self._learn_mark(name, texts[name])
+        return found | {name: self._parse(batch, name, text) for name, text in texts.items()}
+
+    def _plain(self, name: str, column: Any) -> Array | None:
+        """The quick way, once a column has shown that it is written as programs write."""
+        if self.marks.get(name) != "." or list(self.percent[name]) != [False]:
+            return None
+        try:
+            return np.asarray(column.cast(pa.float64()))
+        except pa.ArrowException:
+            return None
+
+    def _learn_mark(self, name: str, text: Any) -> None:
+        if name not in self.marks:
+            point, comma = (pc.match_substring_regex(text, _NUMBER[mark]) for mark in ".,")
+            if (index := _first(pc.xor(point, comma))) is not None:
+                self.marks[name] = "." if point[index].as_py() else ","
+
+    def _mark(self, batch: Batch, name: str, text: Any) -> str:
+        """The column's mark. If every value reads both ways, as 1,234 does, that of the others."""
+        if name in self.marks:
+            return self.marks[name]
+        if len(others := set(self.marks.values())) == 1:
+            return others.pop()
+        # Only where semicolons separate the cells is a point likely to separate thousands.
+        doubtful = r"^[+-]?[0-9]+" + ("[.,]" if batch.separator == ";" else ",") + "[0-9]{3}.?%?$"
+        if (index := _first(pc.match_substring_regex(text, doubtful))) is not None:
+            raise InputError(
+                f"column {name!r} must show which mark is the decimal one; got "
+                f"{_cell(batch, name, index)}, where it may separate thousands. "
+                "Pass --decimal , or --decimal ."
+            )
+        return "."
+
+    def _parse(self, batch: Batch, name: str, text: Any) -> Array:
+        mark = self._mark(batch, name, text)
+        if (index := _first(pc.invert(pc.match_substring_regex(text, _NUMBER[mark])))) is not None:
+            rule, hint = "hold numbers", ""
+            if re.match(_NUMBER["," if mark == "." else "."], text[index].as_py()):
+                rule, hint = f"keep to the decimal mark {mark!r}", ". Mend it, or see --decimal"
+            raise InputError(f"column {name!r} must {rule}; got {_cell(batch, name, index)}{hint}")
+        if _first(pc.match_substring_regex(text, "[.,]")) is not None:
+            self.marks[name] = mark
+        percent = pc.ends_with(text, "%")
+        text = pc.replace_substring(
+            pc.replace_substring_regex(text, _THOUSANDS[mark], ""), ",", "."
+        )
+        # As an exponent, so that 7% is the same float as 0.07.
+        numbers = pc.replace_substring(text, "%", "e-2").cast(pa.float64())
+        counted = pc.and_(pc.is_finite(numbers), pc.not_equal(numbers, 0))
+        for signed, flags in ((True, percent), (False, pc.invert(percent))):
+            if (index := _first(pc.and_(flags, counted))) is not None:
+                self.percent[name].setdefault(signed, _cell(batch, name, index))
+        if len(self.percent[name]) > 1:
+            raise InputError(
+                f"column {name!r} must have a percent sign on every value or on none; got "
+                + " and ".join(self.percent[name].values())
+            )
+        index = _first(pc.greater(pc.abs(numbers), 2.0**53))
+        if index is not None and name not in self.marks and text[index].as_py()[1:].isdigit():
+            raise InputError(
+                f"column {name!r} must hold integers of at most 2**53, which floats keep apart; "
+                f"got {_cell(batch, name, index)}. Subtract a constant first"
+            )
+        return np.asarray(numbers)
+
+
+def _tidied(column: Any) -> Any:
+    """Lower case, with no padding or currency sign, and null where the value is missing."""
+    text = pc.replace_substring(pc.utf8_lower(column.cast(pa.string())), "\u2212", "-")
+    text = pc.utf8_trim_whitespace(text)
+    text = pc.if_else(pc.is_in(text, pa.array(_NO_NUMBER)), None, text)
+    return pc.utf8_trim_whitespace(pc.replace_substring_regex(text, "[$€£¥] ?|^'", ""))
+
+
+def _stored_numbers(name: str, column: Any) -> Array:
+    if pa.types.is_integer(column.type) and column.null_count:
+        as_numbers(f"column {name!r}", np.asarray(column.drop_null()))  # nulls hide big integers
+    return as_numbers(f"column {name!r}", column.to_numpy(zero_copy_only=False))
+
+
+def as_texts(name: str, column: Any) -> tuple[Array, list[str]]:
+    """Each row's place among the distinct texts, and those texts. A missing value is empty."""
+    if pa.types.is_nested(column.type):
+        raise InputError(f"column {name!r} must hold one value a row; got {column.type}")
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()  # it may list values that no row has
+    encoded = column.dictionary_encode(null_encoding="encode")
+    values = encoded.dictionary.to_pylist()
+    texts = ["" if value is None or value != value else str(value).strip() for value in values]
+    return np.asarray(encoded.indices), texts
+
+
+def label_key(text: str) -> str:
+    """One spelling for Yes and yes, and for 1, +1, 1.0 and 1,0."""
+    key = folded(text).replace("\u2212", "-")
+    whole = re.fullmatch(r"\+?(-?[0-9]+)([.,]0*)?(e\+00)?", key)
+    return whole[1] if whole else key
+
+
+def positive_key(labels: dict[str, str], typed: str | None) -> str:
+    """Which key is the positive class, given each label's key and its spelling in the file."""
+    if typed is not None and label_key(typed) in labels:
+        return label_key(typed)
+    if typed is None:
+        for pair in _PAIRS:
+            if labels.keys() <= set(pair):
+                return pair[0]
+    return str(positive_label("y_true", list(labels.values()), typed))
+
+
+def class_named(text: str, classes: Sequence[str]) -> str | None:
+    """The class that a label spells; the label itself if there is none, or None if missing."""
+    alike = [name for name in classes if label_key(name) == label_key(text)]
+    if text in classes or len(alike) == 1:
+        return text if text in classes else alike[0]
+    if alike:
+        raise InputError(f"y_true must spell one of {list_values(alike)} exactly; got {text!r}")
+    return None if label_key(text) in MISSING else text

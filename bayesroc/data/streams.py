@@ -1,0 +1,121 @@
+"""Counting a file, in memory if it is small and a batch at a time if it is not."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bayesroc.data.binning import check_largest_amount
+from bayesroc.data.counts import Counts
+from bayesroc.data.files import CaseFile, Rows
+from bayesroc.data.formats import progress
+from bayesroc.data.structure import MAX_GROUPS, group_names
+from bayesroc.errors import InputError
+
+MAX_ROWS_IN_MEMORY = 2_000_000
+_NEED_ROWS = {"clusters", "design_weight"}
+
+
+def count_file(file: CaseFile, pos_label: str | None, higher_is_positive: bool) -> Counts:
+    """Count the file's one score column."""
+    batches, head, rows = file.batches(), [], 0
+    for batch in batches:
+        head.append(batch)
+        rows += len(batch.labels)
+        if rows > MAX_ROWS_IN_MEMORY and not _NEED_ROWS & file.extras.keys():
+            try:
+                with tempfile.TemporaryFile() as scratch:
+                    spool = _Spool(scratch, higher_is_positive)
+                    spool.write(chain(head, batches))
+                    return spool.count(file.positive_code(pos_label))
+            except OSError as error:
+                raise InputError(
+                    f"TMPDIR must have room for the file's columns; got {tempfile.gettempdir()!r}: "
+                    f"{error}"
+                ) from error
+    labels, scores, extras = file.gather(head, pos_label)
+    head.clear()
+    return Counts.from_cases(
+        labels,
+        scores[file.scores[0]],
+        higher_is_positive=higher_is_positive,
+        nan_policy=file.nan_policy,
+        **extras,
+    )
+
+
+class _Spool:
+    """The checked columns on disk: counting takes a few passes, and parsing only one."""
+
+    def __init__(self, scratch: IO[bytes], higher_is_positive: bool) -> None:
+        self.scratch, self.higher_is_positive = scratch, higher_is_positive
+        self.rows = self.omitted = 0
+        self.groups: set[str] = set()
+        self.largest_amounts: dict[int, float] = {}
+        self.float32 = False
+
+    def write(self, batches: Iterable[Rows]) -> None:
+        tables = map(self._table, batches)
+        first = next(tables)
+        with pa.ipc.new_stream(self.scratch, first.schema) as writer:
+            for table in chain([first], tables):
+                writer.write(table)
+
+    def _table(self, batch: Rows) -> Any:
+        (score,) = batch.scores.values()
+        kept = ~batch.incomplete
+        if "sample_weight" in batch.extras:
+            kept &= batch.extras["sample_weight"] > 0
+        self.rows += int(kept.sum())
+        self.omitted += int(batch.incomplete.sum())
+        self.float32 = score.dtype == np.float32
+        columns = {"y": batch.labels[kept].astype(np.int8), "s": score[kept]}
+        for short, name in (("w", "sample_weight"), ("a", "amount")):
+            if name in batch.extras:
+                columns[short] = batch.extras[name][kept].astype(float)
+        if "a" in columns:
+            for code, top in pd.Series(columns["a"]).groupby(columns["y"]).max().items():
+                self.largest_amounts[code] = max(top, self.largest_amounts.get(code, 0))
+        if "groups" in batch.extras:
+            groups = pa.array(batch.extras["groups"][kept], pa.string())
+            self.groups.update(groups.unique().to_pylist())
+            if len(self.groups) > MAX_GROUPS:
+                group_names(list(self.groups))
+            columns["g"] = groups
+        return pa.record_batch(columns)
+
+    def count(self, positive: int) -> Counts:
+        import narwhals as nw
+
+        from bayesroc.data.cells import count_parts
+
+        if not self.rows:
+            raise InputError("FILE must leave a row to count; got each incomplete or of weight 0")
+        if positive in self.largest_amounts:
+            check_largest_amount(self.largest_amounts[positive])
+        sign, passes = 1.0 if self.higher_is_positive else -1.0, count(1)
+
+        def parts() -> Iterator[Any]:
+            self.scratch.seek(0)
+            with progress(f"Counting, pass {next(passes)}", self.rows, " rows") as bar:
+                for batch in pa.ipc.open_stream(self.scratch):
+                    part = nw.from_native(pa.table(batch)).lazy()
+                    yield part.with_columns(
+                        y=(nw.col("y") == positive).cast(nw.Int8),
+                        s=nw.col("s").cast(nw.Float64) * sign + 0.0,
+                    )
+                    bar.update(len(batch))
+
+        return count_parts(
+            parts,
+            rows=self.rows,
+            groups=len(self.groups),
+            cuts=None,
+            higher_is_positive=self.higher_is_positive,
+            float32=self.float32,
+            omitted=self.omitted,
+        )
