@@ -103,7 +103,8 @@ def _refined(
 ) -> pd.DataFrame:
     """A row for each cell, class and group, once no cell is too coarse."""
     bits = None if rows <= MAX_CELLS else 10 if groups == 1 else 6
-    done, within, numbered = [], None, 0
+    done: list[pd.DataFrame] = []
+    within, numbered = None, 0
     while True:
         new = _tally(parts, bits, within)
         if new["n"].sum() != rows:

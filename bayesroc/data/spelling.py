@@ -121,10 +121,10 @@ class NumberReader:
                 f"column {name!r} must have a percent sign on every value or on none; got "
                 + " and ".join(self.percent[name].values())
             )
-        index = _first(pc.greater(pc.abs(numbers), 2.0**53))
+        index = _first(pc.greater_equal(pc.abs(numbers), 2.0**53))
         if index is not None and name not in self.marks and text[index].as_py()[1:].isdigit():
             raise InputError(
-                f"column {name!r} must hold integers of at most 2**53, which floats keep apart; "
+                f"column {name!r} must hold integers under 2**53, which floats keep apart; "
                 f"got {_cell(batch, name, index)}. Subtract a constant first"
             )
         return np.asarray(numbers)

@@ -1,0 +1,235 @@
+"""A file as people save it gives the counts of a clean one, or an error that says what to do."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from click.testing import CliRunner
+from test_frames import assert_exact, assert_same, in_memory, sample, with_gaps
+
+import bayesroc as br
+from bayesroc.cli import main
+from bayesroc.data import cells, formats, sheets, streams
+from bayesroc.data.files import CaseFile
+from bayesroc.data.formats import Source
+from bayesroc.data.tables import write_table
+
+CLEAN = "y,s\n0,0.07\n1,0.575\n0,0.29\n1,1\n"
+EXPECTED = br.Counts.from_cases([0, 1, 0, 1], [0.07, 0.575, 0.29, 1])
+DECIDE = ["--label", "y", "--score", "s", "--eer", "1", "--seed", "0", "--json"]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        (path := tmp_path / "cases").write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
+        return str(path)
+
+    return save
+
+
+def count(path, pos_label=None, extras=None, nan_policy="raise", higher=True, **source):
+    file = CaseFile(Source(str(path), **source), "y", ["s"], extras or {}, nan_policy)
+    return streams.count_file(file, pos_label, higher)
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
+
+
+def workbook(**pages):
+    book = openpyxl.Workbook()
+    for title, rows in pages.items():
+        page = book.create_sheet(title)
+        for row in rows:
+            page.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def zipped(*names):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name in names:
+            archive.writestr(name, CLEAN)
+    return file.getvalue()
+
+
+SHEET = [["Scores"], [], ["Y", " s "], [False, 0.07], [True, 0.575], [], [False, "0.29"], [True, 1]]
+FORMS = {
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'y,s\n0,"0,07"\n1,"0,575"\n0,"0,29"\n1,1\n',
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "title": "Model 7, May\nsep=,\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,\n , \n"),
+    "header": CLEAN.replace("y,s", ' Y , "S"'),
+    "other columns": 'n,s,y,\n"a\nb",0.07,0,\nc,0.575,1\n,0.29,0,,\n"""",1,1,\n',
+    "yes and no": "y,s\nNo,0.07\nyes ,0.575\nNO,0.29\nYes,1\n",
+    "true and false": "y,s\nFALSE,0.07\nTRUE,0.575\nfalse,0.29\nTrue,1\n",
+    "float labels": "y;s\n-1,0;0,07\n1,0;0,575\n-1;0,29\n+1.0;1\n",
+    "percent": "y;s\n0;7%\n1;57,5 %\n0;29%\n1;100%\n",
+    "exponents": "y,s\n0,7E-02\n1,+.575\n0,2.9e-1\n1,1.\n",
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped("a.csv", "__MACOSX/._a.csv"),
+    "excel": workbook(notes=[["y"]], data=SHEET),
+    "parquet": pd.read_csv(io.StringIO(CLEAN)).rename(columns=str.upper).to_parquet(),
+    "parquet of text": pd.read_csv(io.StringIO(CLEAN), dtype="category").to_parquet(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("batch_rows", [1, 100])
+def test_every_form_gives_the_same_counts(saved, form, batch_rows, monkeypatch):
+    monkeypatch.setattr(sheets, "BATCH_ROWS", batch_rows)
+    assert_same(count(saved(FORMS[form])), EXPECTED)
+
+
+@pytest.mark.parametrize("form", ["decimal commas", "gzip", "excel", "parquet"])
+def test_standard_input(saved, form):
+    expected = run("decide", saved(CLEAN), *DECIDE).stdout
+    assert json.loads(expected)["threshold"] == pytest.approx(0.4325)
+    assert run("decide", "-", *DECIDE, input=FORMS[form]).stdout == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
+        (("Année\n" + CLEAN).encode("cp1252"), ["--encoding", "cp1252"]),
+        (workbook(old=[["y", "s"], [0, 9], [1, 1]], new=SHEET), ["--sheet", "new"]),
+        ("y,s\nok,0.07\nFraud,0.575\nOK,0.29\nfraud,1\n", ["--pos-label", "FRAUD"]),
+    ],
+    ids=["utf-16", "cp1252", "sheet", "label"],
+)
+def test_the_error_names_the_option_that_mends_it(saved, content, flags):
+    expected = run("decide", saved(CLEAN), *DECIDE).stdout
+    assert flags[0] in run("decide", saved(content), *DECIDE).stderr
+    assert run("decide", saved(content), *DECIDE, *flags).stdout == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "scores", "decimal"),
+    [
+        ("y;s\n0;1,234\n1;2,500\n", [1.234, 2.5], ","),
+        ("y;s\n0;1,234\n1;2,500\n", [1234, 2500], "."),
+        ("y;s\n0;1.234\n1;2.500,5\n", [1234, 2500.5], None),
+        ("y,s\n0,1.234\n1,2.500\n", [1.234, 2.5], None),
+        ('y,s\n0,"-$1,234"\n1,"$1,000,000"\n', [-1234, 1e6], None),
+        ("y;s\n0;\u22121\u00a0234,5\n1;7 €\n", [-1234.5, 7], None),
+    ],
+)
+def test_thousands(saved, content, scores, decimal):
+    assert count(saved(content), decimal=decimal).lowest.tolist() == scores
+
+
+def test_one_column_shows_the_decimal_mark_of_another(saved):
+    counts = count(saved("y\ts\ta\n0\t0,1\t5\n1\t0,2\t1.500\n"), extras={"amount": "a"})
+    assert counts.amounts.sum() == 1500
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_floats_are_exact(saved, separator, monkeypatch):
+    monkeypatch.setattr(sheets, "BATCH_ROWS", 500)
+    frame = sample(1500).assign(s=lambda rows: np.exp(20 * rows["s"]))
+    text = frame.to_csv(sep=separator, decimal="," if separator == ";" else ".")
+    assert count(saved(text)).lowest.tolist() == sorted(frame["s"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("y;s\n0;7\n1;1,234\n", "'1,234' at row 3.*--decimal"),
+        ("y;s\n0;7\n1;1.234\n", "'1.234' at row 3.*--decimal"),
+        ("y;s\n0;0.5\n1;0,7\n", "decimal mark '.'; got '0,7' at row 3"),
+        ("y,s\n0,0,5\n", "2 cells; got 3 at row 2"),
+        ("y,s\n0,5%\n1,30\n", "'5%' at row 2 and '30' at row 3"),
+        ('Title\n\ny,s,n\n0,1,"a\nb"\n\n1,high,\n', "'high' at row 7"),
+        ("y,s\n0,1\n\n1,NA\n", "'NA' at row 4.*--nan-policy omit"),
+        ("y,s\n0,1\n,2\n", "column 'y'.* at row 3"),
+        ("y,s\n0,1\n1,2\nTotal,3\n", "two classes; got 'Total' at row 4"),
+        ("y,s\n0,1\n1,9007199254740993\n", r"2\*\*53.* at row 3"),
+        ('y,s,n\n0,1,"a\n1,2,b\n', "quotes.* at row 2"),
+        ("A title\ny,ss,other\n0,1,2\n", r"\['y', 'ss', 'other'\]. Did you mean 'ss'"),
+        ("y,s,s\n0,1,2\n", r"columns \[2, 3\]"),
+        ("y,s\n\n", "rows under its header"),
+        (workbook(data=[["Title"], [], ["y", "s"], [], [1, "x"]]), "'x' at row 5"),
+        (pd.DataFrame({"y": [0, 1], "s": [1, None]}).to_parquet(), "None at row 2"),
+        (zipped("a.csv", "b.csv"), "one CSV file"),
+        (FORMS["gzip"][:-9], "readable"),
+        (FORMS["parquet"][:-9], "readable"),
+        (FORMS["excel"][:-99], "readable"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
+)
+def test_errors_name_the_row_and_the_cause(saved, content, message):
+    result = run("decide", saved(content), *DECIDE)
+    assert result.exit_code == 1
+    assert pd.Series(result.stderr).str.contains(message).item(), result.stderr
+
+
+def test_ids_stay_text(saved):
+    path = saved("y,s,g\n0,1,007\n1,2,7\n0,3,NA\n1,4,7.0\n1,5,\n")
+    counts = count(path, extras={"groups": "g"}, nan_policy="omit")
+    assert (counts.groups, counts.omitted) == (("007", "7", "7.0", "NA"), 1)
+
+
+def test_classes_match_labels_as_text(saved):
+    path = saved("y;p;q;NA\n" + "1,0;9;1;1\nCat;1;7;1\nNA;1;1;5\n" * 20)
+    scores = ["--score", "1=p", "--score", "cat=q", "--score", "NA"]
+    result = run("classes", path, "--label", "y", *scores, "--eer", "1", "--json")
+    assert json.loads(result.stdout)["thresholds"] == {"1": 9, "cat": 7, "NA": 5}
+
+
+@pytest.fixture
+def streaming(monkeypatch):
+    monkeypatch.setattr(streams, "MAX_ROWS_IN_MEMORY", 1000)
+    monkeypatch.setattr(cells, "MAX_CELLS", 500)
+    monkeypatch.setattr(sheets, "BATCH_ROWS", 900)
+    monkeypatch.setattr(formats, "PARQUET_ROWS", 900)
+    monkeypatch.setattr(CaseFile, "gather", None)  # the rows must never be held together
+
+
+@pytest.mark.parametrize("write", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
+@pytest.mark.parametrize("extras", [{"sample_weight": "w", "amount": "a"}, {"groups": "g"}])
+def test_a_streamed_file_is_counted_as_in_memory(saved, streaming, write, extras):
+    frame = with_gaps().sort_values("y").astype({"g": str})
+    found = count(saved(write(frame)), "fraud", extras, "omit", higher=False)
+    options = {"pos_label": "fraud", "nan_policy": "omit", "higher_is_positive": False}
+    assert_same(found, in_memory(frame, **options, **extras))
+
+
+def test_streaming_shows_progress_and_counts_exactly(saved, streaming, monkeypatch):
+    monkeypatch.setattr(formats, "PROGRESS_DELAY", 0)
+    frame = sample(5000).astype({"s": np.float32})
+    counts = count(path := saved(frame.to_parquet()))
+    assert counts.float32
+    assert_exact(counts, frame)
+    result = run("decide", path, *DECIDE)
+    assert "Reading" in result.stderr
+    assert "threshold" in json.loads(result.stdout)
+
+
+def test_text_cannot_become_a_formula(tmp_path):
+    texts = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "a;=1", "a\n=1", "-0.5", "a-b", 'é,"']
+    frame = pd.DataFrame({"=x": texts, "n": -np.inf, "r": -1 / 3}, pd.Index(texts, name="@i"))
+    write_table(frame.astype({"=x": "category"}), tmp_path / "a.csv")
+    with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    safe = ["'" + text for text in texts[:5]] + ["a;'=1", "a\n'=1", *texts[7:]]
+    assert header == ["'@i", "'=x", "n", "r"]
+    assert rows == [[text, text, "-inf", repr(-1 / 3)] for text in safe]

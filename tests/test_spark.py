@@ -1,0 +1,59 @@
+"""Counting in a local Spark session. It needs Java."""
+
+import os
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from test_frames import OPTIONS, assert_exact, assert_same, in_memory, sample, with_gaps
+
+import bayesroc as br
+from bayesroc.data import cells
+
+pytestmark = pytest.mark.spark
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    sql = pytest.importorskip("pyspark.sql")
+    settings = {
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": os.fspath(tmp_path_factory.mktemp("warehouse")),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        with sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as own:
+            yield own
+
+
+def in_spark(spark, frame):
+    columns = {k: pa.array(v, from_pandas=v.dtype.kind != "f") for k, v in frame.items()}
+    return spark.createDataFrame(pa.table(columns))
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_few_distinct_scores_are_counted_as_in_memory(spark, options, monkeypatch):
+    monkeypatch.setattr(cells, "MAX_CELLS", 500)
+    frame, options = with_gaps(), options | {"pos_label": "fraud", "nan_policy": "omit"}
+    found = br.count_frame(in_spark(spark, frame), "y", "s", **options)
+    assert_same(found, in_memory(frame, **options))
+
+
+def test_crowded_scores_in_any_partitions(spark, monkeypatch):
+    monkeypatch.setattr(cells, "MAX_CELLS", 10_000)
+    frame = sample(20_000).assign(s=lambda rows: np.r_[1e300, 1000 + 1e-3 * rows["s"][1:]])
+    rows = in_spark(spark, frame.astype({"y": bool}))
+    counts = br.count_frame(rows.coalesce(1), "y", "s")
+    assert len(counts.thresholds) > 200
+    assert_exact(counts, frame)
+    assert_same(br.count_frame(rows.repartition(3), "y", "s"), counts)
+
+
+def test_missing_values_are_refused(spark):
+    with pytest.raises(br.InputError, match="label must have no missing"):
+        br.count_frame(in_spark(spark, with_gaps()), "y", "s", pos_label="fraud")
