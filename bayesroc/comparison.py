@@ -16,12 +16,10 @@ from bayesroc.decision.estimates import Estimate, estimate, jsonable
 from bayesroc.decision.metrics import auc, auc_draws
 from bayesroc.decision.outcomes import outcomes_at
 from bayesroc.decision.several import Decisions, make_decisions
-from bayesroc.decision.valuation import Valuation
+from bayesroc.decision.valuation import OPTIONS, Valuation
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models.many import fit_rivals
 from bayesroc.posterior import Posteriors
-
-_DECIDE_OPTIONS = ("constraints", "quantile", "max_loss", "loss_probability")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,8 +169,9 @@ class Comparison(summary.Summarised):
             [f"Most likely best: {leader}, with probability {chance}"],
             rows,
             [
+                *self.decisions._notes(),
                 "Each model is taken at the threshold that these same cases chose for it, which "
-                "flatters it. The differences and probabilities are not corrected for that."
+                "flatters it. The differences and probabilities are not corrected for that.",
             ],
             self.warnings,
             self.ci_prob,
@@ -238,7 +237,7 @@ def compare(
     True
     """
     ci_prob = _checks.probability("ci_prob", ci_prob)
-    aims = {name: options.pop(name) for name in _DECIDE_OPTIONS if name in options}
+    aims = {name: options.pop(name) for name in OPTIONS if name in options}
     if unknown := options.keys() - fit_rivals.__kwdefaults__.keys():  # type: ignore[union-attr]
         raise InputError(
             f"compare must be given only options that it can honour; got {sorted(unknown)}"

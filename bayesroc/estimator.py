@@ -217,6 +217,8 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
             self.estimator_ = self.estimator
             return np.arange(len(y)), self._scores(self.estimator_, X)
         splits = list(self._splitter(y).split(X, y, **split_params))
+        if not splits:
+            raise _checks.refuse("cv", "one or more splits", self.cv)
         if not refit and len(splits) > 1:
             raise InputError(f"refit must be True when cv has several splits; got {len(splits)}")
         folds = Parallel(self.n_jobs)(

@@ -105,3 +105,21 @@ def test_a_cap_needs_59_negatives():
 def test_bad_constraints(make, message):
     with pytest.raises(br.InputError, match=message):
         make()
+
+
+def test_a_threshold_beyond_the_scores_is_not_certain():
+    audit = br.audit(br.fit(Y, S, draws=5), S.max() + 1, EVEN, constraints=[br.AtMost("fpr", 1e-4)])
+    assert audit.guarantees[0].probability == pytest.approx(1 - (1 - 1e-4) ** (1 - Y).sum())
+
+
+def test_constraints_from_an_iterator_hold_every_time():
+    rivals = br.compare(
+        Y, {"a": S, "b": S}, br.Payoff.from_eer(0.2), constraints=iter([CAP]), draws=20
+    )
+    assert rivals.difference("a", "b") == (0, 0, 0)
+    assert "b: Guarantee fpr" in str(rivals)
+    posterior = br.fit(Y, S, draws=20)
+    cells = br.sensitivity.sweep(posterior, EVEN, eer=[0.1, 0.2], constraints=iter([CAP]))
+    assert (cells["best_threshold"] > order_statistic(S[Y == 0])).all()
+    with pytest.raises(br.InputError, match="options must be among"):
+        br.audit(posterior, 1, EVEN, constraint=[CAP])

@@ -179,3 +179,27 @@ def test_linear_update_agrees_with_the_exact_one(prevalence):
     exact, linear = (update(valuation)(400) for update in (exact_update, linear_update))
     # Besides Monte Carlo error, normal noise stands in for counts.
     assert linear.mean() == pytest.approx(exact.mean(), rel=0.1)
+
+
+def test_sensitivity_starts_from_the_users_own_question():
+    posterior = br.fit(Y, S, model="smooth", prevalence=br.Beta(2, 8), draws=250, rng=0)
+    unsure = br.Payoff(tp=(2, 4), fn=0, fp=(7, 9.9), tn=10)
+    decision = br.decide(posterior, unsure, quantile=0.05)
+    cell = sensitivity.sweep(posterior, unsure, eer=[unsure.eer], quantile=0.05).squeeze()
+    assert (cell["best_threshold"], cell["low"], cell["high"]) == (
+        decision.threshold,
+        *decision.threshold_interval,
+    )
+    points = sensitivity.tipping_points(posterior, unsure, max_loss=0.002, quantile=0.05)
+    assert points.eer.low < unsure.eer < points.eer.high
+    assert points.prevalence.low < 0.2 < points.prevalence.high
+
+
+def test_robust_choice_under_constraints():
+    floor = [br.AtLeast("precision", 0.4)]
+    choice = sensitivity.robust_choice(
+        POSTERIOR, costs(0.2), prevalence=[0.2, 0.3], constraints=floor
+    )
+    assert not choice.baseline_allowed
+    with pytest.raises(br.InputError, match=r"none at \{'prevalence': 0.001"):
+        sensitivity.robust_choice(POSTERIOR, EVEN, prevalence=[0.001, 0.3], constraints=floor)

@@ -74,7 +74,7 @@ def test_regret_sources_equal_brute_force(as_function):
 @pytest.mark.parametrize(
     ("utility", "formula"),
     [
-        (lambda o: o.tpr - 4 * o.fpr**2, lambda r, a, p: r - 4 * a**2),
+        (lambda o: o.recall - 4 * o.fpr**2, lambda r, a, p: r - 4 * a**2),
         ("f1", lambda r, a, p: 2 * p * r / (p + p * r + (1 - p) * a)),
         (
             br.review_capacity(COSTS, capacity=0.2, overflow_cost=2, step_cost=0.1),
@@ -222,6 +222,7 @@ def test_decisions_pickle(posterior):
         (lambda p: br.decide(p, lambda o: o.tpr.mean()), "shape"),
         (lambda p: br.decide(p, lambda o: o.tpr.mean(axis=0)), "shape"),
         (lambda p: br.decide(p, lambda o: o.tpr[..., 1:]), "shape"),
+        (lambda p: br.decide(p, lambda o: -o.fn_amount - o.fp), "fitted with amount"),
         (lambda p: br.decide(p, "auc"), "youden"),
         (lambda p: br.decide(p, "recall"), "needs a constraint"),
         (lambda p: br.decide(p, EVEN, quantile=0.95), "lower one"),

@@ -1,15 +1,11 @@
 """The ``report`` subcommand."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-import bayesroc as br
 from bayesroc.cli.options import (
-    Options,
     data_options,
-    decide_options_from,
     model_options,
     output_options,
     payoff_from,
@@ -17,21 +13,9 @@ from bayesroc.cli.options import (
     posterior_from,
 )
 from bayesroc.cli.output import show
+from bayesroc.cli.writing import write_page
 
 FAILED_CHECK = 3  # 1 is a bad input and 2 a bad command line
-
-
-def write_page(posterior: Any, payoff: Any, options: Options, **details: Any) -> Any:
-    out = Path(options["out"])
-    if out.exists() and Path(options["file"]).exists() and out.samefile(options["file"]):
-        raise click.UsageError("The page must not be FILE, which it would overwrite.")
-    details |= decide_options_from(options)
-    try:
-        diagnostics = br.report(posterior, payoff, out, ci_prob=options["ci_prob"], **details)
-    except OSError as error:
-        raise click.ClickException(f"could not write {out}: {error.strerror}") from error
-    click.echo(f"Wrote {out}", err=True)
-    return diagnostics
 
 
 @click.command()

@@ -19,7 +19,7 @@ from bayesroc.cli.options import (
     settings_from,
 )
 from bayesroc.cli.output import show
-from bayesroc.cli.report import write_page
+from bayesroc.cli.writing import csv_option, write_csv, write_page
 
 report_option = click.option(
     "--report", "out", type=click.Path(dir_okay=False), help="Also write this HTML page."
@@ -29,6 +29,7 @@ report_option = click.option(
 def _finish(result: Any, posteriors: br.Posteriors, payoff: Any, options: Options) -> None:
     if options["out"]:
         write_page(posteriors, payoff, options)
+    write_csv(result.table.rename_axis("name"), options)
     show(result, options["as_json"])
 
 
@@ -46,6 +47,7 @@ def _finish(result: Any, posteriors: br.Posteriors, payoff: Any, options: Option
 @payoff_options
 @model_options
 @report_option
+@csv_option
 @output_options
 def compare(**options: Any) -> None:
     """Compare models that scored the same cases in FILE."""
@@ -76,6 +78,7 @@ def compare(**options: Any) -> None:
 @payoff_options
 @model_options
 @report_option
+@csv_option
 @output_options
 def classes(**options: Any) -> None:
     """Choose a threshold for each of many classes in FILE, against the rest."""

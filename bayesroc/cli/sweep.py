@@ -17,6 +17,7 @@ from bayesroc.cli.options import (
 )
 from bayesroc.cli.output import warn
 from bayesroc.cli.values import NAME, NUMBER, PREVALENCE, PRIOR, list_of
+from bayesroc.cli.writing import csv_option, write_csv
 from bayesroc.decision.estimates import jsonable
 from bayesroc.decision.summary import number, rule_words
 from bayesroc.posterior import state_of
@@ -30,6 +31,7 @@ from bayesroc.posterior import state_of
 @click.option("--models", type=list_of(NAME), help="Models to try.")
 @payoff_options
 @model_options
+@csv_option
 @output_options
 def sweep(**options: Any) -> None:
     """Repeat the decision under other assumptions, and say where it tips."""
@@ -52,6 +54,7 @@ def sweep(**options: Any) -> None:
         refusal = str(error)
     doubts = br.decide(posterior, payoff, **aims).warnings
     warn(doubts)
+    write_csv(table, options)
     if options["as_json"]:
         record = {
             "threshold": tipping.threshold,
@@ -74,9 +77,12 @@ def sweep(**options: Any) -> None:
     for name, ends in (("an EER", tipping.eer), ("a prevalence", tipping.prevalence)):
         if ends is not None:
             click.echo(f"  {name} from {number(ends.low)} to {number(ends.high)}")
+    baseline = "breaks a constraint"
+    if robust and robust.baseline_allowed:
+        baseline = number(robust.baseline_worst_regret)
     click.echo(
         f"No robust choice: {refusal}"
         if robust is None
         else f"Robust choice: {rule_words(scale, robust.threshold)}, with a worst regret of "
-        f"{number(robust.worst_regret)} (baseline: {number(robust.baseline_worst_regret)})"
+        f"{number(robust.worst_regret)} (baseline: {baseline})"
     )

@@ -16,7 +16,7 @@ from bayesroc.decision.guarantees import Guarantee, guarantees_at
 from bayesroc.decision.metrics import rates_table, threshold_used
 from bayesroc.decision.optima import optimum_draws, rungs
 from bayesroc.decision.utility import Objective, PayoffLike
-from bayesroc.decision.valuation import Valuation
+from bayesroc.decision.valuation import Valuation, as_options
 from bayesroc.errors import ReliabilityWarning, emit
 from bayesroc.posterior import Posterior, state_of
 
@@ -48,6 +48,8 @@ class Audit(summary.Summarised):
         How sure each constraint is to hold at the audited threshold.
     probability_near_best : float or None
         With ``max_loss``, the probability that `regret` is at most that.
+    is_near_best : bool or None
+        Whether that reaches ``loss_probability``.
     payoff : Payoff or Utility
     ci_prob : float
     warnings : tuple of ReliabilityWarning
@@ -75,6 +77,12 @@ class Audit(summary.Summarised):
     ci_prob: float
     warnings: tuple[ReliabilityWarning, ...]
     _valuation: Valuation
+
+    @property
+    def is_near_best(self) -> bool | None:
+        if self.probability_near_best is None:
+            return None
+        return self.probability_near_best >= self._valuation.loss_probability
 
     @property
     def _scale(self) -> Scale:
@@ -105,6 +113,7 @@ class Audit(summary.Summarised):
                 "probability_too_high": self.probability_too_high,
                 "guarantees": [guarantee.to_dict() for guarantee in self.guarantees],
                 "probability_near_best": self.probability_near_best,
+                "is_near_best": self.is_near_best,
                 "ci_prob": self.ci_prob,
                 "warnings": [warning.to_dict() for warning in self.warnings],
             }
@@ -116,7 +125,9 @@ class Audit(summary.Summarised):
         amounts, near = "caught" in self._valuation.state.draws, []
         if self.probability_near_best is not None:
             label = f"P(regret is at most {self._valuation.max_loss:g})"
-            near = [summary.Row(label, summary.chance(self.probability_near_best))]
+            needed = summary.percent(self._valuation.loss_probability)
+            verdict = f"{'meets' if self.is_near_best else 'misses'} {needed}"
+            near = [summary.Row(label, summary.chance(self.probability_near_best), verdict)]
         return summary.Summary(
             headline=[
                 f"Audit of: {summary.rule_words(scale, self.threshold)}",
@@ -178,7 +189,7 @@ def audit(
     """
     state = state_of(posterior)
     result = make_audit(
-        Valuation(state, payoff, **options),
+        Valuation(state, payoff, **as_options(options)),
         _checks.number("threshold", threshold),
         _checks.probability("ci_prob", ci_prob),
     )
@@ -206,7 +217,7 @@ def make_audit(valuation: Valuation, threshold: float, ci_prob: float) -> Audit:
         gain_from_switching=estimate(switch, ci_prob, None if place.beyond else mean_switch),
         probability_too_low=float(np.mean(offset > 0)),
         probability_too_high=float(np.mean(offset < 0)),
-        guarantees=guarantees_at(valuation, place.position),
+        guarantees=guarantees_at(valuation, place),
         probability_near_best=None
         if valuation.max_loss is None
         else float(np.mean(regret <= valuation.max_loss)),

@@ -171,17 +171,24 @@ class Decision(summary.Summarised):
                 summary.estimate_row("Implied EER", self.implied_eer),
             ],
             notes=[
-                *(guarantee.words() for guarantee in self.guarantees),
-                *([] if self.near_best is None else [self.near_best.words(scale)]),
+                *self._notes(),
                 summary.eer_note(self._valuation.eer, "caught" in self._valuation.state.draws),
             ],
             warnings=self.warnings,
             ci_prob=self.ci_prob,
         )
 
+    def _notes(self) -> Iterator[str]:
+        """What the options of `decide` did."""
+        yield from (guarantee.words() for guarantee in self.guarantees)
+        if self.near_best is not None:
+            yield self.near_best.words(self._scale)
+        if (quantile := self._valuation.quantile) is not None:
+            yield f"The choice maximises the {summary.percent(quantile)} quantile of utility."
+
     def _risk_rows(self, step: float) -> Iterator[summary.Row]:
         if self.utility_quantile is not None and self._valuation.quantile is not None:
-            label = f"{summary.percent(self._valuation.quantile)} quantile (maximised)"
+            label = f"{summary.percent(self._valuation.quantile)} quantile of utility"
             yield summary.Row(label, summary.number(self.utility_quantile, step))
         yield summary.Row("Expected regret (in-sample)", summary.number(self.expected_regret))
         if self._valuation.value_draws:
@@ -265,7 +272,7 @@ def make_decision(valuation: Valuation, ci_prob: float) -> Decision:
         utility_everybody=valuation.utility_at(Place(0), ci_prob),
         implied_eer=eer_estimate(state, pick, ci_prob),
         expected_regret=float(valuation.regret_at(pick).mean()),
-        guarantees=guarantees_at(valuation, pick.position),
+        guarantees=guarantees_at(valuation, pick),
         near_best=near_best(valuation),
         utility_quantile=None
         if valuation.quantile is None

@@ -10,8 +10,16 @@ from scipy.special import betainc, betaincinv
 
 from bayesroc import _checks
 from bayesroc._types import Array
+from bayesroc.data.scale import Place
 from bayesroc.decision.estimates import quantiles
-from bayesroc.decision.outcomes import ALIASES, MEANINGS, Outcomes, beta_marginal, blocks
+from bayesroc.decision.outcomes import (
+    ALIASES,
+    MEANINGS,
+    Outcomes,
+    beta_marginal,
+    blocks,
+    outcomes_at,
+)
 from bayesroc.errors import InputError
 from bayesroc.posterior import State
 
@@ -113,19 +121,31 @@ def _at_infinities(constraint: Constraint) -> Array:
     return np.asarray(getattr(Outcomes(ends, ends, np.array(0.5)), constraint.rate))
 
 
+def _beta_chances(state: State, constraint: Constraint) -> tuple[list[Array], bool]:
+    bounds, exact = _beta_bounds(state, constraint)
+    under = (
+        np.where(a * b > 0, betainc(a + (a == 0), b + (b == 0), constraint.limit), a == 0)
+        for a, b in bounds
+    )
+    return [chance if constraint.is_cap else 1 - chance for chance in under], exact
+
+
 def holding_probability(state: State, constraint: Constraint) -> Array:
     """How sure the constraint is to hold at each threshold."""
-    bounds, exact = _beta_bounds(state, constraint)
-    chances = []
-    for a, b in bounds:
-        under = np.where(a * b > 0, betainc(a + (a == 0), b + (b == 0), constraint.limit), a == 0)
-        chance = under if constraint.is_cap else 1 - under
+    chances, exact = _beta_chances(state, constraint)
+    for chance in chances:
         chance[[0, -1]] = (_at_infinities(constraint) <= constraint.limit) == constraint.is_cap
-        chances.append(chance)
     if not exact:
         held = sum(np.count_nonzero(constraint.holds(block), axis=0) for _, block in blocks(state))
         chances.append(np.asarray(held) / state.size)
     return np.asarray(np.min(chances, axis=0))
+
+
+def holding_probability_beyond(state: State, constraint: Constraint, place: Place) -> float:
+    """The same at a finite threshold beyond the scores, which lacks an infinity's certainty."""
+    chances, exact = _beta_chances(state, constraint)
+    drawn = [] if exact else [constraint.holds(outcomes_at(state, place)).mean()]
+    return float(min([*(chance[place.position] for chance in chances), *drawn]))
 
 
 def reachable_limits(state: State, constraint: Constraint) -> Array:

@@ -117,4 +117,5 @@ def _signing_in(
             (cost - costs[-1]) * betainc(index + 1, sign_ins - index, fpr) / sign_ins
             for index, cost in enumerate(costs[:-1])
         )
-    return np.asarray(-false_negative * outcomes.fn_amount - (1 - outcomes.prevalence) * annoyance)
+    missed = outcomes.prevalence * (outcomes.amount - outcomes.yield_per_positive)
+    return np.asarray(-false_negative * missed - (1 - outcomes.prevalence) * annoyance)

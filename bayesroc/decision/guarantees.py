@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesroc.data.scale import Place
 from bayesroc.decision import summary
-from bayesroc.decision.constraints import Constraint, cases_needed
+from bayesroc.decision.constraints import Constraint, cases_needed, holding_probability_beyond
 from bayesroc.decision.valuation import Valuation
 from bayesroc.errors import ReliabilityWarning
 
@@ -39,7 +40,7 @@ class Guarantee(NamedTuple):
         ).strip()
 
 
-def guarantees_at(valuation: Valuation, position: int) -> tuple[Guarantee, ...]:
+def guarantees_at(valuation: Valuation, place: Place) -> tuple[Guarantee, ...]:
     worth, pick, count = valuation.criterion, valuation.pick, len(valuation.constraints)
     costs = [float(worth[valuation.allowed_without(i)].max() - worth[pick]) for i in range(count)]
     binding = [cost > 1e-12 * np.abs(worth).max() for cost in costs]
@@ -48,7 +49,14 @@ def guarantees_at(valuation: Valuation, position: int) -> tuple[Guarantee, ...]:
         free = np.where(valuation.state.scale.candidate, worth, -np.inf).argmax()
         binding = [worth[free] > worth[pick] and not met[free] for met in valuation.met]
     return tuple(
-        Guarantee(constraint, float(chance[position]), bool(binds), cost if binds else 0.0)
+        Guarantee(
+            constraint,
+            holding_probability_beyond(valuation.state, constraint, place)
+            if place.beyond
+            else float(chance[place.position]),
+            bool(binds),
+            cost if binds else 0.0,
+        )
         for constraint, chance, binds, cost in zip(
             valuation.constraints, valuation.chances, binding, costs, strict=True
         )

@@ -9,6 +9,7 @@ import numpy as np
 from bayesroc._types import Array
 from bayesroc.data.counts import tail_sums
 from bayesroc.data.scale import Place
+from bayesroc.errors import InputError
 from bayesroc.posterior import State
 
 MEANINGS = {
@@ -52,11 +53,18 @@ class Outcomes:
 
     @property
     def tp_amount(self) -> Array:
-        return np.asarray(self.prevalence * self.yield_per_positive)
+        if self.caught is None:
+            raise InputError("a utility of amounts needs a posterior fitted with amount; got none")
+        return np.asarray(self.prevalence * self.caught)
 
     @property
     def fn_amount(self) -> Array:
-        return np.asarray(self.prevalence * (self.amount - self.yield_per_positive))
+        return np.asarray(self.prevalence * self.amount - self.tp_amount)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ALIASES:
+            raise AttributeError(f"outcomes have no {name!r}; the rates are {', '.join(MEANINGS)}")
+        return getattr(self, ALIASES[name])
 
     @property
     def tnr(self) -> Array:

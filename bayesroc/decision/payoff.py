@@ -136,6 +136,35 @@ class Payoff(Objective):
         return float(self.baseline(outcomes, means) + self.gain(outcomes, means))
 
 
+class Reweighed(Objective):
+    """A payoff with its false positives repriced to another EER, and all of it times `unit`.
+
+    Its uncertainty and its baseline stay, since both bear on intervals and quantiles.
+    """
+
+    linear_in = "outcomes"
+
+    def __init__(self, payoff: Payoff, eer: float, unit: float = 1.0) -> None:
+        self.payoff, self.eer, self.unit = payoff, eer, unit
+
+    @property
+    def parameters(self) -> Mapping[str, float | Uncertain]:
+        return self.payoff.parameters
+
+    def gain(self, outcomes: Outcomes, values: Mapping[str, Any]) -> Array:
+        alarm = (values["tn"] - values["fp"]) * (self.eer / self.payoff.eer)
+        costs = {
+            "tp": self.unit * (values["tp"] - values["fn"]),
+            "fn": 0,
+            "fp": 0,
+            "tn": self.unit * alarm,
+        }
+        return Payoff.gain(outcomes, costs)
+
+    def baseline(self, outcomes: Outcomes, values: Mapping[str, Any]) -> Array:
+        return np.asarray(self.unit * Payoff.baseline(outcomes, values))
+
+
 def as_cost(name: str, cost: Any, may_be_zero: bool = False) -> float | Uncertain:
     """A cost above 0, perhaps uncertain."""
     if isinstance(cost, Real):

@@ -12,7 +12,7 @@ from bayesroc.data.scale import Place
 from bayesroc.decision import summary
 from bayesroc.decision.choice import Decision, make_decision
 from bayesroc.decision.estimates import Estimate, estimate, jsonable
-from bayesroc.decision.valuation import Valuation, tied_best
+from bayesroc.decision.valuation import Valuation, as_options, tied_best
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.posterior import Posterior, Posteriors, State, state_of
 
@@ -102,6 +102,9 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
         )
         return record
 
+    def _notes(self) -> list[str]:
+        return [f"{name}: {note}" for name, own in self.items() for note in own._notes()]
+
     def _summary(self) -> summary.Summary:
         first = next(iter(self.values()))
         headline, notes = [f"The best threshold for each of the {len(self)}"], []
@@ -124,6 +127,7 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
             )
             for name, own in self.items()
         ]
+        notes += self._notes()
         return summary.Summary(headline, rows, notes, self.warnings, first.ci_prob, "Threshold")
 
 
@@ -165,6 +169,7 @@ def decide_each(
 def make_decisions(
     posteriors: Any, payoff: Any, ci_prob: float, options: dict[str, Any]
 ) -> Decisions:
+    options = as_options(options)
     parent = state_of(posteriors) if isinstance(posteriors, Posterior) else None
     members = posteriors.groups if parent else posteriors
     _checks.instance("posteriors", members, Posteriors)

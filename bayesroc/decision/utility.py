@@ -46,7 +46,7 @@ class Utility(Objective):
         ``function(outcomes, **parameters)`` gives the utility per case, element by element.
         ``outcomes`` has arrays that broadcast together: ``prevalence``; the shares of all cases
         ``tp``, ``fn``, ``fp`` and ``tn``; every row of `rates`, such as ``share_flagged``; and
-        ``tp_amount`` and ``fn_amount``, the amount caught and missed per case.
+        after a fit with amounts, ``tp_amount`` and ``fn_amount``: those caught and missed per case.
     **parameters : float, (low, high) or frozen distribution
         Passed on to `function`; an uncertain one arrives as an array of draws.
 

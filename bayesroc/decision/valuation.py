@@ -19,11 +19,23 @@ from bayesroc.decision.constraints import (
 from bayesroc.decision.curves import Curves
 from bayesroc.decision.estimates import Estimate, estimate, quantiles
 from bayesroc.decision.outcomes import Outcomes, blocks, mean_outcomes, outcomes_at, outcomes_in
-from bayesroc.decision.payoff import Payoff
+from bayesroc.decision.payoff import Payoff, Reweighed
 from bayesroc.decision.uncertain import Uncertain, mean_of
 from bayesroc.decision.utility import Metric, as_objective
 from bayesroc.errors import InputError
 from bayesroc.posterior import State
+
+OPTIONS = ("constraints", "quantile", "max_loss", "loss_probability")
+
+
+def as_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Keywords for `decide`, made fit to use again: an iterator would be empty the second time."""
+    if unknown := sorted(options.keys() - set(OPTIONS)):
+        raise InputError(f"options must be among {', '.join(OPTIONS)}; got {', '.join(unknown)}")
+    return {
+        name: as_constraints(value) if name == "constraints" else value
+        for name, value in options.items()
+    }
 
 
 class Valuation:
@@ -69,7 +81,7 @@ class Valuation:
     @property
     def eer(self) -> float | None:
         """The payoff's error exchange rate; None for a utility that has no single one."""
-        return self.payoff.eer if isinstance(self.payoff, Payoff) else None
+        return self.payoff.eer if isinstance(self.payoff, Payoff | Reweighed) else None
 
     @cached_property
     def value_draws(self) -> dict[str, Array]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from bayesroc._types import Array
 from bayesroc.data.counts import tail_sums
@@ -51,6 +51,24 @@ def replace_prevalence(state: State, prevalence: float | Beta, rng: np.random.Ge
         draws={"sample_prevalence": state.draws["prevalence"], **state.draws, "prevalence": draws},
         exact={**state.exact, **independent_means(state.means["tpr"], state.means["fpr"], mean)},
         settings=state.settings and replace(state.settings, prevalence=prevalence),
+    )
+
+
+def shift_prevalence(state: State, shift: float) -> State:
+    """Move prevalence along the log-odds, with its uncertainty."""
+
+    def moved(prevalence: Array) -> Array:
+        return np.asarray(expit(logit(prevalence) + shift).clip(1e-15, 1 - 1e-15))
+
+    if "tilt" in state.draws:
+        state = _tilted(state, np.full(state.size, shift))
+    means, before = state.means, state.means["prevalence"]
+    after = moved(before)
+    joint = {"tp": means["tp"] * after / before, "fp": means["fp"] * (1 - after) / (1 - before)}
+    return replace(
+        state,
+        draws={**state.draws, "prevalence": moved(state.draws["prevalence"])},
+        exact={**state.exact, **means, **joint, "prevalence": after},
     )
 
 

@@ -58,8 +58,9 @@ def fit_classes(
     >>> br.fit_classes(["a", "b", "c"], scores)
     <Posteriors of 3 classes: 'a', 'b', 'c'>
     """
-    if "pos_label" in case_options:
-        raise InputError("pos_label must be left out: each class is the positive one in turn")
+    allowed = set(Counts.from_cases.__kwdefaults__ or ()) - {"pos_label"}
+    if unknown := sorted(case_options.keys() - allowed):
+        raise InputError(f"fit_classes takes fit's options but pos_label; got {', '.join(unknown)}")
     counts = {
         name: Counts.from_cases(labels, scores, **case_options)
         for name, (labels, scores) in one_vs_rest(y_true, y_scores, classes).items()

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesroc import _checks
 from bayesroc.comparison import compare_posteriors
 from bayesroc.decision.several import Decisions, make_decisions
+from bayesroc.decision.valuation import as_options
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.posterior import Posteriors
 from bayesroc.reporting import sections
@@ -51,6 +52,7 @@ def collection_page(
     posteriors: Posteriors, payoff: Any, ci_prob: float, options: dict[str, Any]
 ) -> tuple[list[tuple[str, list[Block]]], Diagnostics]:
     """An overview, then a section for each member; and all their checks as one result."""
+    options = as_options(options)
     if posteriors.kind == "models":
         comparison = compare_posteriors(posteriors, payoff, ci_prob, options)
         overview = list(sections.summarised(comparison._summary()))

@@ -16,7 +16,7 @@ from bayesroc.decision.optima import optimum_draws
 from bayesroc.decision.outcomes import outcomes_at
 from bayesroc.decision.summary import rule_words
 from bayesroc.decision.utility import PayoffLike
-from bayesroc.decision.valuation import Valuation
+from bayesroc.decision.valuation import Valuation, as_options
 from bayesroc.models.fitting import fit_state
 from bayesroc.posterior import Posterior, State, state_of
 
@@ -36,9 +36,8 @@ class Subject:
         if self.current_threshold is not None:
             current = _checks.number("current_threshold", self.current_threshold)
             object.__setattr__(self, "current_threshold", current)
-        constraints = self.valuation.constraints  # also refuses bad arguments before any work
-        if "constraints" in self.options:  # an iterator would be empty on its second use
-            object.__setattr__(self, "options", {**self.options, "constraints": constraints})
+        object.__setattr__(self, "options", as_options(self.options))
+        _ = self.valuation  # refuses bad arguments before any work
 
     @cached_property
     def state(self) -> State:

@@ -13,7 +13,7 @@ from bayesroc._types import Array
 from bayesroc.data.scale import Place
 from bayesroc.decision.outcomes import outcomes_at
 from bayesroc.decision.utility import PayoffLike
-from bayesroc.decision.valuation import Valuation
+from bayesroc.decision.valuation import Valuation, as_options
 from bayesroc.errors import InputError
 from bayesroc.models.predictive import by_chain, likelihood_groups
 from bayesroc.posterior import Posterior, State, state_of
@@ -59,7 +59,7 @@ def power_scale(posterior: Posterior, payoff: PayoffLike, **options: Any) -> xr.
     """
     state = state_of(posterior)
     settings = fitted_from(state, "power-scaling")[1]
-    valuation = Valuation(state, payoff, **options)
+    valuation = Valuation(state, payoff, **as_options(options))
     finite = state.scale.candidate & np.isfinite(state.scale.cuts)
     position = valuation.pick
     if not finite[position] and finite.any():

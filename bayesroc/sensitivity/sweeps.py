@@ -12,9 +12,10 @@ from tqdm.auto import tqdm
 from bayesroc import _checks
 from bayesroc.decision.curves import Curves
 from bayesroc.decision.optima import optimum_draws, optimum_interval
-from bayesroc.decision.payoff import Payoff
+from bayesroc.decision.payoff import Payoff, Reweighed
+from bayesroc.decision.uncertain import mean_of
 from bayesroc.decision.utility import PayoffLike
-from bayesroc.decision.valuation import Valuation, tied_best
+from bayesroc.decision.valuation import Valuation, as_options, tied_best
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models.fitting import MODELS
 from bayesroc.posterior import Posterior, state_of
@@ -37,6 +38,7 @@ class RobustChoice(NamedTuple):
     worst_regret: float
     baseline_threshold: float
     baseline_worst_regret: float
+    baseline_allowed: bool
 
 
 class _Grid:
@@ -45,7 +47,8 @@ class _Grid:
     def __init__(
         self, posterior: Posterior, payoff: Any, axes: dict[str, Any], options: dict[str, Any]
     ) -> None:
-        self.baseline, self.options = Valuation(state_of(posterior), payoff, **options), options
+        self.options = as_options(options)
+        self.baseline = Valuation(state_of(posterior), payoff, **self.options)
         self.given = {
             name: _listed(name, values) for name, values in axes.items() if values is not None
         }
@@ -82,11 +85,11 @@ class _Grid:
             for index in product(*(range(len(self.axes[name])) for name in swept)):
                 yield dict(zip(swept, index, strict=True))
 
-        # Costs that sum to 1 make regrets comparable between EERs.
-        payoffs = [
-            Payoff.from_costs(false_positive=eer / (1 + eer), false_negative=1 / (1 + eer))
-            for eer in self.axes.get("eer", [])
-        ]
+        payoff, payoffs = self.baseline.payoff, []
+        if isinstance(payoff, Payoff):
+            # Costs that sum to 1 make regrets comparable between EERs.
+            miss = mean_of(payoff.tp) - mean_of(payoff.fn)
+            payoffs = [Reweighed(payoff, e, 1 / (miss * (1 + e))) for e in self.axes.get("eer", [])]
         prevalences = self.axes.get("prevalence", [])
         reused = math.prod(len(self.axes.get(name, [0])) for name in ("prevalence", "eer")) > 15
         for outer in steps("model", "prior"):
@@ -101,9 +104,9 @@ class _Grid:
                 if "tilt" in state.draws:  # a new group's curves move with its prevalence
                     curves = Curves(state)
                 for inner in steps("eer"):
-                    payoff = payoffs[inner["eer"]] if inner else self.baseline.payoff
+                    priced = payoffs[inner["eer"]] if inner else payoff
                     index = outer | middle | inner
-                    cell = Valuation(state, payoff, curves, **self.options)
+                    cell = Valuation(state, priced, curves, **self.options)
                     yield tuple(index[name] for name in self.axes), cell
 
 
@@ -141,7 +144,8 @@ def sweep(
     prior, prevalence, model : sequence, optional
         Values of the arguments of `fit`. A prevalence of None is the test set's own.
     eer : sequence of float, optional
-        Each replaces the payoff by two costs that sum to 1; regret is then in those units.
+        Each reprices a false positive, and scales the two costs to sum to 1; regret is then in
+        those units.
     ci_prob : float, default 0.95
     progress : bool, optional
         Whether to show a progress bar. By default one appears after 2 seconds.
@@ -207,7 +211,7 @@ def robust_choice(
     named tuple
         ``threshold`` and its ``worst_regret``; ``baseline_threshold`` and
         ``baseline_worst_regret`` for `decide`'s choice. The threshold meets any constraints in
-        every cell.
+        every cell; ``baseline_allowed`` says whether the baseline does.
 
     Examples
     --------
@@ -222,7 +226,14 @@ def robust_choice(
     grid = _Grid(posterior, payoff, axes, options)
     baseline, thresholds = grid.baseline, grid.baseline.state.scale.thresholds
     worst, allowed = np.zeros(len(thresholds)), np.ones(len(thresholds), dtype=bool)
-    for _, cell in grid.cells(progress):
+    for index, cell in grid.cells(progress):
+        if not cell.allowed.any():
+            where = {
+                name: values[i] for (name, values), i in zip(grid.given.items(), index, strict=True)
+            }
+            raise InputError(
+                f"constraints must leave a threshold in each cell; got none at {where}"
+            )
         worst = np.maximum(worst, cell.criterion[cell.pick] - cell.criterion)
         allowed &= cell.allowed
     if not allowed.any():
@@ -232,5 +243,9 @@ def robust_choice(
     tied = tied_best(-worst, allowed)
     pick = tied[len(tied) // 2]
     return RobustChoice(
-        float(thresholds[pick]), float(worst[pick]), baseline.threshold, float(worst[baseline.pick])
+        float(thresholds[pick]),
+        float(worst[pick]),
+        baseline.threshold,
+        float(worst[baseline.pick]),
+        bool(allowed[baseline.pick]),
     )

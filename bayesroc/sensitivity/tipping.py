@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayesroc import _checks
+from bayesroc._types import Array
 from bayesroc.decision.estimates import Interval
-from bayesroc.decision.payoff import Payoff
-from bayesroc.decision.uncertain import mean_of
+from bayesroc.decision.payoff import Payoff, Reweighed
 from bayesroc.decision.utility import PayoffLike
-from bayesroc.decision.valuation import Valuation
+from bayesroc.decision.valuation import Valuation, as_options
+from bayesroc.models.curves import shift_prevalence
 from bayesroc.posterior import Posterior, state_of
-from bayesroc.sensitivity.variants import at_prevalence
 
 _DEFAULT_SHARE = 0.05
 _STEPS = 0.25 * 2.0 ** np.arange(8)  # in log-odds; the last counts as no limit
@@ -48,7 +48,8 @@ def tipping_points(
     -------
     named tuple
         ``threshold``, ``max_loss``, and the intervals ``eer`` and ``prevalence``. Each varies one
-        thing; for EER, the cost of a false positive. ``eer`` is None unless given a `Payoff`.
+        thing and keeps its uncertainty; for EER, the cost of a false positive.
+        ``eer`` is None unless given a `Payoff`.
 
     Examples
     --------
@@ -59,7 +60,7 @@ def tipping_points(
     >>> points.eer.low < 0.2 < points.eer.high
     True
     """
-    state = state_of(posterior)
+    state, options = state_of(posterior), as_options(options)
     baseline = Valuation(state, payoff, max_loss=max_loss, **options)
     pick, worth = baseline.pick, baseline.criterion
     if max_loss is None:
@@ -74,32 +75,27 @@ def tipping_points(
             return False
         return bool(cell.criterion[cell.pick] - cell.criterion[pick] <= tolerated)
 
-    def with_prevalence(log_odds: float) -> bool:
-        prevalence = float(np.clip(expit(log_odds), 1e-15, 1 - 1e-15))
-        return holds(Valuation(at_prevalence(state, prevalence), baseline.payoff, **options))
+    def with_prevalence(shift: float) -> bool:
+        return holds(Valuation(shift_prevalence(state, shift), baseline.payoff, **options))
 
-    ends = _range(with_prevalence, logit(state.means["prevalence"]), halvings)
+    ends = logit(state.means["prevalence"]) + _range(with_prevalence, halvings)
     prevalence, eer = Interval(*map(float, expit(ends))), None
-    if baseline.eer is not None:
-        worths = baseline.payoff.parameters
-        miss = mean_of(worths["tp"]) - mean_of(worths["fn"])
+    if isinstance(own := baseline.payoff, Payoff):
 
-        def with_eer(log_eer: float) -> bool:
-            alarm = miss * float(np.exp(np.clip(log_eer, -230, 230)))
-            costs = Payoff.from_costs(false_positive=alarm, false_negative=miss)
-            return holds(Valuation(state, costs, **options))
+        def with_eer(shift: float) -> bool:
+            return holds(Valuation(state, Reweighed(own, own.eer * np.exp(shift)), **options))
 
-        eer = Interval(*map(float, np.exp(_range(with_eer, np.log(baseline.eer), halvings))))
+        eer = Interval(*map(float, own.eer * np.exp(_range(with_eer, halvings))))
     return TippingPoints(baseline.threshold, tolerated, eer, prevalence)
 
 
-def _range(holds: Callable[[float], bool], centre: float, halvings: int) -> list[float]:
-    """Step out from the centre until the test fails, then bisect."""
+def _range(holds: Callable[[float], bool], halvings: int) -> Array:
+    """Step out from no shift, where the pick is the best, until the test fails, then bisect."""
     ends = []
     for side in (-1, 1):
-        good, bad = centre, side * np.inf
+        good, bad = 0.0, side * np.inf
         for step in _STEPS:
-            if not holds(trial := centre + side * step):
+            if not holds(trial := side * step):
                 bad = trial
                 break
             good = trial
@@ -107,4 +103,4 @@ def _range(holds: Callable[[float], bool], centre: float, halvings: int) -> list
             middle = (good + bad) / 2
             good, bad = (middle, bad) if holds(middle) else (good, middle)
         ends.append(good if np.isfinite(bad) else bad)
-    return ends
+    return np.array(ends)
