@@ -13,7 +13,7 @@ SHIFTS = np.r_[np.linspace(-0.8, 0.8, 8), 0, -0.4]
 SIZES = [800] * 8 + [25, 12]
 PREVALENCES = expit(-1 + SHIFTS)
 BEST = SHIFTS + 0.75 - logit(PREVALENCES) / 1.5
-SAMPLING = {"model": "hierarchical", "sampler": "nutpie", "draws": 500, "rng": 0}
+SAMPLING = {"model": "hierarchical", "chains": 2, "rng": 0}
 
 
 @pytest.fixture(scope="module")

@@ -32,9 +32,15 @@ def draw_forest(decisions: Decisions, quantity: str, ax: Axes) -> Axes:
             axis.apply(ax)
             ends = axis.x.min(), axis.x.max()
         else:
-            finite = figures[np.isfinite(figures)] if np.isfinite(figures).any() else np.zeros(1)
+            # An infinity goes at the very edge, past every score, with its words beside it.
+            scores = [
+                own._scale.thresholds for _, own in rows if np.isinf(own.threshold_interval).any()
+            ]
+            finite = np.concatenate([figures.ravel(), *scores])
+            finite = finite[np.isfinite(finite)] if np.isfinite(finite).any() else np.zeros(1)
             room = (np.ptp(finite) or 1) / 8
             ends = finite.min() - room, finite.max() + room
+            ax.set_xlim(*ends)
             ax.set_xlabel("Threshold")
             for row, (_, own) in enumerate(rows):
                 if np.isinf(own.threshold_interval).any():
@@ -62,7 +68,7 @@ def draw_forest(decisions: Decisions, quantity: str, ax: Axes) -> Axes:
     ax.hlines(
         places, figures[:, 1], figures[:, 2], color=BLUE, label=f"{percent(first.ci_prob)} interval"
     )
-    ax.plot(figures[:, 0], places, "o", color=BLUE, markersize=4)
+    ax.plot(figures[:, 0], places, "o", color=BLUE, markersize=4, clip_on=False)
     names = ["".join(c if c.isprintable() else " " for c in name[:28]) for name, _ in rows]
     ax.set_yticks(places, names, fontsize="small", parse_math=False)
     ax.set_ylim(len(rows) - 0.5, -0.5)
