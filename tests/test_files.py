@@ -188,6 +188,16 @@ def test_ids_stay_text(saved):
     assert (counts.groups, counts.omitted) == (("007", "7", "7.0", "NA"), 1)
 
 
+def test_ids_that_look_alike_are_one_group(saved):
+    path = saved("y,s,g\n0,1,São Paulo\n1,2, Sa\u0303o\u00a0Paulo \n1,3,Rio\n")
+    assert count(path, extras={"groups": "g"}).groups == ("Rio", "São Paulo")
+
+
+def test_a_stored_number_is_never_read_as_thousands(saved):
+    path = saved(workbook(data=[["y", "s", "a"], [0, 1.234, "0,5"], [1, 2.345, "1,5"]]))
+    assert count(path, extras={"amount": "a"}).lowest.tolist() == [1.234, 2.345]
+
+
 def test_classes_match_labels_as_text(saved):
     path = saved("y;p;q;NA\n" + "1,0;9;1;1\nCat;1;7;1\nNA;1;1;5\n" * 20)
     scores = ["--score", "1=p", "--score", "cat=q", "--score", "NA"]

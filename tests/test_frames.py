@@ -19,7 +19,7 @@ def held_by(engine, frame):
     if engine == "pandas":
         return frame
     if engine == "dask":
-        return pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=3)
+        return pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=2)
     # A NaN stays one, where PyArrow would make it a null.
     table = pa.table({k: pa.array(v, from_pandas=v.dtype.kind != "f") for k, v in frame.items()})
     if engine == "duckdb":

@@ -130,7 +130,15 @@ def excel_batches(file: IO[bytes], names: Sequence[str], sheet: str | None) -> I
 def _cells(page: Any) -> Iterator[list[str]]:
     page.reset_dimensions()  # some programs record too few rows
     for row in page.iter_rows(values_only=True):
-        yield ["" if cell is None else str(cell) for cell in row]
+        yield [_spelt(cell) for cell in row]
+
+
+def _spelt(cell: Any) -> str:
+    text = "" if cell is None else str(cell)
+    # A fourth decimal keeps a stored 1.234 from ever being read as 1234.
+    return (
+        text + "0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+    )
 
 
 def _batches(

@@ -1,6 +1,7 @@
 """Numbers and labels as people and spreadsheets spell them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -152,8 +153,13 @@ def as_texts(name: str, column: Any) -> tuple[Array, list[str]]:
         column = column.dictionary_decode()  # it may list values that no row has
     encoded = column.dictionary_encode(null_encoding="encode")
     values = encoded.dictionary.to_pylist()
-    texts = ["" if value is None or value != value else str(value).strip() for value in values]
+    texts = ["" if value is None or value != value else _spaced(str(value)) for value in values]
     return np.asarray(encoded.indices), texts
+
+
+def _spaced(text: str) -> str:
+    """Texts that look the same are the same: padding, kinds of space and accents' encodings."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
 
 
 def label_key(text: str) -> str:
