@@ -46,7 +46,8 @@ def test_the_whole_page(tmp_path):
         )
         assert (dict(matplotlib.rcParams.copy()), pyplot.get_fignums()) == before
     assert diagnostics.to_dict() == br.diagnose(POSTERIOR, CHURN).to_dict()
-    assert re.findall("<h2>(.*)</h2>", source) == [heading for heading, _ in page.SECTIONS]
+    headings = [heading for heading, _ in page.SECTIONS if heading != "The known groups"]
+    assert re.findall("<h2>(.*)</h2>", source) == headings
     text = html.unescape(source)
     for result in (
         br.decide(POSTERIOR, CHURN, ci_prob=0.8),

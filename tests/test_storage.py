@@ -43,6 +43,15 @@ def test_format_1_opens():
     assert br.decide(posterior, EVEN).threshold == 4
 
 
+def test_format_1_collection_opens():
+    posteriors = br.load(FIXTURES / "format-1-rivals.nc")
+    assert (posteriors.kind, list(posteriors)) == ("models", ["a", "b/é"])
+    assert posteriors["a"].counts.unit_weights.sum() == 8
+    assert (
+        br.compare(posteriors, payoff=EVEN).difference("a", "b/é", "auc").value == 13 / 16 - 14 / 16
+    )
+
+
 def test_failed_write_leaves_the_old_file(saved, monkeypatch):
     def fail(self, path, **options):
         Path(path).write_text("half")
