@@ -129,3 +129,11 @@ def test_warns_when_the_curve_contradicts_the_counts():
         smooth(jagged, levels)
     assert not codes(smooth(rng.random(2000) < levels / 80 + 0.2, levels))
     assert not codes(smooth(*binormal(200_000)))
+
+
+def test_implied_eer_allows_for_a_stretch_with_no_positives():
+    rng = np.random.default_rng(0)
+    scores = expit(rng.normal(-3, 1.5, 1500))
+    # Calibrated above 0.02, but no case under that is positive: too few to sway the curve.
+    labels = (rng.random(1500) < scores) & (scores > 0.02)
+    assert br.implied_eer(smooth(labels, scores), 0.015).low < 0.015 / 5

@@ -211,7 +211,7 @@ def make_audit(valuation: Valuation, threshold: float, ci_prob: float) -> Audit:
         threshold=threshold_used(state, threshold, place),
         best_threshold=valuation.threshold,
         rates=rates_table(state, place, ci_prob),
-        implied_eer=eer_estimate(state, place, ci_prob),
+        implied_eer=eer_estimate(state, place, ci_prob, valuation.curves),
         utility=utility,
         regret=estimate(regret, ci_prob),
         gain_from_switching=estimate(switch, ci_prob, None if place.beyond else mean_switch),

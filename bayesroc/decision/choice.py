@@ -270,7 +270,7 @@ def make_decision(valuation: Valuation, ci_prob: float) -> Decision:
         utility=valuation.utility_at(pick, ci_prob),
         utility_nobody=valuation.utility_at(Place(len(state.scale.cuts) - 1), ci_prob),
         utility_everybody=valuation.utility_at(Place(0), ci_prob),
-        implied_eer=eer_estimate(state, pick, ci_prob),
+        implied_eer=eer_estimate(state, pick, ci_prob, valuation.curves),
         expected_regret=float(valuation.regret_at(pick).mean()),
         guarantees=guarantees_at(valuation, pick),
         near_best=near_best(valuation),

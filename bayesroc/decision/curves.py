@@ -1,5 +1,6 @@
 """Work on a posterior's curves that does not depend on the payoff or on prevalence."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +37,14 @@ class Curves:
             mean_amounts = counts.amounts / np.maximum(counts.positives, 1e-300)
             draws["caught"] = tail_sums(positive * mean_amounts) / tp[:, :1]
         return Curves(State(scale=self.state.scale, chains=1, draws=draws), self.reused)
+
+    def rough_at(self, state: State) -> State:
+        """The rough curves, with `state`'s prevalence if that came from outside."""
+        rough = self.rough.state
+        if "sample_prevalence" not in state.draws:
+            return rough
+        outside = state.draws["prevalence"][: rough.size]
+        return replace(rough, draws={**rough.draws, "prevalence": outside})
 
     @cached_property
     def _hull(self) -> tuple[Array, Array]:

@@ -1,12 +1,14 @@
 """The error exchange rate that a threshold implies: the odds of a positive at that score."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from bayesroc import _checks
 from bayesroc._types import Array
 from bayesroc.data.scale import Place
+from bayesroc.decision.curves import Curves
 from bayesroc.decision.doubts import place_doubts
 from bayesroc.decision.estimates import Estimate, layer_rng, quantiles, tails
 from bayesroc.decision.optima import rungs
@@ -55,13 +57,25 @@ def implied_eer(
     return eer
 
 
-def eer_estimate(state: State, place: Place, ci_prob: float) -> Estimate:
+def eer_estimate(
+    state: State, place: Place, ci_prob: float, curves: Curves | None = None
+) -> Estimate:
     below, above, middle = eer_draws(state, place.position)
     low, high = tails(ci_prob)
+    lows, highs = [np.minimum(below, above)], [np.maximum(below, above)]
+    if state.curve == "smooth" and state.counts is not None:
+        # As for the best threshold, some draws come from the counts alone: where a class is
+        # sparse, a curve that fits well elsewhere can be far off. They only ever widen.
+        rough = replace(
+            (curves or Curves(state)).rough_at(state), curve="steps", counts=state.counts
+        )
+        rough_below, rough_above, _ = eer_draws(rough, place.position)
+        lows.append(np.r_[lows[0], np.minimum(rough_below, rough_above)])
+        highs.append(np.r_[highs[0], np.maximum(rough_below, rough_above)])
     return Estimate(
         float(quantiles(middle, 0.5)),
-        float(quantiles(np.minimum(below, above), low)),
-        float(quantiles(np.maximum(below, above), high)),
+        min(float(quantiles(draws, low)) for draws in lows),
+        max(float(quantiles(draws, high)) for draws in highs),
     )
 
 

@@ -1,7 +1,5 @@
 """The distribution of the best threshold, behind its interval, plot and probabilities."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bayesroc._types import Array
@@ -21,11 +19,7 @@ def optimum_draws(valuation: Valuation) -> Array:
         positions = _spread(state.evidence, positions, valuation.slope)
     elif state.evidence is not None and state.curve == "smooth":
         # Some optima come from the counts alone, in case the true curve has a step.
-        curves = valuation.curves.rough
-        rough = curves.state
-        if "sample_prevalence" in state.draws:
-            outside = state.draws["prevalence"][: rough.size]
-            rough = replace(rough, draws={**rough.draws, "prevalence": outside})
+        rough, curves = valuation.curves.rough_at(state), valuation.curves.rough
         others = Valuation(rough, valuation.payoff, curves, constraints=valuation.constraints)
         positions = np.concatenate([positions, _feasible_optima(others)])
     return positions if positions.size else np.array([valuation.pick])

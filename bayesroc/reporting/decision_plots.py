@@ -92,7 +92,10 @@ def draw_best_threshold(subject: Subject, ax: Axes) -> Axes:
 def draw_implied_eer(subject: Subject, ax: Axes) -> Axes:
     axis, yours = ThresholdAxis(subject.state), subject.valuation.eer
     inner = axis.spread(_EER_POINTS, subject.pick, subject.current)
-    rows = [eer_estimate(subject.state, Place(at), subject.ci_prob) for at in inner]
+    rows = [
+        eer_estimate(subject.state, Place(at), subject.ci_prob, subject.valuation.curves)
+        for at in inner
+    ]
     eers = np.reshape(rows, (-1, 3)).T
     # An interval may reach 0 or inf, so it runs off the axes rather than setting their limits.
     centre = yours or 1.0
