@@ -154,6 +154,21 @@ class Valuation:
                 return int(position)
         return int(tied[len(tied) // 2])
 
+    @cached_property
+    def finite_pick(self) -> int:
+        """The pick; or the best finite threshold, since at an infinity every draw is the same."""
+        finite = np.isfinite(self.state.scale.cuts) & self.state.scale.candidate
+        if finite[self.pick] or not finite.any():
+            return self.pick
+        return int(np.where(finite, self.criterion, -np.inf).argmax())
+
+    @property
+    def at_stake(self) -> float:
+        """What the pick gains over the better allowed way of ignoring the score."""
+        worth = self.criterion
+        trivial = [worth[end] for end in (0, -1) if self.allowed[end]]
+        return float(worth[self.pick] - max(trivial, default=min(worth[0], worth[-1])))
+
     def _blocked(self, position: int, side: int) -> bool:
         """Whether a class's order statistic stops the threshold from going on to this side."""
         return 0 <= position + side < len(self.allowed) and any(

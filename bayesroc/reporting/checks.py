@@ -236,6 +236,4 @@ def _loss_if_ruled_out(judge: Subject, position: int) -> float:
     loss = gain[judge.pick] - gain[position]
     if low <= rung[position] <= high or loss <= 0:
         return 0.0
-    trivial = [gain[end] for end in (0, -1) if judge.valuation.allowed[end]]
-    at_stake = gain[judge.pick] - max(trivial, default=min(gain[0], gain[-1]))
-    return float(loss / max(at_stake, loss))
+    return float(loss / max(judge.valuation.at_stake, loss))

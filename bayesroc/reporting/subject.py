@@ -82,13 +82,9 @@ class Subject:
         settings = self.state.settings
         return settings is not None and (self.model, settings.sampler) == ("beta-binomial", None)
 
-    @cached_property
+    @property
     def watched(self) -> int:
-        """The pick; or the best finite threshold, since at an infinity every draw is the same."""
-        finite = np.isfinite(self.state.scale.cuts) & self.state.scale.candidate
-        if finite[self.pick] or not finite.any():
-            return self.pick
-        return int(np.where(finite, self.valuation.criterion, -np.inf).argmax())
+        return self.valuation.finite_pick
 
     @cached_property
     def drivers(self) -> dict[str, Array]:

@@ -60,13 +60,9 @@ def power_scale(posterior: Posterior, payoff: PayoffLike, **options: Any) -> xr.
     state = state_of(posterior)
     settings = fitted_from(state, "power-scaling")[1]
     valuation = Valuation(state, payoff, **as_options(options))
-    finite = state.scale.candidate & np.isfinite(state.scale.cuts)
-    position = valuation.pick
-    if not finite[position] and finite.any():
-        position = int(np.where(finite, valuation.criterion, -np.inf).argmax())
-    quantities = ["tpr", "fpr"] * bool(finite.any()) + ["prevalence"] * (
-        settings.prevalence is None
-    )
+    position = valuation.finite_pick
+    finite = bool(np.isfinite(state.scale.cuts[position]))
+    quantities = ["tpr", "fpr"] * finite + ["prevalence"] * (settings.prevalence is None)
     if "tpr_prior" in state.exact:
         table = _by_refits(state, position, quantities)
     elif "log_prior" in state.draws:

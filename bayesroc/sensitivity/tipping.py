@@ -62,10 +62,9 @@ def tipping_points(
     """
     state, options = state_of(posterior), as_options(options)
     baseline = Valuation(state, payoff, max_loss=max_loss, **options)
-    pick, worth = baseline.pick, baseline.criterion
+    pick = baseline.pick
     if max_loss is None:
-        trivial = [worth[end] for end in (0, -1) if baseline.allowed[end]]
-        max_loss = _DEFAULT_SHARE * (worth[pick] - max(trivial, default=min(worth[0], worth[-1])))
+        max_loss = _DEFAULT_SHARE * baseline.at_stake
     tolerated = _checks.non_negative("max_loss", max(max_loss, 0))
     # A criterion that needs a pass over the draws gets fewer digits.
     halvings = 40 if baseline.payoff.linear_in and not options else 8
