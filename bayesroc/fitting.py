@@ -7,8 +7,8 @@ from bayesroc import _checks
 from bayesroc._types import Seed
 from bayesroc.data.counts import Counts
 from bayesroc.errors import emit, errors_for, warnings_for
-from bayesroc.models.base import Settings
 from bayesroc.models.registry import FITS, check_inputs, check_memory, fit_model
+from bayesroc.models.settings import Settings
 from bayesroc.options import MODELS, SAMPLERS, check_combination
 from bayesroc.posterior import Posterior, Posteriors
 from bayesroc.priors import Beta, Prior, as_prevalence, as_prior

@@ -24,7 +24,7 @@ from bayesroc.data.columns import (
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError, errors_for
 from bayesroc.fitting import as_settings, fit_each
-from bayesroc.models.base import Settings
+from bayesroc.models.settings import Settings
 from bayesroc.options import DEFAULT_MODEL
 from bayesroc.posterior import Posteriors
 from bayesroc.priors import Beta, Prior

@@ -15,7 +15,8 @@ from scipy.stats import rankdata
 from bayesroc._types import Array
 
 _MOST_STRATA, _FEW_LEVELS = 30, 10
-_HEAVIEST = 1 / 3  # of a stratum; if one case would carry more, it joins its neighbours
+# Of a stratum. Joining its neighbours moves its weight to other scores, so that is a last resort.
+_HEAVIEST, _MOST_LOST = 2 / 3, 1 / 3
 _LEVEL = 0.1  # lenient, since needless strata do little harm
 _BREAK, _DEPTH, _LEAST = 14, 3, 10  # a step's log-rank chi-square, rounds of search, and cases
 _MOST_CHANGE = 4
@@ -35,6 +36,10 @@ class Censoring(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Censoring"]) -> "Censoring":
         return cls(*(sparse.hstack(own, format="csr") for own in zip(*parts, strict=True)))
+
+    @property
+    def strata(self) -> int:
+        return int(self.exits.shape[1] // (2 * _STEPS))
 
     def factors(self, weights: Array) -> Array:
         """Estimate the chances again under other weights: from (units, draws) to (cells, draws)."""
@@ -69,11 +74,12 @@ class Strata:
         while True:
             place = np.interp(rank, centres, np.arange(len(centres)))
             self.parts = [self._part(1 - np.abs(place - own), steps) for own in range(len(centres))]
-            doubts = [self._doubt(*part) for part in self.parts]
-            if len(centres) == 1 or max(doubts) <= _HEAVIEST:
+            doubts = [_passed_on(before, after) for _, before, after in self.parts]
+            lost, heaviest = max(doubts)
+            if len(centres) == 1 or not (lost or heaviest > _HEAVIEST):
                 break
-            rows, shares, _ = self.parts[worst := int(np.argmax(doubts))]
-            if censored[rows].sum() >= _LEAST and doubts[worst] % 1 > _HEAVIEST:
+            rows, shares, _ = self.parts[worst := doubts.index((lost, heaviest))]
+            if censored[rows].sum() >= _LEAST and not 0 < lost <= _MOST_LOST:
                 self.stranded[rows[shares > weight[rows] / 2]] = True
             centres = np.delete(centres, worst)
         self.weights = np.zeros(len(rank))
@@ -121,11 +127,6 @@ class Strata:
         exits = np.array([np.bincount(own, weights * flag) for flag in (~censored, censored)])
         return rows, weights, weights * ~censored * _inflation(exits)[own]
 
-    def _doubt(self, rows: Array, before: Array, after: Array) -> float:
-        """The largest share of a stratum passed on to one case; or 1 more, if it is to nobody."""
-        lost = 1 - after.sum() / before.sum()
-        return float(1 + min(lost, 0.99) if lost > 1e-9 else (after - before).max() / before.sum())
-
     def censoring(self, by_unit: Any, by_cell: Any) -> Censoring:
         """From sparse maps of the cases to their units and cells, which have a column for each."""
         times = np.sort(self.time[self.censored])
@@ -136,6 +137,12 @@ class Strata:
         shape = len(steps), len(self.parts) * _STEPS * 2
         exits, masses = (sparse.csr_array((own, places), shape) for own in (before, after))
         return Censoring(sparse.csr_array(by_unit @ exits), sparse.csr_array(by_cell @ masses))
+
+
+def _passed_on(before: Array, after: Array) -> tuple[float, float]:
+    """The share of a stratum's weight that goes to nobody, and the most that goes to one case."""
+    lost = round(float(1 - after.sum() / before.sum()), 9)
+    return lost, float((after - before).max() / before.sum())
 
 
 def _expected(time: Array, censored: Array) -> Array:

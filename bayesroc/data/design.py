@@ -12,6 +12,7 @@ from bayesroc._types import Array
 from bayesroc.data.binning import Bins, bin_of
 from bayesroc.data.cases import Cases
 from bayesroc.data.censoring import Censoring
+from bayesroc.data.groups import rows_by_group
 from bayesroc.errors import InputError
 
 MAX_UNITS = 4000
@@ -94,12 +95,16 @@ def units_of(cases: Cases) -> Array:
     return np.asarray(unit)
 
 
+def sources_of(cases: Cases) -> tuple[str, ...]:
+    return ("clusters",) * (cases.cluster is not None) + ("design_weight",) * cases.by_design
+
+
 def designs_of(cases: Cases, bins: Bins, paired: bool) -> list[Design]:
     """That of all the rows, and then each group's.
 
     Plain rows have none, unless they are `paired` with those of another score.
     """
-    sources = ("clusters",) * (cases.cluster is not None) + ("design_weight",) * cases.by_design
+    sources = sources_of(cases)
     if not sources and not paired:
         return []
     rows, width = len(cases.score), len(bins.positives)
@@ -112,11 +117,8 @@ def designs_of(cases: Cases, bins: Bins, paired: bool) -> list[Design]:
         amount = None if cases.amount is None else cases.amount[own] * cases.positive[own]
         return _design(sources, shape, unit[own], column[own], weight[own], amount)
 
-    if cases.group is None:
-        return [design(slice(None))]
-    codes = pd.factorize(cases.group, sort=True)[0]
-    members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
-    return [design(own) for own in (slice(None), *members)]
+    members = {} if cases.group is None else rows_by_group(cases.group)
+    return [design(own) for own in (slice(None), *members.values())]
 
 
 def _design(

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from bayesroc import _checks
@@ -17,8 +16,8 @@ from bayesroc.data.cases import Cases, check_largest_amount
 from bayesroc.data.censoring import Censoring, Strata, groups_differ
 from bayesroc.data.columns import list_values
 from bayesroc.data.counts import Counts, FollowUp, count_cases
-from bayesroc.data.design import designs_of, units_of
-from bayesroc.data.groups import group_names
+from bayesroc.data.design import designs_of, sources_of, units_of
+from bayesroc.data.groups import group_names, rows_by_group
 from bayesroc.errors import InputError, ReliabilityWarning, errors_for
 
 _FEW, _FEW_SHARE = 20, 0.1
@@ -34,9 +33,8 @@ def count_follow_up(
     horizon, cause = _checks.finite("horizon", horizon), _checks.whole("cause", cause)
     members = whole = {"": np.arange(len(time))}
     if cases.group is not None:
-        codes, labels = pd.factorize(cases.group, sort=True)
-        rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
-        members = dict(zip(group_names(list(labels)), rows, strict=True))
+        rows = rows_by_group(cases.group)
+        members = dict(zip(group_names(list(rows)), rows.values(), strict=True))
     for name, own in (whole | members).items():
         if (longest := time[own].max()) < horizon or horizon <= 0:
             with errors_for(name) if name else nullcontext():
@@ -90,11 +88,10 @@ def _weighted(
         own.censoring(by_unit[:, rows], by_cell[:, rows])
         for rows, own in zip(members, strata, strict=True)
     ]
-    sources = ("clusters",) * (cases.cluster is not None) + ("design_weight",) * cases.by_design
     # A group that shares its weights with the others has little say in them.
     own_parts = parts if len(parts) > 1 else [None] * len(counts.groups)
     whole, *each = (
-        replace(design, sources=(*sources, "censoring"), censoring=own)
+        replace(design, sources=(*sources_of(cases), "censoring"), censoring=own)
         for design, own in zip(
             designs_of(weighted, bins, False), [Censoring.joined(parts), *own_parts], strict=True
         )

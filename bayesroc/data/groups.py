@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from bayesroc._names import name_of
+from bayesroc._types import Array
 from bayesroc.errors import InputError
 
 MAX_GROUPS = 200
@@ -22,6 +26,13 @@ def group_names(labels: list[Any], batch: bool = False) -> tuple[str, ...]:
     if len(set(names)) < len(names):
         raise InputError(f"groups must have names that differ as text; got {labels[:12]}")
     return names
+
+
+def rows_by_group(group: Array) -> dict[Any, Array]:
+    """In the order of the groups' labels."""
+    codes, labels = pd.factorize(group, sort=True)
+    rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+    return dict(zip(labels, rows, strict=True))
 
 
 def all_groups(one: tuple[str, ...], other: tuple[str, ...]) -> list[str]:

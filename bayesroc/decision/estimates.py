@@ -56,6 +56,11 @@ def estimate(draws: Array, ci_prob: float, value: float | None = None) -> Estima
     return Estimate(float(defined.mean() if value is None else value), float(low), float(high))
 
 
+def defined_mean(draws: Array) -> float:
+    defined = draws[~np.isnan(draws)]
+    return float(defined.mean()) if defined.size else math.nan
+
+
 def as_record(result: Any, names: str, **further: Any) -> dict[str, Any]:
     """Some of a result's attributes, and further entries, as data for strict JSON."""
     entries = {name: getattr(result, name) for name in names.split()} | further

@@ -12,7 +12,8 @@ from bayesroc._types import Array
 from bayesroc.decision import summary
 from bayesroc.decision.estimates import Estimate, as_record, estimate, quantiles, tails
 from bayesroc.errors import InputError, ReliabilityWarning, emit
-from bayesroc.models.base import Bivariate, Fit
+from bayesroc.models.base import Fit
+from bayesroc.models.records import Bivariate
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior, fit_of
 

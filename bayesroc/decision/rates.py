@@ -11,7 +11,7 @@ from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.counts import area_under
 from bayesroc.data.scale import Place
-from bayesroc.decision.estimates import Estimate, estimate, quantiles, tails
+from bayesroc.decision.estimates import Estimate, defined_mean, estimate, quantiles, tails
 from bayesroc.decision.reliability import eer_warnings, place_warnings
 from bayesroc.errors import ReliabilityWarning, emit
 from bayesroc.models.base import Fit
@@ -70,7 +70,7 @@ def threshold_used(fit: Fit, threshold: float, place: Place) -> float:
 def rates_table(fit: Fit, place: Place, ci_prob: float) -> pd.DataFrame:
     outcomes = fit.curves.at(place)
     rows = {
-        name: estimate(draws, ci_prob, estimate(getattr(outcomes, name), 0).value)
+        name: estimate(draws, ci_prob, defined_mean(getattr(outcomes, name)))
         for name, draws in rate_interval_draws(fit, place).items()
     }
     if not place.beyond:

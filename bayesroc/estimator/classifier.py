@@ -32,8 +32,8 @@ from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.estimator.folds import fit_rows, fold_warnings, splitter_for, take
 from bayesroc.estimator.scorers import as_payoff, scorer_label
 from bayesroc.fitting import as_settings
-from bayesroc.models.base import Settings
 from bayesroc.models.registry import fit_model
+from bayesroc.models.settings import Settings
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior
 

@@ -95,16 +95,17 @@ def _count(file: CaseFile, higher_is_positive: bool, asked: Sequence[float]) -> 
     score, blank = scores[file.scores[0]], labels == NO_LABEL
     rules: dict[str, Any] = {"pos_label": None, "nan_policy": file.nan_policy, "batch": False}
 
-    def read(rows: Array, y_true: Any) -> Cases:
+    def read(rows: Array | slice, y_true: Any) -> Cases:
         own = {name: column[rows] for name, column in extras.items()}
         return read_cases(y_true, {"y_score": (score[rows], higher_is_positive)}, **rules, **own)[0]
 
     _check_some_labels(file)
-    cases = read(~blank, np.where(np.isnan(labels), labels, labels == file.positive_code)[~blank])
+    positive = np.where(np.isnan(labels), labels, labels == file.positive_code)
     splits = _splits(asked, higher_is_positive)
     if blank.any():
+        cases = read(~blank, positive[~blank])
         return count_with_pool(cases, read(blank, UNLABELLED), None, splits)
-    return count_cases(cases, None, splits=splits)
+    return count_cases(read(slice(None), positive), None, splits=splits)
 
 
 def _check_some_labels(file: CaseFile) -> None:

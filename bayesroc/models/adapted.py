@@ -10,9 +10,10 @@ from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError, ReliabilityWarning
-from bayesroc.models.base import Fit, Settings
+from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves, TailSums
 from bayesroc.models.risk_curve import RiskCurveFit
+from bayesroc.models.settings import Settings
 from bayesroc.models.shift import shifted
 from bayesroc.models.smooth.model import SmoothModel
 from bayesroc.models.weights import draw_weights

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -19,9 +19,11 @@ from bayesroc.errors import InputError, ReliabilityWarning, errors_for
 from bayesroc.models.curves import Curves, Means
 from bayesroc.models.forecast import Forecast
 from bayesroc.models.outcomes import Outcomes
+from bayesroc.models.records import Bivariate, Check, Loo, Replicates
+from bayesroc.models.settings import Settings
 from bayesroc.models.slopes import concave_slopes, odds_beside
 from bayesroc.models.weights import Weights, draw_weights, partial_weights, unseen_weights
-from bayesroc.priors import LAPLACE, NAMED_PRIORS, Beta, Prior, as_prior
+from bayesroc.priors import Beta, Prior, as_prior
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -29,91 +31,6 @@ if TYPE_CHECKING:
 POWERS = (0.99, 1.01)  # of the prior or the likelihood, in power-scaling
 _COUNTED_DRAWS = 4000
 NO_COUNTS = "The posterior came without its counts and settings."
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The arguments of a fit, kept so that it can be repeated or varied."""
-
-    model: str
-    prior: Prior
-    prevalence: float | Beta | None
-    sampler: str | None
-    draws: int
-    chains: int
-    seed: int
-
-    @property
-    def options(self) -> tuple[str, ...]:
-        """The options in use, as `check_combination` names them."""
-        prior = self.prior
-        given = {
-            "sampler": self.sampler is not None,
-            "prevalence": self.prevalence is not None,
-            "prior": prior != Prior(),
-            "a prior of your own": str(prior) not in NAMED_PRIORS,
-            "a prior on prevalence": prior.prevalence != LAPLACE
-            and len({*vars(prior).values()}) > 1,
-        }
-        return (f"model={self.model!r}", *filter(given.get, given))
-
-
-class Replicates(NamedTuple):
-    """Simulated counts of shape (draws, bins)."""
-
-    positives: Array
-    negatives: Array
-
-
-class Bivariate(NamedTuple):
-    """Draws of how logit sensitivity and logit specificity are distributed between studies.
-
-    `mean` and `sd` have shape (2, draws), and `correlation` (draws,).
-    """
-
-    mean: Array
-    sd: Array
-    correlation: Array
-
-    def words(self) -> str:
-        sensitivity, specificity = expit(np.quantile(self.mean, 0.5, 1, method="inverted_cdf"))
-        return f"pooled sensitivity {sensitivity:.3g} and specificity {specificity:.3g}"
-
-
-class Check(NamedTuple):
-    """A finding of `diagnose`. `passed` is None if the check can't be made.
-
-    `code` is that of the warning that a failure raises.
-    """
-
-    name: str
-    passed: bool | None
-    detail: str
-    value: float = math.nan
-    limit: float = math.nan
-    code: str = ""
-
-
-class Loo(NamedTuple):
-    """Totals over cases; then, for each class in each bin that has cases, one entry an array."""
-
-    elpd: float
-    se: float
-    p_loo: float
-    good_k: float
-    bins: Array
-    cases: Array
-    pareto_k: Array
-    unreliable: Array
-
-    def totals(self) -> dict[str, float]:
-        return {
-            "elpd": self.elpd,
-            "se": self.se,
-            "p_loo": self.p_loo,
-            "max_pareto_k": float(np.fmax.reduce(self.pareto_k)),
-            "unreliable_cases": float(self.cases[self.unreliable].sum()),
-        }
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

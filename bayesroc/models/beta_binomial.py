@@ -13,10 +13,12 @@ from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.scale import Place
 from bayesroc.errors import InputError
-from bayesroc.models.base import POWERS, Check, Fit, Loo, Replicates, Settings
+from bayesroc.models.base import POWERS, Fit
 from bayesroc.models.curves import Curves, Means, TailSums, at_thresholds
 from bayesroc.models.forecast import MOST_SIMULATIONS, Forecast
 from bayesroc.models.outcomes import MEANINGS, Outcomes
+from bayesroc.models.records import Check, Loo, Replicates
+from bayesroc.models.settings import Settings
 from bayesroc.models.slopes import concave_slopes, odds_beside
 from bayesroc.models.weights import (
     Weights,

@@ -13,10 +13,11 @@ from arviz_base import convert_to_datatree
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError
-from bayesroc.models.base import Fit, Settings
+from bayesroc.models.base import Fit
 from bayesroc.models.convergence import sampling_warnings
 from bayesroc.models.curves import TailSums
 from bayesroc.models.groups import labels_by_bin
+from bayesroc.models.settings import Settings
 from bayesroc.priors import Beta, Prior
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.adapted import Adapted
-from bayesroc.models.base import Fit, OneClass, OwnDraws, Settings
+from bayesroc.models.base import Fit, OneClass, OwnDraws
 from bayesroc.models.beta_binomial import BetaBinomial
 from bayesroc.models.hierarchical.fit import Hierarchical
 from bayesroc.models.partial import reconciled, stretch_warnings, thin_groups
 from bayesroc.models.risk_curve import RiskCurveFit
+from bayesroc.models.settings import Settings
 from bayesroc.models.smooth.fit import Smooth
 from bayesroc.models.smooth.pooling import PooledGroup
 from bayesroc.options import check_combination

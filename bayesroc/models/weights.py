@@ -19,6 +19,7 @@ from bayesroc.priors import Beta, Prior, as_prior
 
 _BLOCK = 250
 _LARGE_SHAPE = 20
+_LEAST_SHAPE = 0.3
 
 
 class Weights(NamedTuple):
@@ -301,8 +302,14 @@ def _by_unit(
 
 def _unit_shape(design: Design) -> float:
     width = design.cases.shape[1]
-    by_class = (design.matrix[:, c * width : (c + 1) * width].sum(axis=1) for c in (0, 1))
-    return min(map(_weight_shape, by_class, design.effects))
+    by_class = [design.matrix[:, c * width : (c + 1) * width].sum(axis=1) for c in (0, 1)]
+    shape = min(map(_weight_shape, by_class, design.effects))
+    if design.censoring is None:
+        return shape
+    # Each further stratum costs a degree of freedom, and a few heavy cases leave few to spend.
+    squares = np.add(*by_class) ** 2
+    spent = (design.censoring.strata - 1) * (squares @ squares) / squares.sum() ** 2
+    return min(shape, max(1 / (1 + float(spent)), _LEAST_SHAPE))
 
 
 def _weight_shape(totals: Array, design_effect: float) -> float:
@@ -315,5 +322,5 @@ def _weight_shape(totals: Array, design_effect: float) -> float:
         return 1.0
     typical = totals @ totals / totals.sum()
     estimated = max(1 - design_effect / typical, 0)
-    shape = max(1 - 6 * estimated * typical / totals.sum(), 0.3)
+    shape = max(1 - 6 * estimated * typical / totals.sum(), _LEAST_SHAPE)
     return 1.0 if shape > 0.99 else float(shape)

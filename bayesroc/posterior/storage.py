@@ -20,9 +20,10 @@ from bayesroc.data.counts import Counts, FollowUp, with_unlabelled
 from bayesroc.data.design import Design
 from bayesroc.data.scale import Scale
 from bayesroc.errors import InputError, ReliabilityWarning
-from bayesroc.models.base import Fit, Settings
+from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves, Means, TailSums
 from bayesroc.models.registry import FITS
+from bayesroc.models.settings import Settings
 from bayesroc.priors import Beta, Prior
 
 FORMAT_VERSION = 2

@@ -11,7 +11,7 @@ from bayesroc._random import fixed_rng
 from bayesroc.decision.estimates import quantiles, tails
 from bayesroc.decision.summary import number, percent
 from bayesroc.errors import InputError
-from bayesroc.models.base import Loo, Replicates
+from bayesroc.models.records import Loo, Replicates
 from bayesroc.reporting import arviz_figures
 from bayesroc.reporting.arviz_figures import QUANTITIES
 from bayesroc.reporting.axes import BLUE, ORANGE, VERMILION, ThresholdAxis, finish

@@ -12,7 +12,7 @@ from bayesroc.data.scale import Place
 from bayesroc.decision.estimates import quantiles, tails
 from bayesroc.decision.problem import MATERIAL_LOSS, Problem
 from bayesroc.errors import InputError
-from bayesroc.models.base import Check, Fit, Loo
+from bayesroc.models.base import Fit
 from bayesroc.models.convergence import (
     MAX_RHAT,
     MIN_ESS,
@@ -21,6 +21,7 @@ from bayesroc.models.convergence import (
     divergences,
 )
 from bayesroc.models.groups import by_chain
+from bayesroc.models.records import Check, Loo
 from bayesroc.models.registry import refit
 from bayesroc.priors import NAMED_PRIORS, Prior, as_prior
 

@@ -19,7 +19,7 @@ from bayesroc.decision.problem import Problem, as_options
 from bayesroc.decision.summary import basis_words, rule_words
 from bayesroc.decision.utility import PayoffLike
 from bayesroc.errors import InputError, ReliabilityWarning, warnings_for
-from bayesroc.models.base import Check, Loo
+from bayesroc.models.records import Check, Loo
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior, fit_of
 from bayesroc.reporting.checks import convergence_of, run_checks

@@ -11,11 +11,13 @@ from scipy.special import expit, logit, softmax
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts, tail_sums
 from bayesroc.errors import InputError
-from bayesroc.models.base import Bivariate, Fit, Settings
+from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves, TailSums
 from bayesroc.models.forecast import Forecast
 from bayesroc.models.hierarchical.layout import EFFECT_PAIRS, EFFECTS, Layout
+from bayesroc.models.records import Bivariate
 from bayesroc.models.risk_curve import RiskCurveFit
+from bayesroc.models.settings import Settings
 from bayesroc.models.weights import Weights
 from bayesroc.priors import Prior
 

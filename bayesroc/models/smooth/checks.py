@@ -10,8 +10,9 @@ from scipy.special import logsumexp
 from bayesroc._types import Array
 from bayesroc.data.scale import Place
 from bayesroc.errors import InputError
-from bayesroc.models.base import POWERS, Fit, Loo
+from bayesroc.models.base import POWERS, Fit
 from bayesroc.models.groups import by_chain, log_chances
+from bayesroc.models.records import Loo
 
 LEAST_DRAWS = 100
 _BATCHES = 8

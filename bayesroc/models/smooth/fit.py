@@ -12,11 +12,13 @@ from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.scale import Place
 from bayesroc.errors import ReliabilityWarning
-from bayesroc.models.base import Check, Fit, Loo, Settings
+from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves
 from bayesroc.models.forecast import Forecast, linear_forecast
 from bayesroc.models.outcomes import MEANINGS, Outcomes
+from bayesroc.models.records import Check, Loo
 from bayesroc.models.risk_curve import RiskCurveFit
+from bayesroc.models.settings import Settings
 from bayesroc.models.smooth.goodness import LEVEL
 from bayesroc.models.smooth.model import SmoothModel
 from bayesroc.models.smooth.pooling import pooled_groups, together

@@ -9,8 +9,8 @@ from scipy.special import expit, softmax
 from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
 from bayesroc.data.counts import Counts
-from bayesroc.models.base import Settings
 from bayesroc.models.curves import Curves, Means, at_thresholds
+from bayesroc.models.settings import Settings
 from bayesroc.models.smooth.family import Family, bends_for, build_family
 from bayesroc.models.smooth.goodness import Misfit, misfit
 from bayesroc.models.smooth.inference import Regression, approximate

@@ -1,0 +1,32 @@
+"""The arguments of a fit."""
+
+from dataclasses import dataclass
+
+from bayesroc.priors import LAPLACE, NAMED_PRIORS, Beta, Prior
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Kept, so that a fit can be repeated or varied."""
+
+    model: str
+    prior: Prior
+    prevalence: float | Beta | None
+    sampler: str | None
+    draws: int
+    chains: int
+    seed: int
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The options in use, as `check_combination` names them."""
+        prior = self.prior
+        given = {
+            "sampler": self.sampler is not None,
+            "prevalence": self.prevalence is not None,
+            "prior": prior != Prior(),
+            "a prior of your own": str(prior) not in NAMED_PRIORS,
+            "a prior on prevalence": prior.prevalence != LAPLACE
+            and len({*vars(prior).values()}) > 1,
+        }
+        return (f"model={self.model!r}", *filter(given.get, given))
