@@ -1,19 +1,28 @@
 """Matplotlib plots. Each draws on the axes given, or on a new pyplot figure, and returns them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
 
 from bayesroc import _checks
+from bayesroc.decision.actions import Action, are_actions, as_actions
 from bayesroc.decision.collection import Decisions
 from bayesroc.decision.meta_analysis import MetaAnalysis
 from bayesroc.decision.reliability import place_warnings
+from bayesroc.decision.triage_problem import TriageProblem
 from bayesroc.decision.utility import PayoffLike
 from bayesroc.errors import InputError, emit
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior, fit_of
-from bayesroc.reporting import decision_plots, meta_sections, score_plots, study_plots
+from bayesroc.reporting import (
+    decision_plots,
+    meta_sections,
+    policy_sections,
+    score_plots,
+    study_plots,
+)
 from bayesroc.reporting.axes import axes_or_new, panels_or_new
 from bayesroc.reporting.collection_sections import FOREST_QUANTITIES, draw_forest
 from bayesroc.reporting.diagnostics import Review
@@ -137,7 +146,7 @@ def scores(
 
 def risk(
     posterior: Posterior,
-    payoff: PayoffLike,
+    payoff: PayoffLike | Sequence[Action],
     *,
     current_threshold: float | None = None,
     ci_prob: float = DEFAULT_CI_PROB,
@@ -149,7 +158,7 @@ def risk(
     Parameters
     ----------
     posterior, payoff, current_threshold, ci_prob, ax, **decide_options
-        As for `roc`.
+        As for `roc`. With the actions and options of `triage`, each action's band is shaded.
 
     Returns
     -------
@@ -161,6 +170,11 @@ def risk(
     >>> br.plots.risk(br.fit([0, 1, 0, 1], [1, 2, 3, 4]), "youden").get_ylabel()
     'Risk = P(positive | score)'
     """
+    if are_actions(payoff):
+        problem = TriageProblem(fit_of(posterior), as_actions(payoff), **decide_options)
+        first = next(iter(problem.parts.values()))
+        review = Review(posterior, first.payoff, ci_prob, {}, current_threshold)
+        return policy_sections.draw_bands(review, problem, axes_or_new(ax))
     review = Review(posterior, payoff, ci_prob, decide_options, current_threshold)
     return score_plots.draw_risk(review, axes_or_new(ax))
 

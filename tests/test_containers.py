@@ -118,6 +118,25 @@ def test_large_cluster_ids_stay_apart_beside_a_missing_one(hold):
     assert (counts.design.matrix.shape[0], counts.omitted) == (200, 1)
 
 
+@pytest.mark.parametrize("name", ["y", "s", "g"])
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda frame, name: frame.astype({name: "float16"}),
+        lambda frame, name: pa.table(frame.astype({name: "float16"})),
+        lambda frame, name: pl.from_pandas(frame).cast({name: pl.Int128}),
+    ],
+)
+def test_rare_number_types_serve_in_any_column(hold, name):
+    frame = hold(pd.DataFrame({"y": [0, 1, 1], "s": [1, 2, 3], "g": [10, 2, 10]}), name)
+    for counts in (
+        br.count_frame(frame, "y", "s", groups="g"),
+        br.Counts.from_cases(frame["y"], frame["s"], groups=frame["g"]),
+    ):
+        assert (counts.groups, counts.positive_class) == (("2", "10"), "1")
+        assert counts.by_group.tolist() == [[[0, 0, 0], [1, 0, 0]], [[0, 1, 0], [0, 0, 1]]]
+
+
 def test_ids_that_have_already_merged_are_refused():
     with pytest.raises(br.InputError, match="distinct ids may have merged"):
         br.fit(*binormal(40), clusters=np.arange(40.0) + BIG)

@@ -272,8 +272,9 @@ def test_sparse_metadata_is_split_by_row():
     assert model.best_threshold_ == tuned().fit(X, Y).best_threshold_
 
 
-def test_a_pickle_is_small_and_makes_the_same_draws_again():
-    model = tuned().fit(*make_classification(20_000, random_state=0))
+@pytest.mark.parametrize("clusters", [None, np.arange(100_000) % 500])
+def test_a_pickle_is_small_and_makes_the_same_draws_again(clusters):
+    model = tuned().fit(*make_classification(100_000, 4, random_state=0), clusters=clusters)
     saved = pickle.dumps(model)
     assert len(saved) < 1e6
     loaded = pickle.loads(saved)

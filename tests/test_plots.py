@@ -181,3 +181,17 @@ def test_the_bars_beyond_the_threshold_are_the_flagged_cases(ax, transform):
     beyond = sign * tops[..., 0].mean(axis=1) > sign * decision.threshold
     assert tops[beyond, 0, 1].sum() == pytest.approx(decision.predict(scores[Y == 1]).mean())
     assert tops[:, 0, 1].max() < 0.5
+
+
+def test_risk_shades_each_action_up_to_its_threshold(ax):
+    utilities = {"pass": (-9, 0), "check": (-2, -1), "stop": (0, -5)}
+    actions = [br.Action(name, positive=p, negative=n) for name, (p, n) in utilities.items()]
+    bands = br.plots.risk(POSTERIOR, actions, ax=ax).patches
+    assert [own.get_label().strip() for own in bands] == [*utilities]
+    assert [own.get_x() for own in bands[1:]] == [*br.triage(POSTERIOR, actions).thresholds]
+
+
+def test_scores_mark_the_detection_limit(ax):
+    br.plots.scores(br.fit(Y, S, detection_limit=-0.5, draws=100, rng=0), EVEN, ax=ax)
+    (line,) = (own for own in ax.lines if own.get_label() == "Detection limit")
+    assert line.get_xdata()[0] == -0.5

@@ -72,6 +72,25 @@ def test_the_risk_varies_as_greenwood_says(model):
     assert draws.std() == pytest.approx((high - low) / 2, rel=0.07)
 
 
+def test_with_small_strata_the_risk_varies_no_less_than_the_jackknife_says():
+    def stratified(time, event, level):
+        risk = 0
+        for own in np.unique(level):
+            events = (event * (time <= 1))[level == own][time[level == own].argsort()]
+            risk += len(events) * (1 - np.prod(1 - events / np.arange(len(events), 0, -1)))
+        return risk / len(level)
+
+    ratios, level = [], np.arange(200) % 10
+    for seed in range(8):
+        times = np.random.default_rng(seed).exponential(size=(2, 200))
+        times /= [0.2 + 0.13 * level, np.full(200, 0.5)]
+        cases = np.array([times.min(axis=0), times.argmin(axis=0), level])
+        left_out = [stratified(*np.delete(cases, row, axis=1)) for row in range(200)]
+        draws = flat(br.fit_survival(*cases, 1, draws=500, rng=0), "prevalence")
+        ratios.append(draws.var() / (199 * np.var(left_out)))
+    assert 1 < np.mean(ratios) < 1.3  # 0.9 if the strata cost nothing
+
+
 def test_censoring_may_depend_on_the_score():
     time, event, score = followed(40_000, lean=1, rate=0.7)
     risks = -np.expm1(-0.4 * np.exp(score))

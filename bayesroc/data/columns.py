@@ -36,6 +36,8 @@ def _from_arrow(values: Any) -> Any:
         values = columns[0][1]
     if isinstance(getattr(values, "dtype", None), pd.ArrowDtype):
         values = pd.array(values).__arrow_array__()
+    elif str(getattr(values, "dtype", None)).endswith("Int128"):  # which Arrow lacks
+        return np.array(values.to_list(), dtype=object)
     elif hasattr(values, "to_arrow") and hasattr(values, "dtype"):
         values = values.to_arrow()
     if not isinstance(values, pa.Array | pa.ChunkedArray):

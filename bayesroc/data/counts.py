@@ -10,20 +10,18 @@ import pandas as pd
 
 from bayesroc import _checks
 from bayesroc._types import Array
-from bayesroc.data.amounts import AmountCells, amount_cells, amount_sums
-from bayesroc.data.binning import Bins, as_cuts, bin_cases, bin_of, even_runs, merged
+from bayesroc.data.amounts import AmountCells, amount_cells
+from bayesroc.data.binning import as_cuts
 from bayesroc.data.cases import Cases, read_cases
 from bayesroc.data.columns import as_column, check_indexes, list_values
-from bayesroc.data.design import Design, designs_of
-from bayesroc.data.groups import all_groups, group_names, most_bins
+from bayesroc.data.design import Design
+from bayesroc.data.groups import all_groups, group_names
 from bayesroc.data.imputation import Imputation
-from bayesroc.data.labels import doubtful_clusters
-from bayesroc.data.pool import pool_tables, read_pool, repeats_labelled
+from bayesroc.data.pool import read_pool
 from bayesroc.data.scale import Scale, as_float32
+from bayesroc.data.tally import tally, tally_with_pool
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.options import check_combination
-
-MAX_ROWS_KEPT = 50_000
 
 
 class FollowUp(NamedTuple):
@@ -423,60 +421,15 @@ def with_unlabelled(labelled: Counts, unlabelled: Array) -> Counts:
 def count_cases(
     cases: Cases, cuts: Array | None, paired: bool = False, splits: Sequence[float] = ()
 ) -> Counts:
-    bins = bin_cases(cases, cuts, splits)
-    if cases.group is not None and cuts is None:
-        most = most_bins(len(pd.unique(cases.group)))
-        asked = np.searchsorted(bins.lowest, splits)
-        starts = np.union1d(even_runs(bins.positives, bins.negatives, most), asked)
-        bins = merged(bins, starts[starts < len(bins.lowest)])
-    designs = designs_of(cases, bins, paired)
-    return Counts(
-        **bins._asdict(),
-        **_traits(cases, cuts),
-        design=designs[0] if designs else None,
-        group_designs=tuple(designs[1:]),
-        cells=None if designs else _cells(cases, bins),
-        **further_sums(cases, bins, batch=cuts is not None),
-    )
+    return Counts(**tally(cases, cuts, paired, splits))
 
 
 def count_with_pool(
     cases: Cases, pool: Cases, cuts: Array | None, splits: Sequence[float] = ()
 ) -> Counts:
     """Labelled `cases`, and a `pool` of others whose classes are not known."""
-    if pool.score.dtype != cases.score.dtype:
-        cases, pool = (replace(own, score=own.score.astype(float)) for own in (cases, pool))
-    cases = replace(cases, warnings=(*cases.warnings, *repeats_labelled(cases, pool)))
-    bins, names, table, unlabelled = pool_tables(cases, pool, cuts, splits)
-    found = {"groups": names, "by_group": table} if names else {"cells": _cells(cases, bins)}
-    traits = _traits(replace(cases, omitted=cases.omitted + pool.omitted), cuts)
-    return with_unlabelled(Counts(**bins._asdict(), **traits, **found), unlabelled)
-
-
-def _traits(cases: Cases, cuts: Array | None) -> dict[str, Any]:
-    same = ("higher_is_positive", "omitted", "positive_class", "levels", "score_name", "group_name")
-    return {name: getattr(cases, name) for name in same} | {
-        "detection_limit": cases.detection_limit,
-        "fixed": cuts is not None,
-        "float32": cases.score.dtype == np.float32,
-        "warnings": (*cases.warnings, *doubtful_clusters(cases.cluster)),
-    }
-
-
-def _cells(cases: Cases, bins: Bins) -> Array | None:
-    repeats = 1 if cases.weight is None else cases.weight
-    if (bins.positives + bins.negatives).sum() > MAX_ROWS_KEPT or np.any(repeats % 1):
-        return None
-    cells = np.repeat(_cell_of(cases, bins), np.asarray(repeats, int))
-    # With weights, cases are numbered as if each row had been written out that many times.
-    by_row = cases.kept is not None and cases.weight is None
-    return np.array([cells, np.flatnonzero(cases.kept) if by_row else np.arange(len(cells))])  # type: ignore[arg-type]
-
-
-def _cell_of(cases: Cases, bins: Bins) -> Array:
-    codes, names = (0, [0]) if cases.group is None else pd.factorize(cases.group, sort=True)
-    index = (cases.positive * len(names) + codes) * len(bins.positives)
-    return np.asarray(index + bin_of(cases.score, bins))
+    labelled, unlabelled = tally_with_pool(cases, pool, cuts, splits)
+    return with_unlabelled(Counts(**labelled), unlabelled)
 
 
 def count_paired(rivals: Sequence[Cases], splits: Sequence[Sequence[float]]) -> list[Counts]:
@@ -488,23 +441,6 @@ def count_paired(rivals: Sequence[Cases], splits: Sequence[Sequence[float]]) -> 
     return [
         replace(own, design=own.design and replace(own.design, effects=shared)) for own in counts
     ]
-
-
-def further_sums(cases: Cases, bins: Bins, batch: bool, squares: Any = None) -> dict[str, Any]:
-    """The fields of `Counts` on groups and amounts, if the cases have them."""
-    if cases.group is None and cases.amount is None:
-        return {}
-    codes, labels = (0, [0]) if cases.group is None else pd.factorize(cases.group, sort=True)
-    index, shape = bin_of(cases.score, bins), (len(labels), len(bins.positives))
-    found: dict[str, Any] = {}
-    if cases.group is not None:
-        found["groups"] = group_names(list(labels), batch)
-        cell = (cases.positive * shape[0] + codes) * shape[1] + index
-        table = np.bincount(cell, cases.weight, 2 * np.prod(shape)).astype(float)
-        found["by_group"] = table.reshape(2, *shape)
-    if cases.amount is not None:
-        found |= amount_sums(cases, index, codes, shape, squares)
-    return found
 
 
 def _added(one: Counts, other: Counts) -> Counts:

@@ -1,6 +1,7 @@
 """Test sets whose rows are not the independent units: clusters, design weights, paired scores."""
 
-from dataclasses import dataclass, replace
+import io
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +48,15 @@ class Design:
     effects: Array
     cases: Array
     censoring: Censoring | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The matrix is packed, as it has up to an entry a row. Caches stay behind."""
+        sparse.save_npz(packed := io.BytesIO(), self.matrix)
+        state = {own.name: getattr(self, own.name) for own in fields(self)}
+        return state | {"matrix": packed.getvalue()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, matrix=sparse.load_npz(io.BytesIO(state["matrix"])))
 
     @property
     def weighted(self) -> bool:

@@ -22,6 +22,12 @@ from bayesroc.options import check_combination
 # Each argument's column in the engine.
 _SHORT = {"label": "y", "score": "s", "sample_weight": "w", "groups": "g", "amount": "a"}
 _NUMBERS = ("score", "sample_weight", "amount")
+# Types that engines can't compare, group or hand over, and others that hold the same values.
+_PORTABLE: dict[Any, Any] = {
+    nw.Float16: nw.Float64,
+    nw.Int128: nw.Decimal(38, 0),
+    nw.UInt128: nw.Decimal(38, 0),
+}
 _MAX_DISTINCT = 10_000  # of labels and groups: a wrong column must not bring back every row
 
 
@@ -168,6 +174,9 @@ def _select(frame: Any, given: dict[str, str]) -> tuple[Any, dict[str, Any], tup
     elif rows.implementation.is_pandas_like() or rows.implementation.is_dask():
         rows = nw.from_native(frame.reset_index(drop=True))  # its name could clash with a column's
     rows = rows.select(nw.col(column).alias(_SHORT[name]) for name, column in given.items())
+    for name, kind in rows.collect_schema().items():
+        if kind.base_type() in _PORTABLE:
+            rows = rows.with_columns(nw.col(name).cast(_PORTABLE[kind.base_type()]))
     levels: tuple[str, ...] = ()
     for name in given:
         plain = _plain_in_memory if isinstance(rows, nw.DataFrame) else _plain_in_engine

@@ -21,8 +21,9 @@ from bayesroc._types import Array
 from bayesroc.data.amounts import BAND_OFFSET, BANDS_PER_LOG
 from bayesroc.data.binning import MAX_UNBINNED, Bins, bin_of, round_numbers
 from bayesroc.data.cases import Cases
-from bayesroc.data.counts import Counts, count_cases, count_with_pool, further_sums
+from bayesroc.data.counts import Counts, count_cases, count_with_pool
 from bayesroc.data.scale import as_float32, cuts_between
+from bayesroc.data.tally import further_sums
 from bayesroc.errors import InputError
 
 MAX_CELLS = 2**18  # about the most that a pass brings back for each class

@@ -310,7 +310,7 @@ class TriageProblem(RuleProblem):
         for name, part in self.parts.items():
             for own in choice_warnings(part):
                 if own.code in ("prior-decides", "only-trivial-choice"):
-                    words = f"If to flag is to choose {name!r} or a later action: {own}"
+                    words = f"At the threshold where {name!r} begins: {own}"
                     found.setdefault(str(own), ReliabilityWarning(words, own.code))
                 else:
                     found.setdefault(str(own), own)

@@ -5,7 +5,7 @@ import xarray as xr
 
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
-from bayesroc.data.counts import MAX_ROWS_KEPT
+from bayesroc.data.tally import MAX_ROWS_KEPT
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
 

@@ -18,6 +18,7 @@ from bayesroc.reporting.axes import (
     CHOSEN,
     CURRENT,
     FEW_LEVELS,
+    GREY,
     ORANGE,
     ThresholdAxis,
     finish,
@@ -70,6 +71,8 @@ def draw_scores(review: Review, ax: Axes) -> Axes:
         for (name, share), style in zip(shares.items(), styles, strict=True):
             look = {"histtype": "stepfilled", "alpha": 0.5, "label": name, **style}
             ax.hist(scores, list(edges), weights=share, **look)
+        if (limit := counts.detection_limit) is not None and limit >= edges[0]:
+            ax.axvline(limit, color=GREY, linewidth=1, linestyle="--", label="Detection limit")
     ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
     return finish(ax, columns=4, ylabel="Share of the class")
 
