@@ -171,6 +171,14 @@ def test_the_page_opens_with_the_real_counts_and_leaves_out_what_does_not_apply(
     assert not re.search(r"must be|tnr >=|Other costs|Model fit|\.\d{5,} positives", text)
 
 
+def test_the_table_of_accuracy_leads_with_new_cases(tmp_path, short_page):
+    _, source = write(tmp_path, POSTERIOR)
+    first = re.search(r"Sensitivity = .*?<td>([\d.]+) ", source, re.DOTALL)[1]
+    decision = br.decide(POSTERIOR, EVEN)
+    assert first == f"{decision.out_of_sample.loc['tpr', 'mean']:.3f}"
+    assert first != f"{decision.accuracy.loc['Sensitivity', 'estimate']:.3f}"
+
+
 def test_the_table_of_accuracy_equals_the_counts_and_reaches_a_file(tmp_path):
     audit = br.audit(br.fit(Y, S, prior="haldane", rng=0), 1)
     (tn, fp), (fn, tp) = confusion_matrix(Y, S >= 1)

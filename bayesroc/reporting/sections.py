@@ -157,8 +157,10 @@ def _accuracy(table: pd.DataFrame, ci_prob: float) -> Table:
         step = None if row.name.startswith("LR") else 0.01
         return "{} ({} to {})".format(*(number(end, step) for end in ends))
 
-    columns = {"": f"Estimate ({percent(ci_prob)} interval)"}
-    columns |= {"new_": "On new cases"} if "new_low" in table else {}
+    interval = f"({percent(ci_prob)} interval)"
+    columns = {"": f"Estimate {interval}"}
+    if "new_low" in table:
+        columns = {"new_": f"On new cases {interval}", "": "By the model, on these cases"}
     rows = [
         (f"{name} = {row['meaning']}", *(cell(row, prefix) for prefix in columns))
         for name, row in table.iterrows()
