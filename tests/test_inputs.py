@@ -196,6 +196,14 @@ def test_import_is_light():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_a_plain_decision_loads_no_slow_library():
+    code = (
+        "import sys, bayesroc as br; str(br.decide(br.fit([0, 1], [0, 1]), 'youden')); "
+        "print({'pymc', 'matplotlib', 'sklearn', 'scipy.stats'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
 def test_float32_score_equal_to_the_threshold_is_flagged():
     labels, scores = [0, 1, 1], np.float32([0.1, 0.7, 0.9])
     assert br.rates(br.fit(labels, scores, prior="haldane"), 0.7).loc["tpr", "mean"] == 1

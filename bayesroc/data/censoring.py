@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import chdtrc, ndtri
-from scipy.stats import rankdata
 
 from bayesroc._types import Array
 
@@ -67,7 +67,7 @@ class Strata:
 
     def __init__(self, score: Array, time: Array, censored: Array, weight: Array) -> None:
         self.time, self.censored, self.weight = time, censored, weight
-        rank = rankdata(score)
+        rank = _ranks(score)
         steps = self._steps(np.unique(time[censored]))
         centres = self._centres(rank, steps)
         self.stranded = np.zeros(len(rank), dtype=bool)
@@ -153,12 +153,17 @@ def _expected(time: Array, censored: Array) -> Array:
     return np.asarray(np.r_[0, (lost / at_risk).cumsum()][outlasted])
 
 
+def _ranks(values: Array) -> Array:
+    # scipy.stats would add half a second to every command's start.
+    return np.asarray(pd.Series(values).rank())
+
+
 def _breaks(rank: Array, time: Array, censored: Array, depth: int) -> Iterator[float]:
     """The sorted ranks on either side of each step in censoring, the clearest first."""
     if not depth or len(rank) < 2 * _LEAST or not censored.any():
         return
     # A smooth trend is fitted first, since the usual strata can follow that.
-    z = ndtri((rankdata(rank) - 0.5) / len(rank))
+    z = ndtri((_ranks(rank) - 0.5) / len(rank))
     terms, expected = np.c_[np.ones(len(z)), z], _expected(time, censored)
     for _ in range(6):
         inverse = np.linalg.pinv(terms.T * expected @ terms, 1e-9, hermitian=True)

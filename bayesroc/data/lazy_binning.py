@@ -156,7 +156,7 @@ def _key(bits: int | None) -> Any:
     score = nw.col("s")
     if bits is None:
         return score
-    size = ((score.abs().clip(lower_bound=1e-300).log() + 700.0) * float(2**bits)).floor()
+    size = (((score.abs() + 1e-300).log() + 700.0) * float(2**bits)).floor()
     return size.cast(nw.Int64) * ((score > 0).cast(nw.Int64) * 2 - 1)
 
 

@@ -137,7 +137,8 @@ class _Spool:
         self.rows += int(kept.sum())
         self.omitted += int(np.count_nonzero(~batch.complete))
         self.float32 &= score.dtype == np.float32
-        columns = {"y": batch.labels[kept].astype(np.int16), "s": score[kept].astype(float)}
+        oriented = score[kept].astype(float) * (1 if self.higher_is_positive else -1) + 0.0
+        columns = {"y": batch.labels[kept].astype(np.int16), "s": oriented}
         for short, name in (("w", "sample_weight"), ("a", "amount")):
             if name in batch.extras:
                 columns[short] = batch.extras[name][kept].astype(float)
@@ -160,18 +161,15 @@ class _Spool:
         check_rows_left("FILE", self.read, self.rows)
         if positive in self.largest_amounts:
             check_largest_amount(self.largest_amounts[positive])
-        sign, passes = 1.0 if self.higher_is_positive else -1.0, count(1)
+        passes = count(1)
 
         def parts() -> Iterator[Any]:
             self.scratch.seek(0)
             with progress(f"Counting, pass {next(passes)}", self.rows, " rows") as bar:
                 for batch in pa.ipc.open_stream(self.scratch):
-                    part = nw.from_native(pa.table(batch)).lazy()
-                    yield part.with_columns(
-                        y=(nw.col("y") == positive).cast(nw.Int8)
-                        + (nw.col("y") == NO_LABEL).cast(nw.Int8) * 2,
-                        s=nw.col("s") * sign + 0.0,
-                    )
+                    codes = batch["y"].to_numpy()
+                    y = (codes == positive) + (codes == NO_LABEL) * np.int8(2)
+                    yield nw.from_native(pa.table(batch).set_column(0, "y", [y])).lazy()
                     bar.update(len(batch))
 
         return count_parts(
