@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import bayesroc as br
-from bayesroc.cli.options import Options, Parsed, policy_from, reading_options, source_from
+from bayesroc.cli.inputs import policy_from, source_from
+from bayesroc.cli.options import Options, Parsed, reading_options
 from bayesroc.cli.output import rows_target, write_rows
 
 if TYPE_CHECKING:

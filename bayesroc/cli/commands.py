@@ -7,6 +7,16 @@ from typing import Any
 import click
 
 import bayesroc as br
+from bayesroc.cli.inputs import (
+    cases_from,
+    decide_options_from,
+    payoff_from,
+    policy_from,
+    posterior_from,
+    progress_on_stderr,
+    settings_from,
+    threshold_from,
+)
 from bayesroc.cli.options import (
     NAME,
     NUMBER,
@@ -16,26 +26,18 @@ from bayesroc.cli.options import (
     Options,
     action_options,
     case_options,
-    cases_from,
     csv_option,
     data_options,
-    decide_options_from,
     file_options,
     joint_options,
     limit_options,
     list_of,
     model_options,
     output_options,
-    payoff_from,
     payoff_options,
-    policy_from,
     policy_option,
-    posterior_from,
-    progress_on_stderr,
     report_option,
     rule_options,
-    settings_from,
-    threshold_from,
 )
 from bayesroc.cli.output import Program, show, warn, write_csv, write_page, write_policy
 

@@ -7,15 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import bayesroc as br
+from bayesroc.cli.inputs import case_file, decide_options_from, payoff_from, posterior_from
 from bayesroc.cli.options import (
     Options,
     action_list_option,
     aim_options,
-    case_file,
-    decide_options_from,
     orientation_options,
-    payoff_from,
-    posterior_from,
     reading_options,
     unlabelled_options,
 )

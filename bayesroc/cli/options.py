@@ -1,18 +1,13 @@
-"""Options that several commands share: how they are typed, and the objects that they stand for."""
+"""Options that several commands share, and how they are typed."""
 
 import re
-import sys
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, redirect_stdout
-from dataclasses import replace
-from itertools import chain
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import click
 
 import bayesroc as br
-from bayesroc.options import DEFAULT_CI_PROB, FORMATS, MODELS, SAMPLERS, check_combination
+from bayesroc.options import DEFAULT_CI_PROB, FORMATS, MODELS, SAMPLERS
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -72,10 +67,6 @@ def _action(text: str) -> Any:
     positive, negative = map(COST.parse, utilities.split(","))
     return br.Action(name, positive=positive, negative=negative)
 
-
-if TYPE_CHECKING:
-    from bayesroc.files.cases import CaseFile
-    from bayesroc.files.header import Source
 
 Command = Callable[..., None]
 Options = dict[str, Any]
@@ -268,185 +259,3 @@ report_option = click.option(
 csv_option = click.option(
     "--csv", type=click.Path(dir_okay=False), help="Also write the table to this CSV file."
 )
-
-
-def payoff_from(options: Options, needed: bool = True) -> Any:
-    def given(*names: str) -> Options:
-        return {name: options[name] for name in names if options.get(name) not in (None, ())}
-
-    payoff: Any
-    needed = needed and not given("sensitivity", "specificity")
-    match list(given("cost_fp", "cost_fn", "eer", "alarm_costs", "maximize", "actions")):
-        case ["actions"]:
-            payoff = list(options["actions"])
-        case ["cost_fp", "cost_fn"]:
-            payoff = br.Payoff.from_costs(
-                false_positive=options["cost_fp"], false_negative=options["cost_fn"]
-            )
-        case ["eer"]:
-            payoff = br.Payoff.from_eer(options["eer"])
-        case ["cost_fn", "alarm_costs"]:
-            payoff = br.escalating_alarms(
-                false_alarms=options["alarm_costs"], false_negative=options["cost_fn"]
-            )
-        case ["maximize"]:
-            payoff = options["maximize"]
-        case [] if not needed:
-            payoff = None
-        case _:
-            raise click.UsageError(
-                "Give one of: --cost-fp and --cost-fn; --eer; --alarm-costs and --cost-fn; "
-                "--maximize" + "; --action" * ("actions" in options) + "."
-            )
-    if team := given("capacity", "overflow_cost", "step_cost"):
-        if "capacity" not in team or not isinstance(payoff, br.Payoff):
-            raise click.UsageError(
-                "--capacity goes with --overflow-cost or --step-cost, and two costs or --eer."
-            )
-        return br.review_capacity(payoff, **team)
-    return payoff
-
-
-def decide_options_from(options: Options) -> Options:
-    """The keywords of `decide` that were given."""
-    names = ("quantile", "max_loss", "loss_probability", "joint_probability")
-    found = {
-        name: options.get(name) for name in (*names, "sensitivity", "specificity", "probability")
-    }
-    joint = (options.get(name, ()) for name in ("overall_at_most", "overall_at_least", "max_gap"))
-    found["joint"] = tuple(chain(*joint)) or None
-    if found["joint"] and options["groups"] is None:
-        raise click.UsageError("--overall-at-most, --overall-at-least and --max-gap need --groups.")
-    found["constraints"] = (*options.get("at_most", ()), *options.get("at_least", ())) or None
-    return {name: value for name, value in found.items() if value is not None}
-
-
-def progress_on_stderr() -> AbstractContextManager[Any]:
-    """PyMC draws its progress bar on standard output, which is kept for the result."""
-    return redirect_stdout(sys.stderr)
-
-
-def settings_from(options: Options) -> Options:
-    """The keywords of `fit_counts` that were given."""
-    found = {
-        name: options.get(name) for name in ("model", "prior", "prevalence", "sampler", "draws")
-    }
-    return {
-        name: value
-        for name, value in (found | {"rng": options["seed"]}).items()
-        if value is not None
-    }
-
-
-def source_from(options: Options) -> "Source":
-    from bayesroc.files.header import Source
-
-    names = ("file", "encoding", "sheet", "decimal", "format", "no_header", "quotes")
-    return Source(*(options[name] for name in names))
-
-
-def _check_outcome(options: Options) -> None:
-    def given(*names: str) -> list[bool]:
-        return [options.get(name) is not None for name in names]
-
-    if not any(given("time", "event", "horizon", "cause")):
-        if options["label"] is None:
-            raise click.UsageError("Missing option '--label'; or --time, --event and --horizon.")
-    elif not all(given("time", "event", "horizon")) or any(given("label", "pos_label")):
-        raise click.UsageError(
-            "--time, --event and --horizon go together, and take the place of --label. So does "
-            "--cause of --pos-label."
-        )
-
-
-def case_file(
-    options: Options,
-    scores: Sequence[str],
-    classes: Sequence[str] | None = None,
-    label_needed: bool = True,
-) -> "CaseFile":
-    from bayesroc.data.cases import ID_COLUMNS, NUMBER_COLUMNS
-    from bayesroc.files.cases import CaseFile
-    from bayesroc.files.header import Source
-
-    _check_outcome(options)
-    extras = {
-        name: options[name] for name in NUMBER_COLUMNS + ID_COLUMNS if options.get(name) is not None
-    }
-    filled, others = [*map(Source, options.get("filled", ()))], options.get("unlabelled")
-    check_combination(*extras, *["unlabelled"] * (unlabelled := others is not None or bool(filled)))
-    if options.get("clip_amounts") and "amount" not in extras:
-        raise click.UsageError("--clip-amounts needs --amount.")
-    source = source_from(options)
-    if others:
-        if not (Path(others).is_file() or Path(others).is_dir()):
-            raise click.UsageError(f"--unlabelled needs a saved file or none; got {others!r}.")
-        # The options of reading describe a format, so they hold for another file of that format.
-        alike = Path(others).suffixes == Path(source.path).suffixes
-        others = replace(source, path=others) if alike else Source(others)
-    return CaseFile(
-        source,
-        options["label"],
-        scores,
-        extras,
-        options["nan_policy"],
-        classes,
-        options["pos_label"],
-        bool(options.get("clip_amounts")),
-        unlabelled=unlabelled,
-        others=others or None,
-        filled=filled,
-        label_needed=label_needed and not filled,
-        detection_limit=options.get("detection_limit"),
-    )
-
-
-def cases_from(
-    options: Options, scores: Sequence[str], classes: Sequence[str] | None = None
-) -> tuple[Any, Options, Options]:
-    """The file's labels, its scores by column, and the keywords of `fit` that concern the cases."""
-    file = case_file(options, scores, classes)
-    labels, by_column, cases = file.gather(file.batches())
-    cases |= {name: options[name] for name in ("higher_is_positive", "nan_policy")}
-    if classes is None:  # by name, for the printout
-        cases["pos_label"], names = file.positive_class, dict(enumerate(file.labels.values()))
-        return [names.get(code) for code in labels.tolist()], by_column, cases
-    if options["pos_label"] is not None:
-        cases["pos_label"] = options["pos_label"]  # for the library to refuse
-    return labels, by_column, cases
-
-
-def posterior_from(options: Options, label_needed: bool = True) -> "br.Posterior":
-    from bayesroc.files.counting import count_file, count_timed_file
-
-    file = case_file(options, [options["score"]], label_needed=label_needed)
-    policy = options.get("rule") and policy_from(options["rule"])
-    if policy and policy.groups and options["groups"] is None:
-        raise click.UsageError("--policy has thresholds by group, so give --groups.")
-    asked = () if not policy or policy.odds else policy.thresholds
-    asked = [*chain(*asked.values())] if isinstance(asked, dict) else asked
-    if "time" in file.extras:
-        outcome = options["horizon"], 1 if options["cause"] is None else options["cause"]
-        counts = count_timed_file(file, options["higher_is_positive"], asked, *outcome)
-    else:
-        counts = count_file(file, options["higher_is_positive"], asked)
-    with progress_on_stderr():
-        return br.fit_counts(counts, **settings_from(options))
-
-
-def policy_from(path: str) -> "br.Policy":
-    try:
-        return br.Policy.from_json(Path(path).read_bytes())
-    except (br.InputError, OSError) as error:
-        raise click.ClickException(f"could not read the RULE {path!r}: {error}") from error
-
-
-def threshold_from(options: Options, posterior: "br.Posterior") -> Any:
-    """The rule in use, if one was given."""
-    if options["rule"] is not None:
-        if options["threshold"] is not None:
-            raise click.UsageError("Give --threshold or --policy, not both.")
-        return policy_from(options["rule"])
-    if (typed := options["threshold"]) is None or (posterior.counts and posterior.counts.levels):
-        return typed
-    return NUMBER.convert(typed, None, click.get_current_context())

@@ -13,7 +13,8 @@ from typing import Any
 import click
 
 import bayesroc as br
-from bayesroc.cli.options import Options, decide_options_from
+from bayesroc.cli.inputs import decide_options_from
+from bayesroc.cli.options import Options
 
 # The library's messages name its arguments; the command's user typed flags.
 _FLAGS = {

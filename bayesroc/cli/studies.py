@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import bayesroc as br
+from bayesroc.cli.inputs import payoff_from, progress_on_stderr, source_from
 from bayesroc.cli.options import (
     COST,
     Parsed,
@@ -14,11 +15,8 @@ from bayesroc.cli.options import (
     csv_option,
     list_of,
     output_options,
-    payoff_from,
-    progress_on_stderr,
     reading_options,
     report_option,
-    source_from,
 )
 from bayesroc.cli.output import show, write_csv, write_figure, write_page
 from bayesroc.options import DEFAULT_MODEL, UNGROUPED_MODELS
