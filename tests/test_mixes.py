@@ -128,15 +128,16 @@ def test_smooth_rivals_are_paired():
 
 @pytest.mark.parametrize("model", MODELS)
 def test_more_copies_of_rows_are_worth_what_the_rows_are(model):
-    plain = br.fit(Y, S, model=model, rng=0)
-    copied = br.fit(Y.repeat(4), S.repeat(4), clusters=np.arange(600).repeat(4), model=model, rng=0)
-    # Each is compared with its own ceiling: the two fits estimate their variances differently.
-    shares = [
-        br.sensitivity.value_of_data(posterior, "youden", [rows])["evsi"].item()
-        / br.decide(posterior, "youden").expected_regret
-        for posterior, rows in ((plain, 600), (copied, 2400))
-    ]
-    assert shares[1] == pytest.approx(shares[0], rel=0.2)
+    def share(copies, seed):
+        clusters = None if copies == 1 else np.arange(600).repeat(copies)
+        fit = br.fit(Y.repeat(copies), S.repeat(copies), clusters=clusters, model=model, rng=seed)
+        # Each is compared with its own ceiling: the two fits estimate their variances differently.
+        value = br.sensitivity.value_of_data(fit, "youden", [600 * copies])["evsi"].item()
+        return value / br.decide(fit, "youden").expected_regret
+
+    # One seed's ratio has a Monte Carlo error of 9%.
+    plain, copied = (np.mean([share(copies, seed) for seed in range(4)]) for copies in (1, 4))
+    assert copied == pytest.approx(plain, rel=0.2)
 
 
 @pytest.mark.parametrize("model", MODELS)

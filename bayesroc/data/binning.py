@@ -138,7 +138,7 @@ def round_numbers(scores: Array) -> Array:
     # Every number from 1.0, 1.5 ... 9.5 in the decades that the scores fill best.
     decades = np.sign(scores) * 10 ** np.floor(np.log10(np.abs(scores)))
     values, hits = np.unique(decades, return_counts=True)
-    halves = np.outer(values[np.argsort(-hits)[:3]], np.arange(1, 10.5, 0.5)).ravel()
+    halves = np.outer(values[np.argsort(-hits, kind="stable")[:3]], np.arange(1, 10.5, 0.5)).ravel()
     return np.array([0.0, *(float(f"{score:.2g}") for score in np.r_[scores, halves])])
 
 

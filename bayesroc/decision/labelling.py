@@ -76,7 +76,7 @@ def cases_to_label(
         raise InputError(f"n must be at most the {len(free):,} cases left to label; got {n:,}")
     if not len(free):
         return free
-    order = free[np.argsort(values[free])]
+    order = free[np.argsort(values[free], kind="stable")]
     ranked = values[order]
     if fit is None:
         guesses = np.searchsorted(ranked, _claimed_thresholds(payoff, ranked)) / len(ranked)

@@ -7,6 +7,7 @@ import numpy as np
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.models.curves import Curves
+from bayesroc.models.matrices import positive_power
 from bayesroc.models.outcomes import Outcomes
 
 MOST_SIMULATIONS = 4000
@@ -32,6 +33,7 @@ def linear_forecast(
     seen = _stacked(curves.in_sample.outcomes(slice(None), slice(None)), observed)
     unit = np.maximum(np.linalg.norm(root, axis=0), 1e-300)
     root, seen = root / unit, (seen - seen.mean(axis=0)) / unit
+    root = positive_power(root.T @ root, 0.5)
     errors = fixed_rng("new cases").standard_normal((len(seen), len(root))) @ root
     truth, mean = _truth_and_mean(curves, positions)
     covariance, noise, cross = seen.T @ seen, root.T @ root * len(seen), seen.T @ (truth - mean)
@@ -108,4 +110,4 @@ def _sampling_noise(
         typical = positives * (curves.bin_amount[:, None] * flags - mean.caught[positions])
         spread = positives * np.sqrt((squares - curves.bin_amount**2).clip(0))[:, None] * flags
         root = np.c_[np.r_[root, 0 * root[: len(flags)]], np.r_[0 * flags, typical, spread] / p]
-    return np.asarray(np.linalg.qr(root, mode="r"))
+    return np.asarray(root)

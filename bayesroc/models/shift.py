@@ -11,6 +11,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import chdtrc, logsumexp, ndtri, softmax
 
 from bayesroc._types import Array
+from bayesroc.models.matrices import positive_power, signed
 from bayesroc.models.smooth.family import Family
 
 # (sd of a, size of g, weight): nothing moved; the classes; the scores; both.
@@ -50,7 +51,7 @@ def shifted(
     mean, weights = log_odds.mean(axis=0), cases / cases.sum() + 1 / len(cases)
     some = np.searchsorted(weights.cumsum(), (np.arange(60) + 0.5) / 60 * weights.sum())
     factors = np.linalg.svd((log_odds - mean)[:, some], full_matrices=False)[0][:, :_COMPONENTS]
-    factors = factors * np.sqrt(len(factors))  # standard, and independent
+    factors = signed(factors) * np.sqrt(len(factors))  # standard, and independent
     loadings = (log_odds - mean).T @ factors / len(factors)
 
     # For each a: what is left for g to explain, its covariance, and that with the factors.
@@ -84,10 +85,9 @@ def shifted(
         variance = (given - centre).T * chance @ (given - centre)
         known = np.tensordot(chance, cross @ inverse @ cross.swapaxes(1, 2), 1)
         variance[:-1, :-1] += np.eye(len(known)) - known
-        values, vectors = np.linalg.eigh(variance)
         basis = np.c_[loadings, np.ones(len(mean))]
-        offset, columns = mean + basis @ centre, basis @ (vectors * np.sqrt(values.clip(0)))
-        centres.append(offset + rng.standard_normal((len(factors), len(values))) @ columns.T)
+        offset, columns = mean + basis @ centre, basis @ positive_power(variance, 0.5)
+        centres.append(offset + rng.standard_normal((len(factors), len(centre))) @ columns.T)
         for level, bend, share in _DRIFTS:
             own = np.c_[columns, level * levels, bend * drifts]
             curves.append((np.log(weight * share) + logsumexp(evidence), offset, own))

@@ -13,6 +13,7 @@ from scipy.special import logit, ndtr, ndtri
 
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
+from bayesroc.models.matrices import signed
 
 _INTERCEPT_SD, _UNDETECTED_SD = 3.0, 1.5
 # (slope, its sd, size of the bends, weight). Slopes are in log-odds per standard deviation of the
@@ -197,6 +198,4 @@ class _Builder:
         hinges = np.c_[hinges, np.zeros((len(x), steps))]
         hinges -= line @ np.linalg.lstsq(line * root, hinges * root)[0]
         directions = np.linalg.eigh(hinges.T @ hinges)[1][:, : -steps - 1 : -1]
-        bends = hinges @ directions
-        # An eigenvector's sign can turn on the last bit of a score, and the fixed draws with it.
-        return np.asarray(bends * np.sign(np.arange(1, len(x) + 1) ** 2.0 @ bends**3))
+        return signed(hinges @ directions)

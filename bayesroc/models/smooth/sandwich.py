@@ -12,6 +12,7 @@ from scipy.special import expit
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.design import Design
+from bayesroc.models.matrices import positive_power
 from bayesroc.models.smooth.inference import Regression
 
 _WAVES, _BROAD_WAVES = 10, 3
@@ -72,7 +73,7 @@ def clustering(design: Design, risk: Array, cases: Array, by_row: Array) -> Clus
     )
     waves, excess = waves[:, :_BROAD_WAVES], (between - fine * within)[:_BROAD_WAVES, :_BROAD_WAVES]
     inverse = np.linalg.pinv((waves.T * information) @ waves, 1e-8, hermitian=True)
-    return Clustering(max(broad, fine), fine, waves @ inverse @ _clipped(excess, 0.5))
+    return Clustering(max(broad, fine), fine, waves @ inverse @ positive_power(excess, 0.5))
 
 
 def newton_draws(
@@ -97,16 +98,10 @@ def newton_draws(
         whitened = regression.family.columns[curve] @ root
         variance = regression.cases * risk * (1 - risk)
         by_unit = (units[0] - risk * units[1]) @ whitened
-        shortfall = _clipped((whitened.T * variance) @ whitened - by_unit.T @ by_unit, 1)
-        noise = coefficients[rows] @ _clipped(root[:, :own] @ root[:own] + shortfall, 0.5)
+        shortfall = positive_power((whitened.T * variance) @ whitened - by_unit.T @ by_unit, 1)
+        noise = coefficients[rows] @ positive_power(root[:, :own] @ root[:own] + shortfall, 0.5)
         step = (drawn[0, rows] - risk * drawn[1, rows]) @ whitened - by_unit.sum(axis=0)
         # The posterior is skewed where a class is rare, so its mean lies off the mode.
         skew = -(variance * (1 - 2 * risk) * (whitened**2).sum(axis=1)) @ whitened / 2
         coefficients[rows] = mode + (step + noise + skew) @ root
     return regression.kept[slots], coefficients[:, :own]
-
-
-def _clipped(symmetric: Array, power: float) -> Array:
-    """A power of the matrix's positive part."""
-    values, vectors = np.linalg.eigh(symmetric)
-    return np.asarray((vectors * values.clip(0) ** power) @ vectors.T)
