@@ -49,6 +49,7 @@ def test_each_kind_of_shift_is_told_apart():
 
 
 @pytest.mark.parametrize("draw", [lambda n, seed: binormal(n, 0.45, seed=seed), scores_moved])
+@pytest.mark.slow
 def test_a_few_labels_go_further_than_alone(draw):
     truth, rows = draw(400_000, 0)[0].mean(), []
     for seed in range(15):

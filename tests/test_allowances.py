@@ -13,6 +13,7 @@ def assert_covers(hits, level=0.95):
     assert np.mean(hits) > level - 3 * np.sqrt(level * (1 - level) / len(hits))
 
 
+@pytest.mark.slow
 def test_an_unseen_case_moves_the_optimum_of_a_step_curve():
     best, hits = 1.25 + np.log(7 / 3) / 2.5, []
     for seed in range(200):
@@ -31,6 +32,7 @@ def test_unseen_cases_keep_implied_eer_off_zero_and_infinity():
     assert_covers(hits)
 
 
+@pytest.mark.slow
 def test_the_counts_back_up_a_smooth_curve_that_misses_a_bend():
     hits = []
     for seed in range(60):
@@ -43,6 +45,7 @@ def test_the_counts_back_up_a_smooth_curve_that_misses_a_bend():
     assert_covers(hits)
 
 
+@pytest.mark.slow
 def test_few_clusters_widen_an_interval_as_students_t_does():
     cluster, hits = np.arange(8).repeat(60), []
     for seed in range(300):

@@ -33,8 +33,8 @@ EXPECTED = {
 }
 MANUAL = runpy.run_path(str(ROOT / "docs/execute.py"))
 PAGES = [
-    page
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    pytest.param(page, marks=[pytest.mark.slow] if page.stem.startswith("tutorial") else [])
+    for page in sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
     if "```python" in page.read_text("utf-8")
 ]
 NUMBER = re.compile(r"-?\d[\d,]*\.?\d*(?:e[-+]?\d+)?")
@@ -49,7 +49,7 @@ def test_example(script, capsys, tmp_path, monkeypatch):
         assert figure in output
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda path: path.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_page_shows_what_its_code_prints(page, tmp_path):
     shown = page.read_text("utf-8")
     fresh = MANUAL["executed"](shown, tmp_path)

@@ -84,6 +84,7 @@ def test_smooth_groups_pool_as_far_as_they_agree():
     ).all()
 
 
+@pytest.mark.slow
 def test_smooth_groups_rates_are_calibrated():
     grid, weights = np.linspace(-6, 6, 1201), stats.norm.pdf(np.linspace(-6, 6, 1201))
     ranks = []
@@ -147,6 +148,7 @@ def test_an_outside_prevalence_moves_every_groups_odds_alike(model):
         },
     ],
 )
+@pytest.mark.slow
 def test_small_and_one_class_groups_work_and_survive_a_file(model, options, tmp_path):
     groups = np.where(np.arange(1200) < 2, 3, np.where(~Y & (np.arange(1200) < 40), 4, G))
     groups[np.flatnonzero(Y)[-3:]] = 5
@@ -183,6 +185,7 @@ def best_of_all(problem):
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("joint", JOINT)
+@pytest.mark.slow
 def test_the_joint_choice_is_the_best_of_all(model, joint, monkeypatch):
     posterior = br.fit(Y, (5 * S).round(), groups=G, model=model, draws=250, rng=0)
     problem = group_problem(posterior, EVEN, {"joint": joint})
@@ -229,6 +232,7 @@ def test_a_gap_in_use_has_its_melded_beta_probability():
     assert verdict.probability == pytest.approx(expected, abs=4 * np.sqrt(0.25 / 4000))
 
 
+@pytest.mark.slow
 def test_a_gap_that_the_data_cannot_show_names_one_that_they_can():
     posterior = br.fit(Y, S, groups=G, draws=250, rng=0)
     with pytest.raises(br.InputError, match=r"can show a gap in tpr of (0\.\d+),") as refusal:
@@ -342,6 +346,7 @@ def test_separate_weighted_fits_need_shares():
         br.decide_each(fits, "youden", joint=[br.AtMost("share_flagged", 0.5)])
 
 
+@pytest.mark.slow
 def test_a_group_in_which_the_score_fails_is_not_pulled_to_the_rest():
     rng, errors = np.random.default_rng(0), []
     group = np.arange(11_000) % 11

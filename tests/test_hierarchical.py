@@ -103,6 +103,7 @@ def test_it_saves_and_reports(sites, tmp_path):
     assert "One threshold for all 10 groups" in (tmp_path / "page.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_large_studies_give_their_own_mean_and_correlation():
     rng = np.random.default_rng(0)
     logits = rng.multivariate_normal([1.5, -1.5], [[0.6, 0.3], [0.3, 0.3]], 40)

@@ -62,6 +62,7 @@ def test_a_stretch_without_labels_gets_some():
     assert (chosen(100, known, payoff=PAYOFF) < 0).mean() > 0.15
 
 
+@pytest.mark.slow
 def test_chosen_labels_lose_less_than_random_ones():
     def regret(posterior):
         at = np.array([BEST, br.decide(posterior, PAYOFF).threshold])

@@ -58,6 +58,7 @@ def outcome(posterior, deciding):
 
 
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.slow
 def test_each_mix_is_finite_mirrors_and_survives_a_file(seed, tmp_path):
     labels, scores, fitting, deciding = random_mix(seed)
     posterior = br.fit(labels, scores, **fitting)
@@ -127,6 +128,7 @@ def test_smooth_rivals_are_paired():
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_more_copies_of_rows_are_worth_what_the_rows_are(model):
     def share(copies, seed):
         clusters = None if copies == 1 else np.arange(600).repeat(copies)

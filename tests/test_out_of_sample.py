@@ -30,6 +30,7 @@ def errors_and_hits(model, repeats, rows=1):
 
 
 @pytest.mark.parametrize(("repeats", "rows"), [(250, 1), (100, 4)])
+@pytest.mark.slow
 def test_the_flattery_is_taken_off_and_the_intervals_cover(repeats, rows):
     errors, hits = errors_and_hits("beta-binomial", repeats, rows)
     # Uncorrected, the gain is 0.035 too high: 8 of these errors for the smaller study.

@@ -39,6 +39,7 @@ def test_discrete_scores_give_the_begg_and_greenes_correction():
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_recall_is_covered_when_mostly_flagged_cases_have_labels(model):
     tables = [
         br.rates(fitted(*flagged_and_some(0.05, 2000, seed), model=model, draws=100), 1.5).loc[
@@ -73,6 +74,7 @@ def test_a_cap_on_the_share_uses_all_the_scores(model):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_groups_count_by_their_cases_and_not_their_labels(model):
     rng = np.random.default_rng(0)
     groups = np.repeat(["few", "many"], [1000, 9000])
@@ -185,6 +187,7 @@ def test_a_group_whose_flagged_cases_have_no_labels_promises_no_precision(model)
     assert not br.audit(fitted(y, s, known, groups, model=model), 1.5, constraints=limit).passed
 
 
+@pytest.mark.slow
 def test_thin_labels_leave_room_for_positives_that_the_curve_does_not_expect():
     # A calibrated probability, but for some positives that it misses altogether.
     covered = 0
