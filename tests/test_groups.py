@@ -148,7 +148,6 @@ def test_an_outside_prevalence_moves_every_groups_odds_alike(model):
         },
     ],
 )
-@pytest.mark.slow
 def test_small_and_one_class_groups_work_and_survive_a_file(model, options, tmp_path):
     groups = np.where(np.arange(1200) < 2, 3, np.where(~Y & (np.arange(1200) < 40), 4, G))
     groups[np.flatnonzero(Y)[-3:]] = 5
@@ -185,7 +184,6 @@ def best_of_all(problem):
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("joint", JOINT)
-@pytest.mark.slow
 def test_the_joint_choice_is_the_best_of_all(model, joint, monkeypatch):
     posterior = br.fit(Y, (5 * S).round(), groups=G, model=model, draws=250, rng=0)
     problem = group_problem(posterior, EVEN, {"joint": joint})
@@ -232,7 +230,6 @@ def test_a_gap_in_use_has_its_melded_beta_probability():
     assert verdict.probability == pytest.approx(expected, abs=4 * np.sqrt(0.25 / 4000))
 
 
-@pytest.mark.slow
 def test_a_gap_that_the_data_cannot_show_names_one_that_they_can():
     posterior = br.fit(Y, S, groups=G, draws=250, rng=0)
     with pytest.raises(br.InputError, match=r"can show a gap in tpr of (0\.\d+),") as refusal:

@@ -58,7 +58,6 @@ def outcome(posterior, deciding):
 
 
 @pytest.mark.parametrize("seed", range(60))
-@pytest.mark.slow
 def test_each_mix_is_finite_mirrors_and_survives_a_file(seed, tmp_path):
     labels, scores, fitting, deciding = random_mix(seed)
     posterior = br.fit(labels, scores, **fitting)

@@ -213,7 +213,6 @@ def test_no_weight_crosses_a_step_in_censoring():
     assert (counts.tp + counts.fp)[1] == pytest.approx((score >= 0.3).sum(), abs=25)
 
 
-@pytest.mark.slow
 def test_groups_that_are_censored_alike_change_no_overall_figure(tmp_path):
     time, event, score = np.tile(followed(300, lean=0.5), 10)
     options = {"thresholds": [0.3], **QUICK}

@@ -74,7 +74,6 @@ def test_a_cap_on_the_share_uses_all_the_scores(model):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.slow
 def test_groups_count_by_their_cases_and_not_their_labels(model):
     rng = np.random.default_rng(0)
     groups = np.repeat(["few", "many"], [1000, 9000])
