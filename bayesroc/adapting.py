@@ -60,7 +60,7 @@ def adapt(
     >>> import bayesroc as br
     >>> bank = br.datasets.load_bank_marketing()
     >>> old, new = bank[:1000], bank[1000:]
-    >>> posterior = br.fit(old["label"], old["score"], model="smooth", rng=0)
+    >>> posterior = br.fit(old["label"], old["score"], rng=0)
     >>> now = br.adapt(posterior, new["score"][50:], new["label"][:50], new["score"][:50])
     >>> now.shift.scores_shifted
     False

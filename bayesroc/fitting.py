@@ -18,7 +18,7 @@ def fit(
     y_true: Any,
     y_score: Any,
     *,
-    model: str = "beta-binomial",
+    model: str = "auto",
     prior: str | Beta | Prior = "laplace",
     prevalence: float | Beta | None = None,
     pos_label: Any = None,
@@ -46,13 +46,13 @@ def fit(
         The true classes.
     y_score : array-like of shape (n,)
         Numbers on any scale, or ordered categories. A case is flagged when ``score >= threshold``.
-    model : {"beta-binomial", "smooth", "hierarchical"}
-        The first assumes nothing about the curve. The second shares strength between neighbouring
-        thresholds, and so chooses better ones from a small test set. The third describes a new
-        group, from known `groups`.
+    model : {"auto", "beta-binomial", "smooth", "hierarchical"}
+        With "auto", what one threshold does comes from its counts, and which threshold is best
+        from a curve of risk through them. "beta-binomial" takes both from the counts, and "smooth"
+        both from the curve. "hierarchical" describes a new group, from known `groups`.
     prior : {"laplace", "jeffreys", "haldane"}, Beta or Prior
         Beta(1, 1), Beta(1/2, 1/2) or Beta(0, 0) on each rate and on prevalence, or your own.
-        For the smooth model it must be one of the names, and is the prior on the share flagged.
+        With "haldane" or your own, "auto" is the plain Beta-binomial. For the smooth model it must be one of the names, and is the prior on the share flagged.
     prevalence : float or Beta, optional
         The share of positives in production, if the test set was not sampled like it. It
         replaces the test set's share. With `groups`, each one's odds move by the same factor; for
@@ -75,7 +75,7 @@ def fit(
         their place, and no threshold falls among them.
     groups : array-like of shape (n,), optional
         Each row's site, market or month: from 2 to 200 groups, which get posteriors of their own.
-        The Beta-binomial keeps them apart, and the other models pool them as far as they agree.
+        Each has its own counts, and a curve of risk that follows the others' as far as they agree.
     clusters : array-like of shape (n,), optional
         Each row's subject or account. Rows that share one are drawn together.
     amount : array-like of shape (n,), optional
@@ -91,7 +91,7 @@ def fit(
         None is the model's fastest. The others go through PyMC, and add ArviZ's sampler groups.
     draws, chains : int
         Draws per chain, and chains. The draws may take up to 2 GiB, at 16 bytes for each draw
-        and threshold (64 through PyMC).
+        and threshold (64 through PyMC); those of "auto"'s curve take as much again.
     rng : int or numpy.random.Generator, optional
         Seeds the draws.
 
@@ -109,7 +109,7 @@ def fit(
     >>> import bayesroc as br
     >>> bank = br.datasets.load_bank_marketing()
     >>> br.fit(bank["label"], bank["score"], rng=0)
-    <Posterior: beta-binomial model, 4,000 draws at ... thresholds, ...>
+    <Posterior: auto model, 4,000 draws at ... thresholds, ...>
     """
     settings = as_settings(model, prior, prevalence, sampler, draws, chains, rng)
     counts = Counts.from_cases(
@@ -134,7 +134,7 @@ def fit(
 def fit_counts(
     counts: Counts,
     *,
-    model: str = "beta-binomial",
+    model: str = "auto",
     prior: str | Beta | Prior = "laplace",
     prevalence: float | Beta | None = None,
     sampler: str | None = None,
@@ -166,7 +166,7 @@ def fit_counts(
 
 
 def build_model(
-    counts: Counts, *, model: str = "beta-binomial", prior: str | Beta | Prior = "laplace"
+    counts: Counts, *, model: str = "auto", prior: str | Beta | Prior = "laplace"
 ) -> Any:
     """Build the unsampled PyMC model, to inspect or extend.
 
@@ -175,7 +175,8 @@ def build_model(
     counts : Counts
         From `Counts.from_cases`, for example.
     model, prior
-        As for `fit`.
+        As for `fit`. "auto" gives the model of its rates, which is the Beta-binomial; its curve
+        of risk is "smooth".
 
     Returns
     -------

@@ -35,7 +35,7 @@ def fit_classes(
     y_scores: Any,
     *,
     classes: Any = None,
-    model: str = "beta-binomial",
+    model: str = "auto",
     prior: str | Beta | Prior = "laplace",
     prevalence: Mapping[Any, float | Beta] | None = None,
     sampler: str | None = None,

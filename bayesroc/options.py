@@ -5,8 +5,8 @@ The command reads this to print its help, so it imports nothing slow.
 
 from bayesroc.errors import InputError
 
-DEFAULT_MODEL = "beta-binomial"
-UNGROUPED_MODELS = (DEFAULT_MODEL, "smooth")
+DEFAULT_MODEL = "auto"
+UNGROUPED_MODELS = (DEFAULT_MODEL, "beta-binomial", "smooth")
 MODELS = (*UNGROUPED_MODELS, "hierarchical")
 SAMPLERS = ("nuts", "nutpie")
 DEFAULT_CI_PROB = 0.95
@@ -37,7 +37,7 @@ CONFLICTS: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
     (
         _DESIGNS,
         _PYMC,
-        "a PyMC model's likelihood counts independent cases. Use model='smooth', with no sampler",
+        "a PyMC model's likelihood counts independent cases. Use the default model, with no sampler",
     ),
     (("time",), ("sample_weight",), "each row has its own follow-up. Repeat the rows instead"),
     (("time",), ("unlabelled",), "give such cases a time of 0 and an event of 0 instead"),
@@ -69,9 +69,9 @@ CONFLICTS: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
         ("sampler", "build_model"),
         "the other models draw their groups without PyMC",
     ),
-    (("sampler",), _models_but(DEFAULT_MODEL, "smooth", "hierarchical"), "it has no PyMC model"),
+    (("sampler",), _models_but(*UNGROUPED_MODELS, "hierarchical"), "it has no PyMC model"),
     (("a test set without groups",), (_HIERARCHICAL,), "it and groups must go together"),
-    (("amount",), (_HIERARCHICAL,), "it has no part for amounts. Use model='smooth'"),
+    (("amount",), (_HIERARCHICAL,), "it has no part for amounts. Leave out model"),
     (("amount",), ("build_model",), "amounts are drawn outside the PyMC model"),
     (("amount",), ("a payoff by name",), "a rate counts cases, whatever their amounts"),
     (("amount",), ("decision_curve",), "net benefit counts cases, whatever their amounts"),

@@ -20,7 +20,7 @@ def fit_survival(
     horizon: float,
     cause: int = 1,
     *,
-    model: str = "beta-binomial",
+    model: str = "auto",
     prior: str | Beta | Prior = "laplace",
     prevalence: float | Beta | None = None,
     higher_is_positive: bool = True,

@@ -17,6 +17,7 @@ from bayesroc.cli.options import (
     unlabelled_options,
 )
 from bayesroc.cli.output import rows_target, warn, write_rows
+from bayesroc.options import DEFAULT_MODEL, UNGROUPED_MODELS
 
 if TYPE_CHECKING:
     from bayesroc.files.cases import CaseFile
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 @orientation_options
 @aim_options
 @action_list_option
-@click.option("--model", type=click.Choice(["smooth", "beta-binomial"]), default="smooth")
+@click.option("--model", type=click.Choice(UNGROUPED_MODELS), default=DEFAULT_MODEL)
 @click.option("--seed", type=click.IntRange(min=0), help="Makes the choice repeatable.")
 @click.option("--price", type=float, help="Cost of a label, to say whether these are worth it.")
 @click.option("--volume", type=float, help="With --price: how many cases the rule will judge.")

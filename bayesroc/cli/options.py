@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import bayesroc as br
-from bayesroc.options import DEFAULT_CI_PROB, FORMATS, MODELS, SAMPLERS
+from bayesroc.options import DEFAULT_CI_PROB, DEFAULT_MODEL, FORMATS, MODELS, SAMPLERS
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -153,7 +153,7 @@ data_options = combine(
     unlabelled_options,
 )
 model_options = combine(
-    click.option("--model", type=click.Choice(list(MODELS)), default="beta-binomial"),
+    click.option("--model", type=click.Choice(list(MODELS)), default=DEFAULT_MODEL),
     click.option(
         "--prior", type=PRIOR, default="laplace", help="laplace, jeffreys, haldane or a Beta."
     ),

@@ -21,7 +21,7 @@ class SortedClass:
     def __init__(self, scores: Array, weights: Array | None = None) -> None:
         self.scores, self.cumulative = scores, None
         if weights is None:
-            _sort(scores)
+            scores.sort()
         else:
             order = scores.argsort(kind="stable" if (scores[1:] >= scores[:-1]).all() else None)
             self.scores, self.cumulative = scores[order], np.r_[0.0, weights[order].cumsum()]
@@ -125,11 +125,3 @@ def ordered(scores: Array, weights: Array | None) -> SortedClass | CelledClass:
 def _in_halves(function: Callable[[slice], Any], length: int) -> list[Array]:
     with ThreadPoolExecutor(2) as pool:  # NumPy works without the interpreter's lock
         return list(pool.map(function, (slice(length // 2), slice(length // 2, None))))
-
-
-def _sort(scores: Array) -> None:
-    """In place; a long array as two halves at once, since one class often has most of the rows."""
-    if len(scores) < _LONG:
-        return scores.sort()
-    scores.partition(len(scores) // 2)
-    _in_halves(lambda part: scores[part].sort(), len(scores))

@@ -38,7 +38,7 @@ def accuracy_table(
     table.loc["lr_positive":, "mean"] = rates["median"]
     table = table.rename(columns={"mean": "estimate"})
     table.loc["auc"] = "P(a positive outranks a negative)", *auc_estimate(fit, ci_prob)
-    if fit.curves.sample_prevalence is not None:
+    if fit.curves.outside_prevalence is not None:
         given = f" at a prevalence of {float(fit.curves.means.prevalence):.3g}"
         table.loc[["precision", "npv"], "meaning"] += given
     if (seen := observed_table(fit, fit.scale.locate(threshold).position)) is not None:

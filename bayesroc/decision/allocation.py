@@ -67,7 +67,7 @@ def allocation(fit: Fit, payoff: Any, constraints: Any, pool: Array) -> Allocati
     edges, labels = (np.interp(RANKS, ranks, own) for own in (pool, labels))
     # Single labels would make the gaps look random.
     labels = gaussian_filter1d(np.diff(labels) / _WIDTHS, _BLUR / _STEP / 2) * _WIDTHS
-    means = fit.curves.means
+    means = fit.chooser.curves.means
     positives, cases = (
         gaussian_filter1d(-np.diff(np.interp(RANKS, ranks, own)), _BLUR / _STEP)
         for own in (means.tp, means.tp + means.fp)
@@ -90,7 +90,7 @@ def _thresholds(
     """For each one: its problem, its limits, and its best position by draw, or -1 for none."""
     if are_actions(payoff):
         whole = TriageProblem(fit, as_actions(payoff), constraints=constraints)
-        positions, gains = whole.solve(fit.curves.take(slice(_DRAWS)))
+        positions, gains = whole.solve(fit.chooser.curves.take(slice(_DRAWS)))
         for index, step in enumerate(whole.steps):
             ends = [own for own in whole.limits if isinstance(own, EndLimit)]
             binding = [own.limit for own in ends if own.index == index]
@@ -101,7 +101,7 @@ def _thresholds(
     aims = [("tpr" if safe_side(own) >= 0 else "tnr", [own]) for own in limits]
     for aim, own in aims if payoff is None else [(payoff, list(limits))]:
         problem = Problem(fit, aim, constraints=own)
-        positions, gains, _ = problem.scan(fit.curves.take(slice(_DRAWS)))
+        positions, gains, _ = problem.scan(problem.curves.take(slice(_DRAWS)))
         yield problem, own, np.where(gains > -np.inf, positions, -1)
 
 
@@ -109,7 +109,7 @@ def _focus(
     problem: Problem, limits: Sequence[Constraint], best: Array, ranks: Array, noise: Array
 ) -> Array:
     """Around the best threshold; and, as far as a limit binds, over the cases in its rate."""
-    curves, rows = problem.fit.curves, slice(len(best))
+    curves, rows = problem.curves, slice(len(best))
     # Where no threshold meets the limits, the safe end comes closest.
     at = np.where(best >= 0, ranks[best], 0.5 + 0.48 * np.sign(sum(map(safe_side, limits))))
     free = problem.payoff.gain(curves.outcomes(rows, slice(None)), problem.values((rows, None)))

@@ -37,6 +37,7 @@ from bayesroc.decision.reliability import (
 from bayesroc.decision.rules import differences
 from bayesroc.decision.utility import NoPayoff, Objective, PayoffLike
 from bayesroc.errors import InputError, ReliabilityWarning, emit
+from bayesroc.models.base import Fit
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior, fit_of
 
@@ -70,8 +71,8 @@ class Audit(summary.Summarised):
     gain_from_switching : Estimate
         Per case, its loss against `best_threshold`. The interval shows if switching may not pay.
     probability_too_low, probability_too_high : float
-        That the true best threshold is a higher number, or a lower one. What is left is the
-        probability that it flags the same test cases. NaN for a side on which no case lies, if the
+        That the true best threshold is a higher number, or a lower one. On a coarse scale, what is
+        left is the probability that it is this one. NaN for a side on which no case lies, if the
         best may well be there.
     guarantees : tuple of named tuples of constraint, probability, binds, cost
         How sure each constraint is to hold at the audited threshold.
@@ -186,7 +187,7 @@ class Audit(summary.Summarised):
             ],
             notes=[
                 *(guarantee._replace(binds=False).words() for guarantee in self.guarantees),
-                summary.basis_words(problem.fit),
+                *summary.basis_lines(problem.fit),
                 summary.eer_note(problem.eer, amounts),
             ],
             warnings=self.warnings,
@@ -327,7 +328,7 @@ def _against_the_best(plain: Audit, place: Place, edges: list[Place]) -> Audit:
     holds = np.mean(most <= tolerated) >= problem.loss_probability
     within = [constraint.holds(fit.curves.at(place)) for constraint in problem.constraints]
     near = np.all([most <= tolerated, *within], axis=0).mean()
-    too_low, too_high, blind = _directions(problem, place)
+    too_low, too_high, blind = _directions(problem, place, plain.threshold)
     return replace(
         plain,
         best_threshold=problem.threshold,
@@ -342,11 +343,15 @@ def _against_the_best(plain: Audit, place: Place, edges: list[Place]) -> Audit:
     )
 
 
-def _directions(problem: Problem, place: Place) -> tuple[float, float, list[ReliabilityWarning]]:
+def _directions(problem: Problem, place: Place, threshold: float) -> tuple[float, float, list[ReliabilityWarning]]:
     """The chances that the best threshold is a higher number and a lower one."""
-    scale, ranks = problem.fit.scale, problem.fit.curves.threshold_ranks
+    scale, ranks = problem.fit.scale, problem.curves.threshold_ranks
     offset = scale.sign * (ranks[problem.optimum_draws] - ranks[place.position])
     chances = {"over": float(np.mean(offset > 0)), "under": float(np.mean(offset < 0))}
+    if (share_over := _share_of_gap_over(problem.fit, place, threshold)) is not None:
+        in_gap = float(np.mean(offset == 0))
+        chances["over"] += in_gap * share_over
+        chances["under"] += in_gap * (1 - share_over)
     side = "under" if (place.position == 0) == scale.higher_is_positive else "over"
     if not place.beyond or np.mean(offset == 0) < 0.01:
         return chances["over"], chances["under"], []
@@ -356,3 +361,15 @@ def _directions(problem: Problem, place: Place) -> tuple[float, float, list[Reli
         "can't be judged, and the best may be among them. Label cases from that side too."
     )
     return chances["over"], chances["under"], [ReliabilityWarning(message, "no-cases-beyond")]
+
+
+def _share_of_gap_over(fit: Fit, place: Place, threshold: float) -> float | None:
+    """How much of its gap between the scores is over a threshold; None if no case can fall there."""
+    scale, counts = fit.scale, fit.evidence or fit.counts
+    ends = scale.below[place.position], scale.above[place.position]
+    low, high = sorted(scale.sign * end for end in ends)
+    if counts is None or counts.coarse or scale.fixed or scale.levels:
+        return None
+    if not np.isfinite(ends).all() or (scale.whole_numbers and high - low <= 1):
+        return None
+    return float(np.clip((high - threshold) / (high - low), 0, 1))

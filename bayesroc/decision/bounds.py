@@ -125,7 +125,7 @@ def _p_values(
     fit: Fit, counts: Counts, constraint: Constraint, beyond: bool = False
 ) -> tuple[Array, Array]:
     """One-sided tests that the limit is broken, and their mid-p values, which average better."""
-    binomial = _CELLS if fit.curves.sample_prevalence is None else CLASS_RATES
+    binomial = _CELLS if fit.curves.outside_prevalence is None else CLASS_RATES
     # The share flagged needs no labels.
     known = counts.plain or (counts.labelled is not None and constraint.rate == "share_flagged")
     if constraint.rate in binomial and known:

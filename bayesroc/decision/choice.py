@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesroc import _checks
+from bayesroc._types import Array
 from bayesroc.data.scale import Place, Scale
 from bayesroc.decision import summary
 from bayesroc.decision.accuracy import accuracy_table
@@ -32,16 +33,21 @@ from bayesroc.posterior import Posterior, fit_of
 if TYPE_CHECKING:
     import xarray as xr
 
+# What is worked out on first use, and so must be before a pickle leaves the draws behind.
 _ON_REQUEST = (
-    "regret_sources out_of_sample _notes _basis _basis_record accuracy policy per_case_gain "
-    "_subject"
+    *("threshold_interval", "implied_eer", "expected_regret", "regret_sources", "near_best"),
+    *("rates", "utility", "utility_nobody", "utility_everybody", "out_of_sample", "accuracy"),
+    *("policy", "per_case_gain", "_utilities", "_notes", "_basis", "_basis_record", "_subject"),
 )
-_WORTH_A_HINT = 0.02  # of what is at stake
+_LABELLED = ("datatree", "expected_utility")  # xarray's objects, which a pickle leaves out
+_NO_DRAWS = "a pickled decision has no draws; call decide on its posterior again"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Decision(summary.Summarised):
     """The threshold to ship, and how sure that is. `decide` returns one; print it.
+
+    Whatever needs the posterior's draws is worked out on first use.
 
     Attributes
     ----------
@@ -55,12 +61,16 @@ class Decision(summary.Summarised):
         None if there are limits, which it can't hold.
     threshold_interval : Interval
         Where the threshold that is best for the whole population lies.
+    expected_utility : xarray.DataArray of shape (thresholds,)
+        What was maximised, per case: the pick is its highest point among those that the
+        coordinate ``allowed`` marks as within the limits. By default it follows the curve of risk.
+        With ``quantile``, it is that quantile.
     rates : pandas.DataFrame
         The table of `rates` at the threshold. In-sample.
     out_of_sample : pandas.DataFrame of shape (7, 3)
         What the threshold will do on new cases, corrected for having been chosen on these. Rows
         ``gain`` (over flagging nobody), ``utility``, ``tpr``, ``fpr``, ``tnr``, ``precision`` and
-        ``npv``; columns ``mean``, ``low`` and ``high``. It is worked out on first use.
+        ``npv``; columns ``mean``, ``low`` and ``high``.
     accuracy : pandas.DataFrame of shape (7, 11)
         For a paper: sensitivity, specificity, PPV, NPV, the likelihood ratios (as medians) and AUC,
         each with its ``meaning``, ``estimate``, ``low``, ``high`` and the counts ``observed``. The
@@ -98,20 +108,63 @@ class Decision(summary.Summarised):
     """
 
     threshold: float
-    threshold_interval: Interval
-    rates: pd.DataFrame
-    utility: Estimate
-    utility_nobody: Estimate
-    utility_everybody: Estimate
-    implied_eer: Estimate
-    expected_regret: float
     guarantees: tuple[Guarantee, ...]
-    near_best: NearBest | None
     utility_quantile: float | None
     payoff: Objective
     ci_prob: float
     warnings: tuple[ReliabilityWarning, ...]
     _problem: Problem
+
+    @cached_property
+    def threshold_interval(self) -> Interval:
+        return self._problem.optimum_interval(self.ci_prob)
+
+    @cached_property
+    def rates(self) -> pd.DataFrame:
+        return rates_table(self._problem.fit, self._pick, self.ci_prob)
+
+    @cached_property
+    def utility(self) -> Estimate:
+        return self._problem.utility_at(self._pick, self.ci_prob)
+
+    @cached_property
+    def utility_nobody(self) -> Estimate:
+        return self._problem.utility_at(Place(len(self._scale.cuts) - 1), self.ci_prob)
+
+    @cached_property
+    def utility_everybody(self) -> Estimate:
+        return self._problem.utility_at(Place(0), self.ci_prob)
+
+    @cached_property
+    def implied_eer(self) -> Estimate:
+        return eer_estimate(self._problem.fit, self._pick, self.ci_prob)
+
+    @cached_property
+    def expected_regret(self) -> float:
+        return float(self._problem.regret_at(self._pick).mean())
+
+    @cached_property
+    def near_best(self) -> NearBest | None:
+        return near_best(self._problem)
+
+    @cached_property
+    def expected_utility(self) -> "xr.DataArray":
+        import xarray as xr  # slow to import
+
+        problem = self._problem
+        if "_pickled" in vars(self) and "_utilities" not in vars(self):
+            raise InputError(_NO_DRAWS)
+        utilities, allowed = self._utilities
+        coords = {"threshold": problem.fit.scale.thresholds, "allowed": ("threshold", allowed)}
+        return xr.DataArray(utilities, coords, ["threshold"], "expected_utility")
+
+    @cached_property
+    def _utilities(self) -> tuple[Array, Array]:
+        return self._problem.expected_utility.copy(), self._problem.allowed.copy()
+
+    @property
+    def _pick(self) -> Place:
+        return Place(self._problem.pick)
 
     @cached_property
     def policy(self) -> Policy:
@@ -140,7 +193,7 @@ class Decision(summary.Summarised):
         from bayesroc.decision.tree import decision_tree  # xarray is slow to import
 
         if "_pickled" in vars(self):
-            raise InputError("a pickled decision has no draws; call decide on its posterior again")
+            raise InputError(_NO_DRAWS)
         return decision_tree(self._problem)
 
     def to_arviz(self) -> Any:
@@ -163,10 +216,12 @@ class Decision(summary.Summarised):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves the draws behind, once everything that needs them is worked out."""
+        if "_pickled" in vars(self):
+            return {name: value for name, value in vars(self).items() if name not in _LABELLED}
         fit = self._problem.fit
         bare = OwnDraws(scale=fit.scale, chains=1, curves=fit.curves.take(slice(1)))
-        worked_out = {name: getattr(self, name) for name in _ON_REQUEST.split()}
-        state = {name: value for name, value in vars(self).items() if name != "datatree"}
+        worked_out = {name: getattr(self, name) for name in _ON_REQUEST}
+        state = {name: value for name, value in vars(self).items() if name not in _LABELLED}
         return state | worked_out | {"_problem": self._problem.vary(bare), "_pickled": True}
 
     def predict(self, scores: Any) -> Any:
@@ -230,7 +285,7 @@ class Decision(summary.Summarised):
             rows=[
                 summary.Row(whom, ""),
                 *summary.indented(self._new_case_rows(step)),
-                summary.Row("By the model, on these same cases", ""),
+                summary.Row("On these same cases", ""),
                 *summary.indented(self._in_sample_rows(step)),
             ],
             notes=[
@@ -291,20 +346,7 @@ class Decision(summary.Summarised):
 
     @cached_property
     def _basis(self) -> list[str]:
-        """The model and its cases, and any other model that would probably choose better."""
-        fit, notes = self._problem.fit, [summary.basis_words(self._problem.fit)]
-        # Where a limit sets the threshold, or little is left to gain, no model can do much better.
-        free = not any(guarantee.binds for guarantee in self.guarantees)
-        if (
-            fit.better_model
-            and free
-            and self.expected_regret > _WORTH_A_HINT * self._problem.at_stake
-        ):
-            notes.append(
-                f"With this few cases, model={fit.better_model!r} would probably choose a better "
-                "threshold."
-            )
-        return notes
+        return summary.basis_lines(self._problem.fit)
 
     def _new_case_rows(self, step: float) -> Iterator[summary.Row]:
         gain, utility = (Estimate(*self.out_of_sample.loc[name]) for name in ("gain", "utility"))
@@ -399,18 +441,10 @@ def decide(
 
 def make_decision(problem: Problem, ci_prob: float) -> Decision:
     """`decide` on checked arguments. Warnings are recorded, not raised."""
-    fit, pick = problem.fit, Place(problem.pick)
+    pick = Place(problem.pick)
     return Decision(
         threshold=problem.threshold,
-        threshold_interval=problem.optimum_interval(ci_prob),
-        rates=rates_table(fit, pick, ci_prob),
-        utility=problem.utility_at(pick, ci_prob),
-        utility_nobody=problem.utility_at(Place(len(fit.scale.cuts) - 1), ci_prob),
-        utility_everybody=problem.utility_at(Place(0), ci_prob),
-        implied_eer=eer_estimate(fit, pick, ci_prob),
-        expected_regret=float(problem.regret_at(pick).mean()),
         guarantees=guarantees_of(problem),
-        near_best=near_best(problem),
         utility_quantile=None
         if problem.quantile is None
         else float(problem.criterion[pick.position]),

@@ -259,8 +259,7 @@ def decisions_of(problem: GroupProblem, ci_prob: float) -> Decisions:
             raise
         return Decisions(_decisions=own, _policy=str(error))
     if problem.joint or parent:
-        worth = problem.worth(found.policy)
-        found = replace(found, utility=estimate(worth.draws, ci_prob, worth.mean))
+        found = replace(found, utility=problem.utility(found.policy, ci_prob))
     if problem.joint:
         found = _with_limits(found, problem, ci_prob)
     return _with_parent(found, problem, parent, ci_prob) if parent else found
@@ -310,6 +309,6 @@ def _with_parent(found: Decisions, problem: GroupProblem, parent: Fit, ci_prob: 
     return replace(
         found,
         _shared_warnings=(*warnings, *found._shared_warnings),
-        _shared_notes=(*notes, *found._shared_notes, summary.basis_words(parent)),
+        _shared_notes=(*notes, *found._shared_notes, *summary.basis_lines(parent)),
         _raised=frozenset(own.code for own in parent.warnings),
     )

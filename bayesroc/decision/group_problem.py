@@ -12,9 +12,9 @@ from bayesroc import _checks
 from bayesroc._types import Array
 from bayesroc.data.scale import Place
 from bayesroc.decision.constraints import MaxGap, as_constraints
-from bayesroc.decision.estimates import estimate
+from bayesroc.decision.estimates import Estimate, estimate
 from bayesroc.decision.guarantees import Guarantee, guarantees_at
-from bayesroc.decision.joint_limits import Gap, JointLimit, Judges, joint_limit
+from bayesroc.decision.joint_limits import Gap, JointLimit, Judges, joint_limits
 from bayesroc.decision.joint_search import Search
 from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import Problem, as_options, tied_best
@@ -132,7 +132,7 @@ class GroupProblem(RuleProblem):
                 "weights only in proportion; got none"
             )
         by_class = np.array([own.table.sum(axis=(1, 2)) for own in counts])
-        if self.fit and not self.fit.new_group and self.fit.curves.sample_prevalence is not None:
+        if self.fit and not self.fit.new_group and self.fit.curves.outside_prevalence is not None:
             prevalence = self.fit.curves.means.prevalence
             by_class = by_class / by_class.sum(axis=0) * [1 - prevalence, prevalence]
         return np.asarray(by_class.sum(axis=1) / by_class.sum())
@@ -155,7 +155,7 @@ class GroupProblem(RuleProblem):
 
     @cached_property
     def limits(self) -> list[JointLimit]:
-        return [joint_limit(own, self._judges, chosen=True) for own in self.joint]
+        return joint_limits(self.joint, self._judges, chosen=True)
 
     @cached_property
     def _starts(self) -> Array:
@@ -322,11 +322,15 @@ class GroupProblem(RuleProblem):
 
     def worth(self, policy: Policy) -> Worth:
         pairs = list(zip(self.summed, self._places(policy)[0], strict=True))
-        means = [own.utility_at(place, 0.5).value for own, place in pairs]
-        draws = [
-            own.utility(own.fit.curves.at(place), own.values(slice(None))) for own, place in pairs
-        ]
+        means = [group.mean_gain[place.position] for group, place in pairs]
+        draws = [group.gain_at(place) for group, place in pairs]
         return Worth(float(self.shares @ means), self.total(draws))
+
+    def utility(self, policy: Policy, ci_prob: float) -> Estimate:
+        pairs = list(zip(self.summed, self._places(policy)[0], strict=True))
+        means = [group.utility_at(place, ci_prob).value for group, place in pairs]
+        draws = [group.utility_draws_at(place) for group, place in pairs]
+        return estimate(self.total(draws), ci_prob, float(self.shares @ means))
 
     @property
     def best_draws(self) -> Worth:
@@ -339,26 +343,19 @@ class GroupProblem(RuleProblem):
 
     @property
     def trivial(self) -> float:
-        ends = [
-            [own.utility_at(Place(end % len(own.allowed)), 0.5).value for own in self.summed]
-            for end in (0, -1)
-        ]
+        ends = [[group.mean_gain[end] for group in self.summed] for end in (0, -1)]
         return float(np.max(ends @ self.shares))
 
     def verdicts(self, policy: Policy, chosen: bool) -> list[Verdict]:
         found, verdicts = self._places(policy), []
         indexes = [self._starts + [place.position for place in row] for row in found]
         certain = not any(place.beyond for place in found[0])
-        for index, given in enumerate(self.joint):
-            limit = (
-                self.limits[index] if chosen else joint_limit(given, self._judges, False, certain)
-            )
-            if isinstance(limit, Gap):
-                broken = min(map(limit.chance_broken, indexes))
-            else:
-                broken = min(
-                    map(joint_limit(given.opposite(), self._judges, False, certain).chance, indexes)
-                )
+        limits = self.limits if chosen else joint_limits(self.joint, self._judges, False, certain)
+        opposite_limits = [limit.opposite() for limit in self.joint if not isinstance(limit, MaxGap)]
+        breaches = iter(joint_limits(opposite_limits, self._judges, False, certain))
+        for given, limit in zip(self.joint, limits, strict=True):
+            chance_broken = limit.chance_broken if isinstance(limit, Gap) else next(breaches).chance
+            broken = min(map(chance_broken, indexes))
             verdicts.append(
                 Verdict(str(given), given.probability, min(map(limit.chance, indexes)), broken)
             )
@@ -381,8 +378,8 @@ class GroupProblem(RuleProblem):
 
     def overall(self, policy: Policy, ci_prob: float) -> pd.Series:
         """The rates over all the groups' cases, and the gaps that are limited."""
-        pairs = zip(self._judges.masses[0], self._places(policy)[0], strict=True)
-        masses = np.array([own.flagged[:, [0, at.position]] for own, at in pairs], dtype=float)
+        positions = [np.array([0, place.position]) for place in self._places(policy)[0]]
+        masses = np.array([self._judges.flagged(*pair) for pair in enumerate(positions)], float)
 
         def outcomes(own: Array) -> Outcomes:
             (negatives, fp), (positives, tp) = own

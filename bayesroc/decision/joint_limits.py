@@ -6,7 +6,6 @@ As for one threshold, the model and the counts alone must each be sure. docs/met
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +23,7 @@ from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes, ratio
 from bayesroc.models.weights import heaviest_case, shared_weights
 
-_USUAL_VALUES = 2**23  # in one table of draws by threshold, over all the groups
+_USUAL_VALUES = 2**22  # in one table of draws by column, over all the groups
 _LEAST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 1000, 4000, 10_000
 _BOTH_CLASSES = ("share_flagged", "accuracy")  # rates for which one unseen case is enough
 
@@ -32,7 +31,7 @@ _BOTH_CLASSES = ("share_flagged", "accuracy")  # rates for which one unseen case
 class Masses(NamedTuple):
     """One group's negatives and positives, in a unit that all the groups share.
 
-    `flagged` has the shape (class, thresholds, draws). `unseen` has two halves of one more case
+    `flagged` has the shape (class, columns, draws). `unseen` has two halves of one more case
     of each class: (class, half, draws). `by_score` scales them for a rate that needs no labels.
     """
 
@@ -41,9 +40,9 @@ class Masses(NamedTuple):
     by_score: float = 1.0
 
     def weighed(self, cells: Mapping[str, float], unseen: Array, flags: Array) -> Array:
-        """A weighted sum of the confusion matrix's cells: (thresholds, draws).
+        """A weighted sum of the confusion matrix's cells: (columns, draws).
 
-        `flags` says where each class's `unseen` mass is flagged: (class, thresholds).
+        `flags` says where each class's `unseen` mass is flagged: (class, columns).
         """
         total = np.zeros(self.flagged.shape[1:], np.float32)
         for own, extra, flag, names in zip(
@@ -58,7 +57,10 @@ class Masses(NamedTuple):
 
 
 class Judges:
-    """The groups' masses by the model and by the counts. `fixed` says that `shares` were given."""
+    """The groups' masses by the model and by the counts. `fixed` says that `shares` were given.
+
+    A group has no case in many of the bins, so thresholds that flag the same share a column.
+    """
 
     def __init__(
         self,
@@ -81,7 +83,10 @@ class Judges:
             raise _checks.refuse(
                 "a joint limit's probability", rule, max(own.probability for own in limits)
             )
-        usual = np.clip(_USUAL_VALUES // self.thresholds, _LEAST_DRAWS, _USUAL_DRAWS)
+        starts_column = list(map(_starts_column, fits))
+        self.positions = list(map(np.flatnonzero, starts_column))  # of each group's columns
+        self.column = np.concatenate(starts_column).cumsum() - 1  # of all the groups' positions
+        usual = np.clip(_USUAL_VALUES // (self.column[-1] + 1), _LEAST_DRAWS, _USUAL_DRAWS)
         self.size = int(max(usual, needed))
 
     def searches(self, limit: Constraint) -> bool:
@@ -114,41 +119,53 @@ class Judges:
             cases, float(self.shares[index] / cases), self.size
         )
 
+    def flagged(self, index: int, positions: Array) -> Array:
+        """By the model, one group's masses at some positions: shape (class, positions, draws)."""
+        rows, curves = self._rows(index), self.fits[index].curves
+        totals = self._weights(index) * [1 - curves.prevalence[rows], curves.prevalence[rows]]
+        cells = np.ix_(positions, rows)
+        flagged = np.array([curves.fpr.flagged.T[cells], curves.tpr.flagged.T[cells]], np.float32)
+        flagged *= totals.astype(np.float32)[:, None]
+        return flagged
+
     def _by_model(self) -> Iterator[Masses]:
-        for index, fit in enumerate(self.fits):
-            rows, curves = self._rows(index), fit.curves
-            totals = self._weights(index) * [1 - curves.prevalence[rows], curves.prevalence[rows]]
-            rates = np.array([own.flagged.T for own in (curves.fpr, curves.tpr)], np.float32)
-            flagged = rates.take(rows, axis=2) * totals.astype(np.float32)[:, None]
-            yield Masses(flagged, np.zeros((2, 2, self.size)))
+        for index, positions in enumerate(self.positions):
+            yield Masses(self.flagged(index, positions), np.zeros((2, 2, self.size)))
 
     def _by_counts(self) -> Iterator[Masses]:
         whole, rng = self.parent.counts if self.parent else None, fixed_rng("joint counts")
         drawn = shared_weights(self.counts, whole, self.size, rng)
         for index, (counts, weights) in enumerate(zip(self.counts, drawn, strict=True)):
-            flagged = tail_sums(weights[:2]).swapaxes(1, 2)
+            between = np.add.reduceat(weights[:2], self.positions[index][:-1], axis=2)
+            flagged = tail_sums(between).swapaxes(1, 2).astype(np.float32, "C")
             unseen = heaviest_case(counts)[:, None, None] * rng.standard_gamma(
                 0.5, (2, 2, self.size)
             )
             totals, curves = flagged[:, 0] + unseen.sum(axis=1), self.fits[index].curves
-            if curves.sample_prevalence is not None:
+            if curves.outside_prevalence is not None:
                 prevalence = curves.prevalence[self._rows(index)]
                 factors = self._weights(index) * [1 - prevalence, prevalence] / totals
             else:
                 total = flagged[:, 0].sum(axis=0) if self.fixed else counts.table.sum()
                 factors = np.full((2, self.size), self.shares[index] / total)
             by_score = 1 / heaviest_case(counts)[0] if counts.labelled else 1.0
-            yield Masses(
-                (flagged * factors[:, None]).astype(np.float32, "C"),
-                unseen * factors[:, None],
-                by_score,
-            )
+            flagged *= factors.astype(np.float32)[:, None]
+            yield Masses(flagged, unseen * factors[:, None], by_score)
 
-    @cached_property
     def masses(self) -> list[list[Masses]]:
-        """By the model; and then by the counts, if every group has them."""
-        judges = [self._by_model, *[self._by_counts] * (len(self.counts) == len(self.fits))]
-        return [list(judge()) for judge in judges]
+        """By the model; then by the counts, if every group has them. They are too large to keep."""
+        if len(self.counts) < len(self.fits):
+            return [list(self._by_model())]
+        return [list(self._by_model()), list(self._by_counts())]
+
+
+def _starts_column(fit: Fit) -> Array:
+    """Whether each threshold flags other cases than the one before it. The ends stand alone."""
+    differs = np.diff(fit.curves.threshold_ranks) > 0
+    if fit.evidence is not None:
+        differs |= fit.evidence.table.sum(axis=(0, 1)) > 0
+    differs[[0, -1]] = True
+    return np.asarray(np.r_[True, differs])
 
 
 class JointLimit(ABC):
@@ -162,14 +179,22 @@ class JointLimit(ABC):
         How much better the margin looks because these cases chose the thresholds.
     """
 
-    def __init__(self, given: Constraint, judges: Judges, chosen: bool, certain_ends: bool) -> None:
+    def __init__(
+        self,
+        given: Constraint,
+        judges: Judges,
+        masses: list[list[Masses]],
+        chosen: bool,
+        certain_ends: bool,
+    ) -> None:
         self.given, self.judges, self.chosen, self.flattery = given, judges, chosen, 0.0
         self.certain_ends, self.searched = certain_ends, chosen and judges.searches(given)
         self.level = judges.level(given) if chosen else 1 - given.probability
-        self.tables = [np.concatenate(list(map(self._tables, own)), 1) for own in judges.masses]
+        self.tables = [np.concatenate(list(self._tables(groups)), axis=1) for groups in masses]
         with np.errstate(invalid="ignore"):
-            self.mean = np.mean(self.tables[-1].mean(axis=2, dtype=float), axis=0)
-            self.spread = np.nan_to_num(self.tables[-1][..., :500].std(axis=2).max(axis=0))
+            mean = np.mean(self.tables[-1].mean(axis=2, dtype=float), axis=0)
+            spread = np.nan_to_num(self.tables[-1][..., :500].std(axis=2).max(axis=0))
+        self.mean, self.spread = mean[judges.column], spread[judges.column]
 
     def _weighed(self, masses: Masses, cells: Mapping[str, float], highest: bool) -> Array:
         """With the unseen cases where they would raise the rate most, or lower it."""
@@ -185,8 +210,8 @@ class JointLimit(ABC):
         return masses.weighed(cells, unseen.astype(np.float32), flags)
 
     @abstractmethod
-    def _tables(self, masses: Masses) -> Array:
-        """One group's draws: shape (tables, positions, draws)."""
+    def _tables(self, groups: list[Masses]) -> Iterator[Array]:
+        """Each group's draws: shape (tables, columns, draws)."""
 
     @abstractmethod
     def _room(self, tables: Array, index: Array) -> Array:
@@ -238,14 +263,16 @@ class Overall(JointLimit):
         )
         return np.asarray(Payoff.baseline(plain, cells) + Payoff.gain(plain, cells))
 
-    def _tables(self, masses: Masses) -> Array:
-        # One more case among them all is enough, unless each group's luck chose its threshold.
-        if not self.chosen and masses is not max(self.judges.masses[-1], key=_unseen_mass):
-            masses = masses._replace(unseen=0 * masses.unseen)
-        return self._weighed(masses, self._cells, self.given.is_cap)[None]
+    def _tables(self, groups: list[Masses]) -> Iterator[Array]:
+        heaviest = max(groups, key=_unseen_mass)
+        for masses in groups:
+            # One more case among them all is enough, unless each group's luck chose its threshold.
+            keeps_unseen = self.chosen or masses is heaviest
+            judged = masses if keeps_unseen else masses._replace(unseen=0 * masses.unseen)
+            yield self._weighed(judged, self._cells, self.given.is_cap)[None]
 
     def _room(self, tables: Array, index: Array) -> Array:
-        return np.asarray(sum(tables[0, own] for own in index.T))
+        return np.asarray(sum(tables[0, columns] for columns in self.judges.column[index].T))
 
     def rough_margin(self, index: Array) -> Array:
         spread = np.sqrt((self.spread[index] ** 2).sum(axis=1))
@@ -262,22 +289,21 @@ class Gap(JointLimit):
     def figure(self, outcomes: Outcomes) -> Array:
         return np.asarray(getattr(outcomes, self.given.rate))
 
-    def _tables(self, masses: Masses) -> Array:
+    def _tables(self, groups: list[Masses]) -> Iterator[Array]:
         down, up, _ = sides(self.given)
         top = dict.fromkeys(up, 2.0 if self.given.rate == "f1" else 1.0)
         fraction = top, top | dict.fromkeys(down, 1.0)
-        return np.array(
-            [
-                ratio(*(self._weighed(masses, own, highest) for own in fraction))
-                for highest in (True, False)
-            ]
-        )
+        for masses in groups:
+            highest = ratio(*(self._weighed(masses, cells, True) for cells in fraction))
+            lowest = ratio(*(self._weighed(masses, cells, False) for cells in fraction))
+            yield np.array([highest, lowest])
 
     def _room(self, tables: Array, index: Array) -> Array:
-        highest, lowest = tables[:, index[:, 0]]
-        for own in index.T[1:]:
-            np.maximum(highest, tables[0, own], out=highest)
-            np.minimum(lowest, tables[1, own], out=lowest)
+        first, *others = self.judges.column[index].T
+        highest, lowest = tables[:, first]
+        for columns in others:
+            np.maximum(highest, tables[0, columns], out=highest)
+            np.minimum(lowest, tables[1, columns], out=lowest)
         return np.asarray(np.nan_to_num(self.given.limit - (highest - lowest), nan=-1))
 
     def rough_margin(self, index: Array) -> Array:
@@ -289,9 +315,14 @@ class Gap(JointLimit):
         return min(float(np.mean(self._room(own[::-1], index[None]) < 0)) for own in self.tables)
 
 
-def joint_limit(
-    given: Constraint, judges: Judges, chosen: bool, certain_ends: bool = True
-) -> JointLimit:
-    if given.rate.startswith("lr_"):
-        raise InputError(f"a joint limit must be on a rate, not a likelihood ratio; got {given}")
-    return (Gap if isinstance(given, MaxGap) else Overall)(given, judges, chosen, certain_ends)
+def joint_limits(
+    limits: Sequence[Constraint], judges: Judges, chosen: bool, certain_ends: bool = True
+) -> list[JointLimit]:
+    for limit in limits:
+        if limit.rate.startswith("lr_"):
+            raise InputError(f"a joint limit must be on a rate, not a likelihood ratio; got {limit}")
+    masses = judges.masses() if limits else []
+    return [
+        (Gap if isinstance(limit, MaxGap) else Overall)(limit, judges, masses, chosen, certain_ends)
+        for limit in limits
+    ]

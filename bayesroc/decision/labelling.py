@@ -64,7 +64,7 @@ def cases_to_label(
     >>> bank = br.datasets.load_bank_marketing()
     >>> first = br.cases_to_label(bank["score"], 100, rng=0)
     >>> done, rest = bank.iloc[first], bank.drop(bank.index[first])
-    >>> posterior = br.fit(done["label"], done["score"], unlabelled=rest["score"], model="smooth")
+    >>> posterior = br.fit(done["label"], done["score"], unlabelled=rest["score"])
     >>> br.cases_to_label(rest["score"], 50, posterior, br.Payoff.from_eer(0.25)).shape
     (50,)
     """

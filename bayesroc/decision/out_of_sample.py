@@ -50,6 +50,9 @@ def new_case_draws(problem: Problem) -> tuple[dict[str, Array], dict[str, Array]
         # The counts judge the choice, since a model's prior can flatter it too.
         drawn = fit.counted(Prior(), pick).at(Place(1 if finite else 2 * bool(pick)))
         seen = _at_prevalence(problem, totals(fit.counts))
+        tpr = _reaching_the_ends(drawn.tpr, seen.tpr[pick])
+        fpr = _reaching_the_ends(drawn.fpr, seen.fpr[pick])
+        drawn = replace(drawn, tpr=tpr, fpr=fpr)
         flattery = _by_folds(problem, fit.counts) if finite else np.zeros(3)
         if fit.counts.labelled is not None and finite:
             # One held-out label can stand for thousands of cases, and swamp the folds' estimate.
@@ -59,19 +62,28 @@ def new_case_draws(problem: Problem) -> tuple[dict[str, Array], dict[str, Array]
     values = {name: np.resize(own, size) for name, own in problem.values(slice(None)).items()}
     expected = _less(seen.at([pick]), flattery)
     if finite and (worth := fit.effective_counts):
-        # No error in the test set does not mean none to come: expect half of one.
-        tpr, fpr = (
-            rate.clip(0.5 / (cases + 1), 1 - 0.5 / (cases + 1))
-            for rate, cases in (
-                (expected.tpr, worth.n_positives),
-                (expected.fpr, worth.n_negatives),
-            )
-        )
+        by_curve = problem.curves.mean_outcomes(joint=False).at([pick])
+        tpr = _off_the_ends(expected.tpr, by_curve.tpr, worth.n_positives)
+        fpr = _off_the_ends(expected.fpr, by_curve.fpr, worth.n_negatives)
         expected = replace(expected, tpr=tpr, fpr=fpr)
     means = _figures(problem, expected, problem.values())
     # The folds give the usual flattery. This sample's own differs from it by about as much again.
     own = flattery[:, None] * fixed_rng("flattery").normal(1, 1, size)
     return means, _figures(problem, _less(drawn, own), values)
+
+
+def _reaching_the_ends(draws: Array, seen: Array) -> Array:
+    """A rate that was seen as 0 or 1 may be as good as that, so the nearer half of its draws are."""
+    if 0 < seen < 1:
+        return draws
+    distance = np.abs(draws - seen)
+    return np.where(distance < np.median(distance), seen, draws)
+
+
+def _off_the_ends(rate: Array, by_curve: Array, cases: float) -> Array:
+    """No error seen does not mean none to come: expect what the model does, up to half of one."""
+    half_a_case = 0.5 / (cases + 1)
+    return rate.clip(np.minimum(by_curve, half_a_case), np.maximum(by_curve, 1 - half_a_case))
 
 
 def _figures(problem: Problem, outcomes: Outcomes, values: dict[str, Array]) -> dict[str, Array]:
@@ -94,7 +106,7 @@ def _less(outcomes: Outcomes, flattery: Array) -> Outcomes:
 
 def _at_prevalence(problem: Problem, masses: Array) -> Outcomes:
     outcomes, curves = Outcomes.of_masses(masses), problem.fit.curves
-    if curves.sample_prevalence is None:
+    if curves.outside_prevalence is None:
         return outcomes
     return replace(outcomes, prevalence=curves.means.prevalence)
 
@@ -106,7 +118,7 @@ def _by_folds(problem: Problem, counts: Counts) -> Array:
     trained = (whole[:, None] - tested).clip(0) / (1 - 1 / _FOLDS)
     positions = np.flatnonzero(fit.scale.candidate)
     today, others = (
-        _at_prevalence(problem, fit.expected_masses(masses)).at(positions)
+        _at_prevalence(problem, fit.chooser.expected_masses(masses)).at(positions)
         for masses in (whole[:, None], trained)
     )
     picks = positions[choose_again(problem, positions, today, others)]
@@ -128,7 +140,7 @@ def _by_folds(problem: Problem, counts: Counts) -> Array:
 
 def _by_draws(problem: Problem) -> Array:
     """By the model alone: each draw's rates at its own optimum, less their means there."""
-    curves, positions = problem.fit.curves, problem.optima[0]
+    curves, positions = problem.curves, problem.optima[0]
     own, mean = curves.outcomes(np.arange(curves.size), positions), curves.mean_outcomes(False)
     names = ("fpr", "tpr", "yield_per_positive")
     return np.array([np.mean(getattr(own, n) - getattr(mean, n)[positions]) for n in names])

@@ -15,7 +15,7 @@ from bayesroc._types import Array
 from bayesroc.data.amounts import AmountCells, band_of
 from bayesroc.data.binning import even_runs
 from bayesroc.data.scale import Place
-from bayesroc.decision.estimates import estimate
+from bayesroc.decision.estimates import Estimate, estimate
 from bayesroc.decision.payoff import Payoff, Reweighed
 from bayesroc.decision.policy import ASSUMPTION, Policy
 from bayesroc.decision.problem import Problem
@@ -76,7 +76,7 @@ def per_case_policy(posterior: Posterior) -> Policy:
 
 def odds_policy(fit: Fit) -> Policy:
     """The odds are the slopes of the mean ROC curve's concave hull, so they never fall."""
-    scale, means = fit.scale, fit.curves.means
+    scale, means = fit.scale, fit.chooser.curves.means
     edges = np.flatnonzero(scale.candidate)
     tp, fp = (-np.diff(own[edges]).clip(max=0) for own in (means.tp, means.fp))
     filled = np.flatnonzero(tp + fp > 0)
@@ -218,7 +218,7 @@ class PerCaseProblem(RuleProblem):
                 sums += gamma_draws(shapes[rows], draws, rng) @ (terms[rows] / shapes[rows, None])
         positives, negatives, tp, fp, amount, caught = sums.T
         prevalence = positives / (positives + negatives)
-        if curves.sample_prevalence is not None:
+        if curves.outside_prevalence is not None:
             prevalence = curves.prevalence if draws else curves.means.prevalence
         rates = tp / positives, fp / negatives, prevalence
         return Outcomes(*rates, caught / positives, amount / positives)
@@ -231,6 +231,10 @@ class PerCaseProblem(RuleProblem):
         (seen, drawn), single = self._both(policy), self.single
         mean = single.utility(seen, single.values()).item()
         return Worth(mean, single.utility(drawn, single.values(slice(None))))
+
+    def utility(self, policy: Policy, ci_prob: float) -> Estimate:
+        mean, draws = self.worth(policy)
+        return estimate(draws, ci_prob, mean)
 
     @property
     def best_draws(self) -> Worth:

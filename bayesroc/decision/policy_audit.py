@@ -188,7 +188,7 @@ def make_policy_audit(
     if not priced:
         return found
     own = problem.worth(policy)
-    found = replace(found, utility=estimate(own.draws, ci_prob, own.mean))
+    found = replace(found, utility=problem.utility(policy, ci_prob))
     try:
         best = problem.worth(problem.policy)
     except InputError:

@@ -92,6 +92,11 @@ class Problem:
         return Problem(fit or self.fit, payoff or self.payoff, **self.options)
 
     @property
+    def curves(self) -> Curves:
+        """Those by which thresholds are compared. What one threshold does is in the fit's own."""
+        return self.fit.chooser.curves
+
+    @property
     def eer(self) -> float | None:
         """The payoff's error exchange rate; None for a utility that has no single one."""
         return self.payoff.eer if isinstance(self.payoff, Payoff | Reweighed) else None
@@ -123,8 +128,8 @@ class Problem:
 
     def utility_draws(self) -> Array:
         """Shape (draws, thresholds)."""
-        draws = np.empty(self.fit.curves.tpr.flagged.shape)
-        for rows, block in self.fit.curves.blocks():
+        draws = np.empty(self.curves.tpr.flagged.shape)
+        for rows, block in self.curves.blocks():
             draws[rows] = self.utility(block, self.values((rows, None)))
         return draws
 
@@ -132,8 +137,32 @@ class Problem:
     def mean_gain(self) -> Array:
         if self.payoff.linear_in is None:
             return self._own_scan[2]
-        means = self.fit.curves.mean_outcomes(joint=self.payoff.linear_in == "outcomes")
+        return self._gain_of_means(self.curves)
+
+    @cached_property
+    def mean_counted_gain(self) -> Array:
+        """Like `mean_gain`, but by the fit's own curves."""
+        if self.fit.curves is self.curves:
+            return self.mean_gain
+        if self.payoff.linear_in is None:
+            return self.scan(self.fit.curves)[2]
+        return self._gain_of_means(self.fit.curves)
+
+    def _gain_of_means(self, curves: Curves) -> Array:
+        means = curves.mean_outcomes(joint=self.payoff.linear_in == "outcomes")
         return self.payoff.gain(means, self.values())
+
+    @property
+    def expected_utility(self) -> Array:
+        """The `criterion` with its baseline."""
+        if self.quantile is not None:
+            return self.criterion
+        # The baseline is that of `utility_at`, so that the two can be read side by side.
+        return np.asarray(self._mean_baseline + self.criterion)
+
+    @property
+    def _mean_baseline(self) -> Array:
+        return self.payoff.baseline(self.fit.curves.mean_outcomes(), self.values())
 
     @cached_property
     def criterion(self) -> Array:
@@ -229,7 +258,7 @@ class Problem:
     @cached_property
     def slope(self) -> float | None:
         """The ROC slope that the utility asks for at the pick; None if it trades no errors."""
-        means, step = self.fit.curves.mean_outcomes(), 0.01
+        means, step = self.curves.mean_outcomes(), 0.01
         tpr, fpr = (np.clip(rate[self.pick], step, 1 - step) for rate in (means.tpr, means.fpr))
         nudges = step * np.array([[1, -1, 0, 0], [0, 0, -1, 1]])
         near = Outcomes(tpr + nudges[0], fpr + nudges[1], means.prevalence)
@@ -256,7 +285,7 @@ class Problem:
 
     @cached_property
     def _own_scan(self) -> tuple[Array, Array, Array]:
-        return self.scan(self.fit.curves)
+        return self.scan(self.curves)
 
     def _solve(self, curves: Curves) -> tuple[Array, Array]:
         if self.hulls and self.eer is not None and not (self.value_draws or self.constraints):
@@ -267,7 +296,7 @@ class Problem:
                 curves.outcomes(np.arange(curves.size), positions), self.values()
             )
         else:
-            positions, gains, _ = self._own_scan if curves is self.fit.curves else self.scan(curves)
+            positions, gains, _ = self._own_scan if curves is self.curves else self.scan(curves)
         return positions if self.constraints else self._or_beyond(curves, positions, gains), gains
 
     def _or_beyond(self, curves: Curves, positions: Array, gains: Array) -> Array:
@@ -280,17 +309,17 @@ class Problem:
     @cached_property
     def optima(self) -> tuple[Array, Array]:
         """Each draw's best position within the constraints, and its gain; -inf if it has none."""
-        return self._solve(self.fit.curves)
+        return self._solve(self.curves)
 
     @cached_property
     def optimum_draws(self) -> Array:
         """Positions of the population's best threshold: behind its interval, plot and chances."""
 
         def best(curves: Curves) -> Array:
-            positions, gains = self.optima if curves is self.fit.curves else self._solve(curves)
+            positions, gains = self.optima if curves is self.curves else self._solve(curves)
             return np.where(gains > -np.inf, positions, -1)
 
-        positions = self.fit.optimum_draws(best, self.slope)
+        positions = self.fit.chooser.optimum_draws(best, self.slope)
         # A draw in which no threshold meets the limits repeats another's.
         return np.resize(
             positions[positions >= 0] if positions.max() >= 0 else self.pick, self.fit.size
@@ -299,7 +328,7 @@ class Problem:
     def optimum_interval(self, ci_prob: float) -> Interval:
         """Their central interval, over whole gaps, and stretched to hold the chosen threshold."""
         first, last = quantiles(self.optimum_draws, tails(ci_prob))
-        ranks = self.fit.curves.threshold_ranks
+        ranks = self.curves.threshold_ranks
         low, high = ranks[min(first, self.pick)], ranks[max(last, self.pick)]
         inside = np.flatnonzero((ranks >= low) & (ranks <= high))
         return Interval(*self.fit.scale.span(inside[0], inside[-1]))
@@ -312,7 +341,7 @@ class Problem:
         )
 
     def gain_at(self, place: Place) -> Array:
-        return self.payoff.gain(self.fit.curves.at(place), self.values(slice(None)))
+        return self.payoff.gain(self.curves.at(place), self.values(slice(None)))
 
     @cached_property
     def optimism(self) -> float:
@@ -325,12 +354,16 @@ class Problem:
         """What each draw's own best threshold gains over this one."""
         return np.asarray(np.maximum(self.optima[1] - self.gain_at(place), 0))
 
+    def utility_draws_at(self, place: Place) -> Array:
+        """By the fit's own curves, as is all that one threshold does."""
+        return self.utility(self.fit.curves.at(place), self.values(slice(None)))
+
     def utility_at(self, place: Place, ci_prob: float) -> Estimate:
-        draws = self.utility(self.fit.curves.at(place), self.values(slice(None)))
+        draws = self.utility_draws_at(place)
         if place.beyond:
             return estimate(draws, ci_prob)
-        baseline = self.payoff.baseline(self.fit.curves.mean_outcomes(), self.values())
-        return estimate(draws, ci_prob, float(baseline + self.mean_gain[place.position]))
+        mean = self._mean_baseline + self.mean_counted_gain[place.position]
+        return estimate(draws, ci_prob, float(mean))
 
 
 def tied_best(gain: Array, allowed: Array) -> Array:

@@ -12,13 +12,15 @@ from bayesroc._types import Array
 from bayesroc.data.counts import area_under
 from bayesroc.data.scale import Place
 from bayesroc.decision.estimates import Estimate, defined_mean, estimate, quantiles, tails
-from bayesroc.decision.reliability import eer_warnings, place_warnings
+from bayesroc.decision.reliability import SCARCE, eer_warnings, nearest_cases, place_warnings
 from bayesroc.errors import ReliabilityWarning, emit
 from bayesroc.models.base import Fit
 from bayesroc.models.curves import TailSums
-from bayesroc.models.outcomes import MEANINGS
+from bayesroc.models.outcomes import MEANINGS, ratio
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior, Posteriors, fit_of
+
+_WIDENED = 0.2  # the share of draws in a tail, which leaves the median of either side alone
 
 
 def rates(
@@ -226,8 +228,30 @@ def implied_eer(
     return eer
 
 
+def eer_draws(fit: Fit, place: Place) -> Array:
+    """By turns under the threshold and over it: shape (draws,).
+
+    Where the nearest cases hardly show a class, a curve's odds are an extrapolation. The draws then
+    reach as far towards that class's absence as those cases alone allow.
+    """
+    draws = fit.chooser.odds_draws(place.position)
+    if (near := nearest_cases(fit, place)) is None or min(near) >= SCARCE:
+        return draws
+    assert fit.effective_counts is not None
+    rng = fixed_rng("nearest cases")
+    negatives, positives = (rng.standard_gamma(cases, fit.size) for cases in near)
+    sample_odds = fit.effective_counts.n_positives / fit.effective_counts.n_negatives
+    prevalence = float(fit.curves.means.prevalence)
+    counted = ratio(positives, negatives) / sample_odds * prevalence / (1 - prevalence)
+    ranks = draws.argsort(kind="stable").argsort()
+    counted = np.sort(counted)[ranks]
+    if near.positives < near.negatives:
+        return np.where(ranks < fit.size * _WIDENED, np.fmin(draws, counted), draws)
+    return np.where(ranks >= fit.size * (1 - _WIDENED), np.fmax(draws, counted), draws)
+
+
 def eer_estimate(fit: Fit, place: Place, ci_prob: float) -> Estimate:
-    draws = fit.odds_draws(place.position)
+    draws = eer_draws(fit, place)
     # The middle of the range of EERs for which the threshold is best, or its one finite end.
     sides = [float(quantiles(side, 0.5)) for side in (draws[::2], draws[1::2]) if side.size]
     known = [side for side in sides if 0 < side < math.inf]

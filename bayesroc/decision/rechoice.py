@@ -25,7 +25,7 @@ def choose_again(
     The problem's own criterion and margins move by the difference, so any utility and limit will
     do. `shrinks` scale the limits' margins. A row that leaves no choice keeps the pick.
     """
-    values, curves = problem.values(), problem.fit.curves
+    values, curves = problem.values(), problem.curves
     gains = problem.aim(others, values) - problem.aim(today, values)
     gains = gains + problem.criterion[positions]
     shrinks = shrinks or [1.0] * len(problem.met)

@@ -50,7 +50,7 @@ def regret_sources(problem: Problem) -> RegretSources:
     """The expected value of perfect information on each source, taken as independent."""
     varies = {
         "costs": bool(problem.value_draws),
-        "prevalence": np.ptp(problem.fit.curves.prevalence) > 0,
+        "prevalence": np.ptp(problem.curves.prevalence) > 0,
         "rates": True,
     }
     return RegretSources(*(_learning(problem, name) if varies[name] else 0.0 for name in varies))
@@ -62,14 +62,14 @@ def _learning(problem: Problem, source: str) -> float:
     outer = _spaced(fit.size, _LINEAR_DRAWS if linear else _OUTER_DRAWS)
     inner = _spaced(fit.size, _INNER_DRAWS)[::-1, None, None]
     rest = (
-        fit.curves.mean_outcomes(joint=False)
+        problem.curves.mean_outcomes(joint=False)
         if linear
-        else fit.curves.outcomes(inner[..., 0], slice(None))
+        else problem.curves.outcomes(inner[..., 0], slice(None))
     )
     best, total = [], np.zeros(len(problem.allowed))
     step = max(1, 2**16 // rest.tpr.size)
     for rows in np.split(outer, range(step, len(outer), step)):
-        known = fit.curves.outcomes(rows, slice(None))
+        known = problem.curves.outcomes(rows, slice(None))
         outcomes: Outcomes = rest
         values: dict[str, Any] = problem.values(None if linear else inner)
         if source == "costs":
@@ -98,7 +98,7 @@ def near_best(problem: Problem) -> NearBest | None:
     if (max_loss := problem.max_loss) is None:
         return None
     fit, close = problem.fit, np.zeros(len(problem.allowed))
-    for rows, block in fit.curves.blocks():
+    for rows, block in problem.curves.blocks():
         gain = problem.payoff.gain(block, problem.values((rows, None)))
         close += np.count_nonzero(problem.optima[1][rows, None] - gain <= max_loss, axis=0)
     good = problem.allowed & (close >= problem.loss_probability * fit.size)

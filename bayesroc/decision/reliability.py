@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import btdtria
@@ -20,6 +21,8 @@ from bayesroc.models.outcomes import Outcomes
 from bayesroc.models.weights import unseen_weights
 
 FEW_CASES = 10
+SCARCE = 2  # cases of a class, under which they set no lower bound on its odds to speak of
+_NEAR_SHARE, _NEAR_CASES = 0.05, 15  # on each side of a threshold; whichever is more
 _RULE_OF_THREE = 3  # no event in n trials still allows a rate of 3 / n, at 95%
 _CHANCE_Z = 2.33  # one-sided 1%
 
@@ -94,7 +97,10 @@ def _prior_decides(problem: Problem, counts: Counts, slope: float) -> Iterator[R
     # Caution or a bend in the utility can move a pick too, so only the mean of a linear one counts.
     comparable = problem.quantile is None and problem.payoff.linear_in is not None
     flipped = (
-        comparable and plain != pick and bool({plain, pick} & {0, last}) and fit.pseudo_counts > 0
+        comparable
+        and plain != pick
+        and bool({plain, pick} & {0, last})
+        and fit.chooser.pseudo_counts > 0
     )
     # Against "nobody" the doubt is about unseen false positives; against "everybody", the mirror.
     strict = last in (plain, pick) if flipped else slope >= 1
@@ -114,14 +120,16 @@ def _prior_decides(problem: Problem, counts: Counts, slope: float) -> Iterator[R
     # Enough cases that three unseen errors no longer cancel what the threshold gains.
     gain = tpr - slope * fpr if strict else (1 - fpr) - (1 - tpr) / slope
     at_stake = max(gain[plain], 0) or 1.0
-    unseen = max(_RULE_OF_THREE, fit.pseudo_counts)
+    unseen = max(_RULE_OF_THREE, fit.chooser.pseudo_counts)
     needed = _round_up(max(min(unseen * weight / at_stake, 1e18), 2 * have))
     if flipped:
         words = {0: "flag everybody", last: "flag nobody"}
         without = words.get(plain) or f"use {fit.scale.text(fit.scale.thresholds[plain])}"
         cause = f"The prior decides this answer: the counts alone would {without}."
     else:
-        lead = "The prior decides much of this answer: the" if fit.pseudo_counts > 0 else "The"
+        lead = (
+            "The prior decides much of this answer: the" if fit.chooser.pseudo_counts > 0 else "The"
+        )
         cause = (
             f"{lead} costs ask for an ROC slope of "
             f"{slope:.3g}, which {have:,.0f} {name} can't show."
@@ -148,20 +156,36 @@ def _rank_test(counts: Counts) -> float:
     return (counts.empirical_auc() - 0.5) / math.sqrt(variance) if variance > 0 else 0.0
 
 
-def eer_warnings(fit: Fit, place: Place) -> Iterator[ReliabilityWarning]:
+class Nearest(NamedTuple):
+    """The independent cases of each class whose ranks lie round a threshold."""
+
+    negatives: float
+    positives: float
+
+
+def nearest_cases(fit: Fit, place: Place) -> Nearest | None:
+    """None if there are no counts, or if the threshold is an infinity."""
     counts, position = fit.effective_counts, place.position
     if counts is None or (position in (0, len(counts.tp) - 1) and not place.beyond):
-        return
+        return None
     rank = counts.tp + counts.fp
-    reach = max(rank[0] / 20, 15)
+    reach = max(rank[0] * _NEAR_SHARE, _NEAR_CASES)
     first = np.flatnonzero(rank >= min(rank[position] + reach, rank[0]))[-1]
     last = np.flatnonzero(rank <= max(rank[position] - reach, 0))[0]
-    for name, flagged in (("positive", counts.tp), ("negative", counts.fp)):
+    return Nearest(counts.fp[first] - counts.fp[last], counts.tp[first] - counts.tp[last])
+
+
+def eer_warnings(fit: Fit, place: Place) -> Iterator[ReliabilityWarning]:
+    if (near := nearest_cases(fit, place)) is None or (counts := fit.effective_counts) is None:
+        return
+    position = place.position
+    classes = ("positive", counts.tp, near.positives), ("negative", counts.fp, near.negatives)
+    for name, flagged, cases in classes:
         if flagged[position] in (0, flagged[0]):
             side = "no" if flagged[position] == 0 else "every"
             cause = f"the threshold flags {side} {name} in the test set"
-        elif (near := flagged[first] - flagged[last]) < 2:
-            cause = f"the {rank[first] - rank[last]:,.0f} nearest cases hold {near:.2g} {name}(s)"
+        elif cases < SCARCE:
+            cause = f"the {sum(near):,.0f} nearest cases hold {cases:.2g} {name}(s)"
         else:
             continue
         yield ReliabilityWarning(

@@ -35,7 +35,7 @@ def fit_rivals(
     scores: Any,
     current_thresholds: Any,
     *,
-    model: str = "beta-binomial",
+    model: str = "auto",
     prior: str | Beta | Prior = "laplace",
     prevalence: float | Beta | None = None,
     pos_label: Any = None,

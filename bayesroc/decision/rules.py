@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesroc._types import Array
 from bayesroc.data.scale import Place, Scale, as_float32
+from bayesroc.decision.estimates import Estimate
 from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import Problem
 from bayesroc.decision.reliability import place_warnings
@@ -19,7 +20,7 @@ from bayesroc.models.base import Fit
 
 
 class Worth(NamedTuple):
-    """A rule's utility per case: its posterior mean, and its draws."""
+    """A rule's utility per case, up to a constant: its posterior mean, and its draws."""
 
     mean: float
     draws: Array
@@ -67,7 +68,12 @@ class RuleProblem(ABC):
         """The best rule. If no rule meets the limits, an `InputError`."""
 
     @abstractmethod
-    def worth(self, policy: Policy) -> Worth: ...
+    def worth(self, policy: Policy) -> Worth:
+        """By the curves that compare rules. Only differences in it are shown."""
+
+    @abstractmethod
+    def utility(self, policy: Policy, ci_prob: float) -> Estimate:
+        """What one rule does, by the fit's own curves."""
 
     @property
     @abstractmethod
@@ -172,7 +178,7 @@ def differences(rule: Any, fit: Fit | None, options: Mapping[str, Any]) -> list[
     for name in ("score", "positive_class"):
         if now[name] and rule.about.get(name) not in (None, now[name]):
             found.append(f"the {name.replace('_', ' ')} {rule.about[name]!r}, not {now[name]!r}")
-    if then.get("prevalence") and fit.curves.sample_prevalence is None:
+    if then.get("prevalence") and fit.curves.outside_prevalence is None:
         found.append(f"a prevalence of {then['prevalence']}, and none was given here")
     limits = [own for name in ("constraints", "joint") for own in then.get(name) or ()]
     if limits and not options.keys() & {"constraints", "joint", "sensitivity", "specificity"}:

@@ -308,7 +308,7 @@ class Comparison(summary.Summarised):
             else:
                 yield from (f"{name}: {note}" for note in self.decisions[name]._notes)
         # The rivals have the same cases and model.
-        yield summary.basis_words(next(iter(self._rivals.values())).fit)
+        yield from summary.basis_lines(next(iter(self._rivals.values())).fit)
         if self._current:
             yield "A threshold in use is not flattered, so long as other cases chose it."
         if self.decisions:

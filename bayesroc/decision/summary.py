@@ -34,6 +34,12 @@ FIGURES = {
 FLAGGED = {"share": "Share flagged", "tpr": "TPR", "fpr": "FPR", "precision": "Precision"}
 
 
+_SOURCES = (
+    "What a threshold does (rates, utility, guarantees) comes from its counts; which one is best "
+    "(choice, implied EER, regret) from a curve of risk through them."
+)
+
+
 class Row(NamedTuple):
     label: str
     value: str
@@ -166,6 +172,11 @@ def basis_words(fit: Fit) -> str:
         if counts.labelled is None:
             words += ". These show that labels were sampled by class, so they only check prevalence"
     return f"{words}."
+
+
+def basis_lines(fit: Fit) -> list[str]:
+    """The model and its cases; and, if there are two sources, which figures each gives."""
+    return [basis_words(fit)] if fit.risk_curve is None else [basis_words(fit), _SOURCES]
 
 
 def basis_record(fit: Fit) -> dict[str, str | float | None]:

@@ -43,7 +43,7 @@ class Tied(Problem):
 
     @cached_property
     def criterion(self) -> Array:
-        means = self.fit.curves.mean_outcomes()
+        means = self.curves.mean_outcomes()
         found = self.aim(means, self.values()) - self.payoff.gain(means, self.values())
         found = (found + self.mean_gain).clip(self.mean_gain.min() - 9 * np.ptp(self.mean_gain))
         found[self.pick] = found[self.allowed].max()
@@ -68,7 +68,7 @@ class Tied(Problem):
 
     def flattery(self) -> list[float]:
         """For each limit, how much better its figure looks where a draw has chosen."""
-        curves = self.fit.curves.take(slice(500))
+        curves = self.curves.take(slice(500))
         positions = self.best_on(curves, self.search.terms(self.search.point[None]))
         own, every = (
             curves.outcomes(np.arange(curves.size), positions),

@@ -9,7 +9,7 @@ from bayesroc._types import Array
 from bayesroc.data.scale import Place
 from bayesroc.decision.out_of_sample import new_case_draws
 from bayesroc.decision.problem import Problem
-from bayesroc.decision.rates import auc_interval_draws, rate_interval_draws
+from bayesroc.decision.rates import auc_interval_draws, eer_draws, rate_interval_draws
 from bayesroc.models.groups import by_chain, derived_groups
 from bayesroc.models.outcomes import Outcomes
 from bayesroc.posterior.trees import with_groups
@@ -17,9 +17,6 @@ from bayesroc.posterior.trees import with_groups
 
 def decision_tree(problem: Problem) -> xr.DataTree:
     fit, pick = problem.fit, Place(problem.pick)
-
-    def utility(place: Place) -> Array:
-        return problem.utility(fit.curves.at(place), problem.values(slice(None)))
 
     def group(chains: int, draws: dict[str, Array]) -> xr.Dataset:
         # Precision is undefined if nobody is flagged, and ArviZ can't plot that.
@@ -29,15 +26,15 @@ def decision_tree(problem: Problem) -> xr.DataTree:
     rates = rate_interval_draws(fit, pick)
     draws = {
         "best_threshold": fit.scale.thresholds[problem.optimum_draws],
-        "implied_eer": fit.odds_draws(pick.position),
-        "utility": utility(pick),
+        "implied_eer": eer_draws(fit, pick),
+        "utility": problem.utility_draws_at(pick),
         "regret": problem.regret_at(pick),
         **{name: rates.get(name, own) for name, own in _rates(fit.curves.at(pick)).items()},
         "auc": auc_interval_draws(fit),
     }
     others = {
-        "utility_nobody": utility(Place(len(fit.scale.cuts) - 1)),
-        "utility_everybody": utility(Place(0)),
+        "utility_nobody": problem.utility_draws_at(Place(len(fit.scale.cuts) - 1)),
+        "utility_everybody": problem.utility_draws_at(Place(0)),
     } | {name: own for name, own in rates.items() if name not in draws}
     groups = {
         "posterior": group(fit.chains, draws),
@@ -45,8 +42,8 @@ def decision_tree(problem: Problem) -> xr.DataTree:
         "out_of_sample": group(1, new_case_draws(problem)[1]),
     }
     if prior := fit.prior_curves():
-        if fit.curves.sample_prevalence is not None:
-            prior = replace(prior, prevalence=fit.curves.prevalence)
+        if fit.curves.outside_prevalence is not None:
+            prior = replace(prior, outside_prevalence=fit.curves.prevalence)
         groups["prior"] = group(fit.chains, _rates(prior.at(pick)))
     derived, reason = derived_groups(fit, pick.position)
     own = {name: own for name, own in fit.arviz_groups.items() if name not in derived}

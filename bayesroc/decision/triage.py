@@ -13,7 +13,7 @@ from bayesroc.decision import summary
 from bayesroc.decision.action_limits import EndLimit
 from bayesroc.decision.actions import Action, as_actions
 from bayesroc.decision.constraints import AtLeast, AtMost, Constraint
-from bayesroc.decision.estimates import Estimate, Interval, as_record, estimate
+from bayesroc.decision.estimates import Estimate, Interval, as_record
 from bayesroc.decision.guarantees import Guarantee
 from bayesroc.decision.policy import Policy
 from bayesroc.decision.triage_problem import TriageProblem
@@ -149,12 +149,11 @@ def _band_words(scale: Scale, lower: float, upper: float) -> str:
 def make_triage(problem: TriageProblem, ci_prob: float) -> Triage:
     """`triage` on checked arguments. Warnings are recorded, not raised."""
     policy, guarantees = problem.policy, problem.guarantees()
-    worth = problem.worth(policy)
     return Triage(
         thresholds=problem.thresholds,
         threshold_intervals=tuple(own.optimum_interval(ci_prob) for own in problem.parts.values()),
         table=problem.table(policy, ci_prob),
-        utility=estimate(worth.draws, ci_prob, worth.mean),
+        utility=problem.utility(policy, ci_prob),
         optimism=problem.best_draws.mean,
         guarantees=guarantees,
         policy=policy,
@@ -190,7 +189,7 @@ def _notes(problem: TriageProblem, guarantees: Iterable[Guarantee]) -> Iterator[
         yield f"A limit with no action counts every action but {problem.labels[0]!r} as flagging."
     if problem.fit.has_amounts and not problem.apart:
         yield "The utilities for positives are per unit of amount."
-    yield summary.basis_words(problem.fit)
+    yield from summary.basis_lines(problem.fit)
 
 
 def _answer(problem: TriageProblem, ci_prob: Any) -> Triage:

@@ -15,7 +15,7 @@ from bayesroc.decision.action_limits import BandLimit, EndLimit, action_limit
 from bayesroc.decision.actions import Action, Step
 from bayesroc.decision.chain import Window, best_chain, overlap
 from bayesroc.decision.constraints import as_constraints
-from bayesroc.decision.estimates import estimate
+from bayesroc.decision.estimates import Estimate, estimate
 from bayesroc.decision.guarantees import Guarantee
 from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import Problem
@@ -37,6 +37,10 @@ from bayesroc.models.curves import Curves
 from bayesroc.models.outcomes import Outcomes
 
 Limit = EndLimit | BandLimit
+
+
+def _without_amounts(fit: Fit) -> Fit:
+    return replace(fit, curves=replace(fit.curves, has_amounts=False, bin_amount=None))
 
 
 class Boundary(Problem):
@@ -83,7 +87,7 @@ class TriageProblem(RuleProblem):
         if unknown := options.keys() - {"constraints", "joint_probability"}:
             raise InputError(f"with actions, only limits can be given; got {', '.join(unknown)}")
         if apart:  # it counts cases, whatever their amounts
-            fit = replace(fit, curves=replace(fit.curves, caught=None, bin_amount=None))
+            fit = fit.changed(_without_amounts)
         self.fit: Fit = fit
         self.payoff = self.actions = tuple(actions)
         self.apart, self.labels = apart, [action.name for action in actions]
@@ -225,10 +229,20 @@ class TriageProblem(RuleProblem):
         )
         return Worth(self._base.mean + self._gain(place.position for place in at), draws)
 
+    def utility(self, policy: Policy, ci_prob: float) -> Estimate:
+        first, curves = self.steps[0], self.fit.curves
+        drawn_values = first.values(slice(None))
+        mean = first.payoff.baseline(curves.mean_outcomes(), first.values())
+        draws = first.payoff.baseline(curves.at(Place(0)), drawn_values)
+        for step, place in zip(self.steps, self._places(policy)[0], strict=True):
+            mean = mean + step.mean_counted_gain[place.position]
+            draws = draws + step.payoff.gain(curves.at(place), step.values(slice(None)))
+        return estimate(draws, ci_prob, float(mean))
+
     @cached_property
     def _base(self) -> Worth:
         """If every case got the first action."""
-        first, curves = self.steps[0], self.fit.curves
+        first, curves = self.steps[0], self.fit.chooser.curves
         mean = first.payoff.baseline(curves.mean_outcomes(), first.values())
         return Worth(
             float(mean), first.payoff.baseline(curves.at(Place(0)), first.values(slice(None)))
@@ -236,7 +250,7 @@ class TriageProblem(RuleProblem):
 
     @cached_property
     def best_draws(self) -> Worth:
-        positions, gains = self.solve(self.fit.curves)
+        positions, gains = self.solve(self.fit.chooser.curves)
         means = sum(s.mean_gain[own] for s, own in zip(self.steps, positions, strict=True))
         claims = (gains - means)[gains > -np.inf]
         return Worth(max(float(claims.mean()), 0) if claims.size else 0.0, self._base.draws + gains)

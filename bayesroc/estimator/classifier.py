@@ -59,7 +59,7 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
         that scorer's name. The default maximises balanced accuracy.
     constraints : sequence of AtMost and AtLeast
     model, prior, prevalence, ci_prob
-        As for `fit` and `decide`, but the default model is the smooth one.
+        As for `fit` and `decide`.
     pos_label : optional
         By default the scorer's, or else the greater class, with a warning unless that is 1 or True.
     response_method : {"auto", "predict_proba", "decision_function"}
@@ -105,7 +105,7 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
         *,
         payoff: Any = "youden",
         constraints: Any = (),
-        model: str = "smooth",
+        model: str = "auto",
         prior: Any = "laplace",
         prevalence: Any = None,
         ci_prob: float = DEFAULT_CI_PROB,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
@@ -31,9 +31,6 @@ class Adapted(RiskCurveFit):
     borrows_labels = True
     new_period = True
 
-    def __post_init__(self) -> None:
-        """A few new labels can't show a step in the curve, so there is no `bootstrap`."""
-
     def shift_record(self) -> tuple[Array, Array]:
         return self.constants["shift_p_values"], self.auxiliary["shift_prevalences"]
 
@@ -59,15 +56,17 @@ def adapted(old: Fit, counts: Counts, settings: Settings, rng: np.random.Generat
     cases, starts = counts.table.sum(axis=(0, 1)), _wide_starts(old)
     filled = np.flatnonzero(cases)
     points = _nearest(old, counts, masses.min(axis=1).sum(axis=0) > _LEAST_MASS)
-    log_odds = np.diff(np.log(masses[..., points[filled]] + 1e-17), axis=0)[0].clip(-20, 20)
+    outside_shift = logit(draws.prevalence) - logit(draws.draws.prevalence)
+    log_odds = logit(draws.risks()[:, points[filled]]) + outside_shift[:, None]
+    log_odds = log_odds.clip(-20, 20)
     wide = np.searchsorted(starts, _old_bins(old, counts)[filled], "right") - 1
     new = np.bincount(wide, cases[filled], len(starts))
     by_wide = np.add.reduceat(masses, starts, axis=2)
     blind = counts.imputation.blind if counts.labelled else np.zeros(len(cases), dtype=bool)
     found = shifted(log_odds, cases[filled], by_wide, new, blind[filled], fixed_rng("shift"))
 
-    model = SmoothModel(counts, Prior(), found.family)
-    curves = _with_amounts(model.draw(settings, rng)[0], old.curves, points)
+    model = SmoothModel(counts, Prior(), found.curves)
+    curves = _with_amounts(model.posterior(settings, rng), old.curves, points)
     weights = rng.dirichlet(cases[filled], len(log_odds))
     readings = (expit(found.log_odds) * weights).sum(axis=2)
     alone = draw_weights(counts, Prior(), curves.size, rng).prevalence
@@ -107,4 +106,5 @@ def _with_amounts(curves: Curves, old: Curves, points: Array) -> Curves:
     each = (old.caught.masses() / old.tpr.masses().clip(1e-300))[:, 1 + points]
     each = np.pad(np.resize(each, (curves.size, len(points))), [(0, 0), (1, 1)], "edge")
     caught = TailSums.from_masses(each * curves.tpr.masses(), np.ones(curves.size))
-    return replace(curves, caught=caught, bin_amount=each[:, 1:-1].mean(axis=0))
+    with_amounts = curves.with_draws(curves.draws._replace(caught=caught))
+    return replace(with_amounts, bin_amount=each[:, 1:-1].mean(axis=0))

@@ -6,23 +6,23 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from scipy.special import expit, logit
 
-from bayesroc._random import fixed_rng
+from bayesroc._random import fixed_rng, seeded
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.scale import Place, Scale
 from bayesroc.errors import InputError, ReliabilityWarning, errors_for
-from bayesroc.models.curves import Curves, Means
+from bayesroc.models.curves import Curves, DrawCache, Draws, Means
 from bayesroc.models.forecast import Forecast
 from bayesroc.models.outcomes import Outcomes
 from bayesroc.models.records import Bivariate, Check, Loo, Replicates
 from bayesroc.models.settings import Settings
 from bayesroc.models.slopes import concave_slopes, odds_beside
-from bayesroc.models.weights import Weights, draw_weights, partial_weights, unseen_weights
+from bayesroc.models.weights import draw_weights, partial_weights, unseen_weights
 from bayesroc.priors import Beta, Prior, as_prior
 
 if TYPE_CHECKING:
@@ -42,6 +42,9 @@ class Fit:
 
     Attributes
     ----------
+    risk_curve
+        A second fit of the same cases. If there is one, it says which threshold is best, and
+        `curves` only what one threshold does. Read it through `chooser`.
     members
         Fits of the known groups, at the same thresholds.
     group
@@ -72,6 +75,7 @@ class Fit:
     counts: Counts | None = None
     settings: Settings | None = None
     warnings: tuple[ReliabilityWarning, ...] = ()
+    risk_curve: Fit | None = None
     members: Mapping[str, Fit] = field(default_factory=dict)
     group: Counts | None = None
     auxiliary: Mapping[str, Array] = field(default_factory=dict)
@@ -79,24 +83,36 @@ class Fit:
     arviz_groups: Mapping[str, xr.Dataset] = field(default_factory=dict)
 
     @classmethod
+    def model_for(cls, counts: Counts, settings: Settings) -> str:
+        """The model that is fitted when this one is asked for."""
+        return cls.name
+
+    @classmethod
+    def fitted(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
+        """With any groups, at the test set's own prevalence."""
+        fit = cls.sample(counts, settings, rng)
+        return fit.with_members(fit.sample_groups(rng)) if counts.groups else fit
+
+    @classmethod
     def sample(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
-        """Draw from the posterior, at the test set's own prevalence."""
+        """The posterior of all the cases together."""
         raise NotImplementedError
 
     def sample_groups(self, rng: np.random.Generator) -> Mapping[str, Fit]:
         """The `members`, once `sample` has fitted them together. By default, each alone."""
-        (counts, settings), members = self.inputs(), {}
-        for index, name in enumerate(counts.groups):
-            own = counts.of_group(index)
-            seeded = replace(settings, prevalence=None, seed=int(rng.integers(2**53)))
-            stream = np.random.default_rng(seeded.seed)
-            with errors_for(name):
-                members[name] = (
-                    self.sample(own, seeded, stream)
-                    if own.n_positives and own.n_negatives
-                    else _one_class(own, counts, seeded, stream)
-                )
-        return members
+        names = self.inputs()[0].groups
+        return {name: self.sample_alone(index, rng) for index, name in enumerate(names)}
+
+    def sample_alone(self, index: int, rng: np.random.Generator) -> Fit:
+        """One group, from its own cases."""
+        counts, settings = self.inputs()
+        group = counts.of_group(index)
+        reseeded = replace(settings, prevalence=None, seed=int(rng.integers(2**53)))
+        stream = np.random.default_rng(reseeded.seed)
+        with errors_for(counts.groups[index]):
+            if group.n_positives and group.n_negatives:
+                return self.sample(group, reseeded, stream)
+            return _one_class(group, counts, reseeded, stream)
 
     def with_members(self, members: Mapping[str, Fit]) -> Self:
         return replace(self, members=members)
@@ -112,13 +128,27 @@ class Fit:
         raise InputError(f"model must be one that is written in PyMC; got {cls.name!r}")
 
     @property
+    def chooser(self) -> Fit:
+        """The fit by which thresholds are compared."""
+        return self.risk_curve or self
+
+    def changed(self, change: Callable[[Fit], Fit]) -> Self:
+        """After the same change to this fit and to any `risk_curve`."""
+        risk_curve = self.risk_curve and change(self.risk_curve)
+        return cast("Self", replace(change(self), risk_curve=risk_curve))
+
+    def sharing(self, cache: DrawCache) -> Self:
+        """With its draws kept in this cache, and so only as long as others leave room."""
+        return self.changed(lambda fit: replace(fit, curves=replace(fit.curves, cache=cache)))
+
+    @property
     def size(self) -> int:
         """The number of draws, over all chains."""
         return self.curves.size
 
     @property
     def has_amounts(self) -> bool:
-        return self.curves.caught is not None
+        return self.curves.has_amounts
 
     @property
     def effective_counts(self) -> Counts | None:
@@ -161,10 +191,10 @@ class Fit:
             if (factors := unseen_weights(self.evidence)).max() > 1:
                 weights.scale_ends(factors)
             self._counted[key] = weights.into_curves()
-        if self.curves.sample_prevalence is None:
+        if self.curves.outside_prevalence is None:
             return self._counted[key]
         outside = np.resize(self.curves.prevalence, _COUNTED_DRAWS)
-        return replace(self._counted[key], prevalence=outside)
+        return replace(self._counted[key], outside_prevalence=outside)
 
     @cached_property
     def known_curves(self) -> Curves:
@@ -181,7 +211,7 @@ class Fit:
             raise InputError(borrowed if self.borrows_labels else NO_COUNTS)
         return self.counts, self.settings
 
-    # What decisions ask.
+    # What decisions ask. The first two, and `expected_masses`, are asked of the `chooser`.
 
     def optimum_draws(self, best: Callable[[Curves], Array], slope: float | None) -> Array:
         """Positions of the population's best threshold: shape (draws,), and -1 if none qualifies.
@@ -214,11 +244,6 @@ class Fit:
         return float(areas.mean())
 
     @property
-    def better_model(self) -> str | None:
-        """A model that tends to choose better from counts like these."""
-        return None
-
-    @property
     def pseudo_counts(self) -> float:
         """The most unseen cases of one class that the prior puts at an end of the scores."""
         return 0.0
@@ -231,24 +256,25 @@ class Fit:
         """`as_part`, for curves whose end bins are the prior."""
         curves, counts = self.curves, self.evidence
         assert counts is not None
-
-        def lighter(masses: Array) -> Array:
-            masses[:, [0, -1]] *= share
-            return masses
-
-        effects = counts.design.effects if counts.design else 1
-        seen, unseen = (
-            counts.table.sum(axis=(1, 2)),
-            effects * np.array([prevalence.b, prevalence.a]),
-        )
+        seen = counts.table.sum(axis=(1, 2))
+        unseen = np.array([prevalence.b, prevalence.a])
+        if counts.design is not None:
+            unseen = unseen * counts.design.effects
         shift = np.diff(np.log((seen + share * unseen) / (seen + unseen))).item()
-        part = Weights(
-            lighter(curves.fpr.masses()),
-            lighter(curves.tpr.masses()),
-            None if curves.caught is None else lighter(curves.caught.masses()),
-            _shifted(curves.prevalence, shift),
-        ).into_curves()
-        return replace(self, curves=replace(part, sample_prevalence=curves.sample_prevalence))
+
+        def make() -> Draws:
+            # Past the cache, so that each rate is freed as soon as it is replaced.
+            tpr, fpr, in_sample, caught, *_ = curves.make()
+            caught = caught and caught.with_lighter_ends(share, tpr)
+            tpr = tpr.with_lighter_ends(share, tpr)
+            fpr = fpr.with_lighter_ends(share, fpr)
+            return Draws(tpr, fpr, _shifted(in_sample, shift), caught)
+
+        outside = curves.outside_prevalence
+        if outside is not None:
+            outside = _shifted(outside, shift)
+        part = replace(curves, make=make, exact=None, bin_amount=None, outside_prevalence=outside)
+        return replace(self, curves=part)
 
     # What sensitivity studies ask.
 
@@ -263,39 +289,46 @@ class Fit:
             draws = rng.beta(prevalence.a, prevalence.b, self.size)
         else:
             mean, draws = prevalence, np.full(self.size, prevalence)
-        curves = self.curves_at(draws)
-        curves = replace(
-            curves,
-            prevalence=draws,
-            sample_prevalence=self.curves.in_sample.prevalence,
-            exact=Means.independent(curves.means.tpr, curves.means.fpr, mean),
-        )
-        settings = self.settings and replace(self.settings, prevalence=prevalence)
-        return self._members_follow(replace(self, curves=curves, settings=settings))
+
+        def moved(fit: Fit) -> Fit:
+            return fit._at_outside(fit.curves_at(draws), draws, mean, prevalence)
+
+        return self._members_follow(self.changed(moved))
+
+    def _at_outside(self, curves: Curves, draws: Array, mean: float, given: float | Beta) -> Self:
+        exact = Means.independent(curves.means.tpr, curves.means.fpr, mean)
+        curves = replace(curves, outside_prevalence=draws, exact=exact)
+        settings = self.settings and replace(self.settings, prevalence=given)
+        return replace(self, curves=curves, settings=settings)
 
     def _members_follow(self, moved: Self) -> Self:
         """Let the members follow a change of prevalence: each class keeps its mix of groups."""
         if self.new_group or not self.members:
             return moved
         counts, after = self.inputs()[0], moved.curves
-        seen, members = math.log(counts.n_positives / counts.n_negatives), {}
-        for name, member in self.members.items():
-            own = member.curves.in_sample
-            draws = _shifted(own.prevalence, logit(after.prevalence) - seen)
-            mean = float(_shifted(own.means.prevalence, logit(after.means.prevalence) - seen))
-            means = Means.independent(own.means.tpr, own.means.fpr, mean)
-            curves = replace(own, prevalence=draws, sample_prevalence=own.prevalence, exact=means)
-            settings = member.settings and replace(member.settings, prevalence=mean)
-            members[name] = replace(member, curves=curves, settings=settings)
+        seen = math.log(counts.n_positives / counts.n_negatives)
+
+        def follow(member: Fit) -> Fit:
+            before = member.curves.in_sample
+            draws = _shifted(before.prevalence, logit(after.prevalence) - seen)
+            mean = float(_shifted(before.means.prevalence, logit(after.means.prevalence) - seen))
+            return member._at_outside(before, draws, mean, mean)
+
+        members = {name: member.changed(follow) for name, member in self.members.items()}
         return replace(moved, members=members)
 
     def shift_prevalence(self, shift: float) -> Self:
         """Move prevalence along the log-odds, with its uncertainty."""
-        curves = self.curves_at(draws := _shifted(self.curves.prevalence, shift))
-        tpr, fpr, before, tp, fp = curves.means
-        after = _shifted(before, shift)
-        means = Means(tpr, fpr, after, tp * after / before, fp * (1 - after) / (1 - before))
-        return replace(self, curves=replace(curves, prevalence=draws, exact=means))
+
+        def moved(fit: Fit) -> Fit:
+            draws = _shifted(fit.curves.prevalence, shift)
+            curves = fit.curves_at(draws)
+            tpr, fpr, before, tp, fp = curves.means
+            after = _shifted(before, shift)
+            means = Means(tpr, fpr, after, tp * after / before, fp * (1 - after) / (1 - before))
+            return replace(fit, curves=replace(curves, outside_prevalence=draws, exact=means))
+
+        return self.changed(moved)
 
     def forecast(self, positions: Array) -> Forecast:
         """How the means at some thresholds would move with new cases, sampled like the old."""
@@ -342,7 +375,7 @@ class Fit:
     def risks(self, rows: slice) -> Array:
         """Draws of P(positive) by group and bin: shape (draws, groups or else 1, bins)."""
         self._single_cases("likelihood by case")
-        return self.curves.take(rows).risks()[:, None]
+        return self.chooser.curves.take(rows).risks()[:, None]
 
     @property
     def saturated(self) -> bool:
@@ -404,15 +437,20 @@ def _one_class(own: Counts, whole: Counts, settings: Settings, rng: np.random.Ge
             "model='smooth'"
         )
     plain = own if own.n_positives else replace(own, amounts=None)
-    weights = draw_weights(plain, settings.prior, settings.draws * settings.chains, rng)
-    if whole.amounts is not None and weights.amounts is None:
-        typical = whole.amounts[0].sum() / whole.n_positives
-        weights = weights._replace(amounts=typical * weights.positives)
+    size = settings.draws * settings.chains
+
+    def draw(stream: np.random.Generator) -> Draws:
+        weights = draw_weights(plain, settings.prior, size, stream)
+        if whole.amounts is not None and weights.amounts is None:
+            typical = whole.amounts[0].sum() / whole.n_positives
+            weights = weights._replace(amounts=typical * weights.positives)
+        return weights.into_draws()
+
     prior = {"prevalence_prior": np.array(astuple(settings.prior.prevalence), dtype=float)}
     return OneClass(
         scale=own.scale,
         chains=settings.chains,
-        curves=weights.into_curves(),
+        curves=Curves(seeded(draw, rng), size, whole.amounts is not None),
         group=own,
         constants=prior,
     )

@@ -1,4 +1,4 @@
-"""The default model: one Dirichlet per class, whose tail sums have exact Beta marginals."""
+"""One Dirichlet per class, whose tail sums have exact Beta marginals."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import betainc, betaincinv, xlogy
 
-from bayesroc._random import fixed_rng
+from bayesroc._random import fixed_rng, seeded
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.scale import Place
@@ -45,13 +45,14 @@ class BetaBinomial(Fit):
     @classmethod
     def sample(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
         prior, bin_amount = settings.prior, None
-        weights = draw_weights(counts, prior, settings.draws * settings.chains, rng)
+        size = settings.draws * settings.chains
         if counts.amounts is not None:
             # The means count each end bin with its neighbour.
             starts = np.r_[0, 2 : len(counts.positives) + 1]
             cases, total, _ = np.add.reduceat(amount_moments(counts, prior.tpr), starts, axis=1)
             bin_amount = total / np.maximum(cases, 1e-300)
-        curves = replace(weights.into_curves(), exact=_means(counts, prior), bin_amount=bin_amount)
+        make = seeded(lambda stream: draw_weights(counts, prior, size, stream).into_draws(), rng)
+        curves = Curves(make, size, bin_amount is not None, _means(counts, prior), bin_amount)
         fit = cls.drawn(counts, settings, curves)
         if settings.sampler is None:
             return fit
@@ -97,11 +98,6 @@ class BetaBinomial(Fit):
         return self.inputs()[0].empirical_auc()
 
     @property
-    def better_model(self) -> str | None:
-        # A curve needs some scores to run through.
-        return "smooth" if np.count_nonzero(self.scale.candidate) > 12 else None
-
-    @property
     def pseudo_counts(self) -> float:
         prior = self.inputs()[1].prior
         return max(prior.tpr.a, prior.tpr.b, prior.fpr.a, prior.fpr.b)
@@ -120,7 +116,7 @@ class BetaBinomial(Fit):
             else:
                 growth = rows / (counts.n_positives + counts.n_negatives)
                 weights = with_new_units(counts, settings.prior, growth, size, rng)
-            if self.curves.sample_prevalence is not None:  # new labels can't teach this one
+            if self.curves.outside_prevalence is not None:  # new labels can't teach this one
                 weights.prevalence[:] = self.curves.means.prevalence
             expected = weights.into_curves().outcomes(slice(None), positions)
             return expected, expected

@@ -1,17 +1,21 @@
 """Joint draws of the ROC curve and of prevalence: what every model hands to the decision layer."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from bayesroc._types import Array
 from bayesroc.data.counts import tail_sums
 from bayesroc.data.scale import Place
 from bayesroc.models.outcomes import Outcomes
+
+_KNOWN_WITHOUT_DRAWS = ("exact", "bin_amount", "outside_prevalence")
+_PLACES_KEPT = 6  # a decision reads its pick, one rival, and each end in two ways
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +61,17 @@ class TailSums:
         edges = np.c_[flagged[:, 0], under, flagged[:, 1:-1], over, flagged[:, -1]]
         return np.asarray(np.maximum(-np.diff(edges), 0))
 
+    def with_lighter_ends(self, share: float, cases: "TailSums") -> "TailSums":
+        """With this share of each end bin, over what is then left of the total of `cases`."""
+        cut = 1 - share
+        under, over = cut * (self.flagged[:, 0] - self.beyond[:, 0]), cut * self.beyond[:, 1]
+        total = 1 - cut * (1 - cases.beyond[:, 0] + cases.beyond[:, 1])
+        flagged = self.flagged - over[:, None]
+        flagged[:, 0] -= under
+        flagged[:, -1] = 0
+        flagged /= (flagged[:, 0].copy() if cases is self else total)[:, None]
+        return TailSums(flagged, (self.beyond - over[:, None]) / total[:, None])
+
     def at(self, place: Place) -> Array:
         if place.beyond:
             return self.beyond[:, min(place.position, 1)]
@@ -81,40 +96,140 @@ class Means(NamedTuple):
         return cls(tpr, fpr, np.array(prevalence), prevalence * tpr, (1 - prevalence) * fpr)
 
 
-@dataclass(frozen=True, eq=False)
-class Curves:
-    """Draws of the rates, from all chains one after another.
+class Draws(NamedTuple):
+    """Draws from all chains, one after another.
 
     Attributes
     ----------
     tpr, fpr : TailSums
     prevalence : ndarray of shape (draws,)
-    exact : Means, optional
-        Free of Monte Carlo error, so that the chosen threshold does not change with the seed.
+        That of the test set.
     caught : TailSums, optional
         With amounts: like `tpr`, but each positive counts by its amount.
-    bin_amount : ndarray of shape (bins,), optional
-        With amounts: the mean amount of a positive in each bin, which makes their means exact.
-    sample_prevalence : ndarray of shape (draws,), optional
-        That of the test set, if `prevalence` came from outside it.
+    log_odds : ndarray of shape (draws, bins), optional
+        The curve of risk, if the rates scatter round one.
+    log_prior : ndarray of shape (draws,), optional
+        Of the coefficients of a curve of risk.
     """
 
     tpr: TailSums
     fpr: TailSums
     prevalence: Array
-    exact: Means | None = None
     caught: TailSums | None = None
+    log_odds: Array | None = None
+    log_prior: Array | None = None
+
+    def take(self, rows: slice) -> "Draws":
+        return Draws(
+            self.tpr.take(rows),
+            self.fpr.take(rows),
+            self.prevalence[rows],
+            self.caught and self.caught.take(rows),
+            None if self.log_odds is None else self.log_odds[rows],
+            None if self.log_prior is None else self.log_prior[rows],
+        )
+
+
+class DrawCache:
+    """The last few sets of draws that were made. One that is dropped can be made again."""
+
+    def __init__(self, slots: int = 1) -> None:
+        self.slots = slots
+        self._kept: dict[Callable[[], Draws], Draws] = {}
+
+    def fetch(self, make: Callable[[], Draws]) -> Draws:
+        if (draws := self._kept.pop(make, None)) is None:
+            while len(self._kept) >= self.slots:  # first, so that the two are never held at once
+                del self._kept[next(iter(self._kept))]
+            draws = make()
+            draws.prevalence.flags.writeable = False
+        self._kept[make] = draws
+        return draws
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """A posterior's draws, which are made when first read, and what is known without them.
+
+    Attributes
+    ----------
+    make : callable
+        It must give the same `Draws` each time.
+    size : int
+        The number of draws.
+    exact : Means, optional
+        Free of Monte Carlo error, so that the chosen threshold does not change with the seed.
+    bin_amount : ndarray of shape (bins,), optional
+        With amounts: the mean amount of a positive in each bin, which makes their means exact.
+    outside_prevalence : ndarray of shape (draws,), optional
+        Draws that replace the test set's.
+    """
+
+    make: Callable[[], Draws]
+    size: int
+    has_amounts: bool = False
+    exact: Means | None = None
     bin_amount: Array | None = None
-    sample_prevalence: Array | None = None
+    outside_prevalence: Array | None = None
+    cache: DrawCache = field(default_factory=DrawCache)
 
     def __post_init__(self) -> None:
-        for array in (*vars(self).values(), *(self.exact or ())):
+        for array in (self.bin_amount, self.outside_prevalence, *(self.exact or ())):
             if isinstance(array, np.ndarray):
                 array.flags.writeable = False
 
+    @classmethod
+    def of(cls, draws: Draws, **fields: Any) -> "Curves":
+        """From draws that are already made."""
+        return cls(lambda: draws, len(draws.prevalence), draws.caught is not None, **fields)
+
+    def with_draws(self, draws: Draws) -> "Curves":
+        """Other draws of the same posterior."""
+        fields = {name: getattr(self, name) for name in _KNOWN_WITHOUT_DRAWS}
+        return Curves.of(draws, **fields)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The draws themselves, in the layout that pickles have had since the first release."""
+        state = self.draws._asdict() | {"exact": self.exact, "bin_amount": self.bin_amount}
+        return state | {"prevalence": self.prevalence, "sample_prevalence": self.sample_prevalence}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Curves.from_saved(state)))
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> "Curves":
+        """From named arrays. With a ``sample_prevalence``, ``prevalence`` is the outside one."""
+        draws = Draws(**{name: saved.get(name) for name in Draws._fields})  # type: ignore[arg-type]
+        outside = None
+        if (in_sample := saved.get("sample_prevalence")) is not None:
+            draws, outside = draws._replace(prevalence=in_sample), draws.prevalence
+        exact, bin_amount = saved.get("exact"), saved.get("bin_amount")
+        return cls.of(draws, exact=exact, bin_amount=bin_amount, outside_prevalence=outside)
+
     @property
-    def size(self) -> int:
-        return len(self.prevalence)
+    def draws(self) -> Draws:
+        return self.cache.fetch(self.make)
+
+    @property
+    def tpr(self) -> TailSums:
+        return self.draws.tpr
+
+    @property
+    def fpr(self) -> TailSums:
+        return self.draws.fpr
+
+    @property
+    def caught(self) -> TailSums | None:
+        return self.draws.caught if self.has_amounts else None
+
+    @cached_property
+    def prevalence(self) -> Array:
+        return self.draws.prevalence if self.outside_prevalence is None else self.outside_prevalence
+
+    @property
+    def sample_prevalence(self) -> Array | None:
+        """That of the test set, if `prevalence` came from outside it."""
+        return None if self.outside_prevalence is None else self.draws.prevalence
 
     @property
     def benefit(self) -> TailSums:
@@ -124,10 +239,10 @@ class Curves:
     @property
     def in_sample(self) -> "Curves":
         """The curves at the test set's own prevalence."""
-        if self.sample_prevalence is None:
+        if self.outside_prevalence is None:
             return self
-        means = Means.independent(self.means.tpr, self.means.fpr, self.sample_prevalence.mean())
-        return replace(self, prevalence=self.sample_prevalence, exact=means, sample_prevalence=None)
+        means = Means.independent(self.means.tpr, self.means.fpr, self.draws.prevalence.mean())
+        return replace(self, exact=means, outside_prevalence=None)
 
     @cached_property
     def means(self) -> Means:
@@ -147,10 +262,10 @@ class Curves:
         tpr, fpr, prevalence, tp, fp = self.means
         if joint:
             tpr, fpr = tp / prevalence, fp / (1 - prevalence)
-        if self.caught is None:
+        if not self.has_amounts:
             return Outcomes(tpr, fpr, prevalence)
         if self.bin_amount is None:
-            caught = self.prevalence @ self.caught.flagged / self.prevalence.sum()
+            caught = self.prevalence @ self.benefit.flagged / self.prevalence.sum()
         else:
             caught = tail_sums(-np.diff(tpr) * self.bin_amount)
         return Outcomes(tpr, fpr, prevalence, caught, caught[0])
@@ -163,13 +278,22 @@ class Curves:
 
     def at(self, place: Place) -> Outcomes:
         """Draws at one threshold, each of shape (draws,)."""
-        return self._outcomes(lambda sums: sums.at(place), slice(None))
+        if place not in self._read:
+            if len(self._read) == _PLACES_KEPT:
+                del self._read[next(iter(self._read))]
+            self._read[place] = self._outcomes(lambda sums: _frozen(sums.at(place)), slice(None))
+        return self._read[place]
+
+    @cached_property
+    def _read(self) -> dict[Place, Outcomes]:
+        """The last few results of `at`. They are copies, which outlast the cache's draws."""
+        return {}
 
     def _outcomes(self, read: Callable[[TailSums], Array], rows: Any) -> Outcomes:
         rates = read(self.tpr), read(self.fpr), self.prevalence[rows]
         if self.caught is None:
             return Outcomes(*rates)
-        return Outcomes(*rates, read(self.caught), self.caught.flagged[:, 0][rows])
+        return Outcomes(*rates, read(self.caught), self.caught.flagged[:, 0][rows].copy())
 
     def blocks(self) -> Iterator[tuple[slice, Outcomes]]:
         """All the draws, in blocks of shape (rows, thresholds) that fit the processor's cache."""
@@ -180,24 +304,29 @@ class Curves:
 
     def take(self, rows: slice) -> "Curves":
         """Some of the draws, with the means of them all."""
-        own = self.sample_prevalence
-        return Curves(
-            self.tpr.take(rows),
-            self.fpr.take(rows),
-            self.prevalence[rows],
-            self.means,
-            self.caught and self.caught.take(rows),
-            self.bin_amount,
-            None if own is None else own[rows],
+        outside = self.outside_prevalence
+        return Curves.of(
+            self.draws._replace(caught=self.caught).take(rows),
+            exact=self.means,
+            bin_amount=self.bin_amount,
+            outside_prevalence=None if outside is None else outside[rows],
         )
 
     def risks(self) -> Array:
         """P(positive | bin) in the test set: shape (draws, bins). It is 1/2 in an empty bin."""
-        prevalence = self.in_sample.prevalence[:, None]
+        if (log_odds := self.draws.log_odds) is not None:
+            return np.asarray(expit(log_odds, dtype=float))
+        prevalence = self.draws.prevalence[:, None]
         # Differences of tail sums can't resolve less than this.
         positive = prevalence * self.tpr.masses()[:, 1:-1] + 1e-17
         negative = (1 - prevalence) * self.fpr.masses()[:, 1:-1] + 1e-17
         return np.asarray(positive / (positive + negative))
+
+
+def _frozen(draws: Array) -> Array:
+    copy = draws.copy()
+    copy.flags.writeable = False
+    return copy
 
 
 def at_thresholds(masses: Array) -> Array:

@@ -77,7 +77,7 @@ def _truth_and_mean(curves: Curves, positions: Array) -> tuple[Array, Array]:
     mean = _stacked(curves.mean_outcomes(), positions)
     truth = _stacked(curves.outcomes(slice(None), slice(None)), positions)
     truth += mean - truth.mean(axis=0)
-    if curves.sample_prevalence is not None:
+    if curves.outside_prevalence is not None:
         truth[:, 0] = mean[0]  # new labels can't teach an outside prevalence
     return truth, mean
 

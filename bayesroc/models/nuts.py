@@ -15,7 +15,7 @@ from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
 from bayesroc.models.convergence import sampling_warnings
-from bayesroc.models.curves import TailSums
+from bayesroc.models.curves import Draws, TailSums
 from bayesroc.models.groups import labels_by_bin
 from bayesroc.models.settings import Settings
 from bayesroc.priors import Beta, Prior
@@ -51,13 +51,13 @@ def resample(fit: Fit, rng: np.random.Generator) -> Fit:
     counts, settings = fit.inputs()
     flat, stats = run_nuts(fit.pymc_model(counts, settings.prior), settings, rng)
     tpr, fpr = (TailSums(flat[rate], flat[f"{rate}_beyond"]) for rate in ("tpr", "fpr"))
-    curves = replace(fit.curves, tpr=tpr, fpr=fpr, prevalence=flat["prevalence"])
-    if curves.caught is not None:
+    caught = None
+    if fit.curves.caught is not None:
         # Mean amounts are independent of the rates, so the first draws of them still hold.
-        amounts = curves.caught.masses() / np.maximum(fit.curves.tpr.masses(), 1e-300)
+        amounts = fit.curves.caught.masses() / np.maximum(fit.curves.tpr.masses(), 1e-300)
         caught = TailSums.from_masses(tpr.masses() * amounts, np.ones(fit.size))
-        curves = replace(curves, caught=caught)
-    fit = replace(fit, curves=curves, auxiliary={name: flat[name] for name in fit.auxiliary})
+    draws = Draws(tpr, fpr, flat["prevalence"], caught, flat.get("log_odds"), flat.get("log_prior"))
+    fit = replace(fit, curves=fit.curves.with_draws(draws))
     fit = replace(fit, arviz_groups={"sample_stats": stats, **labels_by_bin(fit)})
     return replace(fit, warnings=(*fit.warnings, *sampling_warnings(fit)))
 

@@ -135,6 +135,6 @@ def worst_outcomes(fit: Fit, counts: Counts, flagged: list[bool], beyond: bool) 
         sizes.append(masses[:, :1] + added + 1e-300)
         rates.append((masses + over * added) / sizes[-1])
     prevalence = sizes[0] / np.add(*sizes)
-    if fit.curves.sample_prevalence is not None:
+    if fit.curves.outside_prevalence is not None:
         prevalence = np.resize(fit.curves.prevalence, (own.size, 1))
     return Outcomes(rates[0], rates[1], prevalence)

@@ -9,8 +9,10 @@ import numpy as np
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.adapted import Adapted
+from bayesroc.models.auto import Auto
 from bayesroc.models.base import Fit, OneClass, OwnDraws
 from bayesroc.models.beta_binomial import BetaBinomial
+from bayesroc.models.curves import DrawCache
 from bayesroc.models.hierarchical.fit import Hierarchical
 from bayesroc.models.partial import reconciled, stretch_warnings, thin_groups
 from bayesroc.models.risk_curve import RiskCurveFit
@@ -22,9 +24,11 @@ from bayesroc.priors import Prior
 
 FITS: dict[str, type[Fit]] = {
     kind.name: kind
-    for kind in (BetaBinomial, Smooth, Hierarchical, OwnDraws, OneClass, PooledGroup, Adapted)
+    for kind in (Auto, BetaBinomial, Smooth, Hierarchical, OwnDraws, OneClass, PooledGroup, Adapted)
 }
 MAX_DRAW_BYTES = 2 * 2**30
+_KEPT_FOR_GROUPS = 2**26  # bytes of their draws; any more are made again when they are read
+_BYTES_PER_VALUE = 16  # a TPR and an FPR
 
 
 def check_inputs(counts: Counts, settings: Settings, *further: str) -> None:
@@ -34,12 +38,20 @@ def check_inputs(counts: Counts, settings: Settings, *further: str) -> None:
 
 def fit_model(counts: Counts, settings: Settings) -> Fit:
     """Fit checked settings. Warnings are recorded, not raised."""
+    model = FITS[settings.model].model_for(counts, settings)
+    return _fit_as_named(counts, replace(settings, model=model))
+
+
+def _fit_as_named(counts: Counts, settings: Settings) -> Fit:
     check_inputs(counts, settings)
     check_memory([counts], settings)
     rng, counts = np.random.default_rng(settings.seed), reconciled(counts, settings.prevalence)
-    fit = FITS[settings.model].sample(counts, settings, rng)
-    if counts.groups:
-        fit = fit.with_members(fit.sample_groups(rng))
+    fit = FITS[settings.model].fitted(counts, settings, rng)
+    each = _BYTES_PER_VALUE * fit.size * len(counts.thresholds)
+    cache = DrawCache(max(_KEPT_FOR_GROUPS // each, 1))
+    fit = replace(
+        fit, members={name: member.sharing(cache) for name, member in fit.members.items()}
+    )
     found = (
         *counts.warnings,
         *data_warnings(counts),
@@ -59,13 +71,23 @@ def refit(fit: Fit, **changes: Any) -> Fit:
         return fit
     counts, settings = fit.inputs()
     wanted = replace(settings, **changes)
-    return fit if wanted == settings else fit_model(counts, replace(wanted, sampler=None))
+    if wanted == settings:
+        return fit
+    wanted = replace(wanted, sampler=None)
+    if wanted.model != settings.model:
+        return fit_model(counts, wanted)
+    if not fit.chooser.borrows_labels:
+        # Whether a curve chooses was settled by the first prior, and does not change with it.
+        return _fit_as_named(counts, wanted)
+    # A group's curve rests on the other groups too, so it stays.
+    alone = replace(wanted, model=BetaBinomial.name, draws=settings.draws, chains=settings.chains)
+    return Auto.joined(_fit_as_named(counts, alone), fit.chooser)
 
 
 def with_risk_curve(fit: Fit) -> Fit:
     """One whose draws give a risk at each score. A step curve's is 0 or 1 at each case."""
-    if isinstance(fit, RiskCurveFit | OwnDraws) and not fit.new_group:
-        return fit
+    if isinstance(fit.chooser, RiskCurveFit | OwnDraws) and not fit.new_group:
+        return fit.chooser
     counts, settings = fit.inputs()
     # The groups are not needed, and take most of the time.
     settings = replace(settings, model=Smooth.name, prior=Prior(), sampler=None)
@@ -80,7 +102,7 @@ def with_risk_curve(fit: Fit) -> Fit:
 def check_memory(counts: Sequence[Counts], settings: Settings) -> None:
     thresholds = sum((len(own.thresholds) + 3) * (1 + len(own.groups)) for own in counts)
     # Through PyMC the trace, the predictions and the likelihood are held too.
-    per_value = 64 if settings.sampler and not counts[0].groups else 16
+    per_value = 64 if settings.sampler and not counts[0].groups else _BYTES_PER_VALUE
     per_value += 8 * (counts[0].amounts is not None)
     thresholds += 4 * len(counts[0].thresholds) * (counts[0].labelled is not None)  # to work in
     per_draw, per_chain = FITS[settings.model].working_bytes

@@ -1,54 +1,74 @@
-"""What models share if each of their draws is a smooth curve of risk against the score."""
+"""What models share if each of their draws follows a curve of risk against the score."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+import numpy as np
 
-from bayesroc._random import fixed_rng
 from bayesroc._types import Array
+from bayesroc.data.counts import Counts
 from bayesroc.models.base import Fit
-from bayesroc.models.curves import Curves
-from bayesroc.models.slopes import concave_slopes, odds_beside, own_slopes
-from bayesroc.models.weights import draw_weights
-from bayesroc.priors import as_prior
+from bayesroc.models.curves import Draws
+from bayesroc.models.weights import Weights
 
-ROUGH_EVERY = 7  # odd, so that draws of the odds keep their turns
+# The grain's size has a Gamma prior: most populations have little, and a few have much. At 0.1,
+# risk is as rough as it would be in a population 100 times as large as the test set.
+GRAIN_SHAPE, GRAIN_SCALE = 0.5, 0.34
+_LARGEST_LOG_ODDS = 80  # whose odds single precision can still hold
+_BLOCK = 2**16  # values that fit the processor's cache
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class RiskCurveFit(Fit):
-    """A draw's own optimum and slopes hold, as long as the true curve is smooth too.
+    """Each draw has mass at every score, so its own optimum needs no allowance."""
 
-    In case it has a step, every seventh is read off `bootstrap` instead: curves that follow
-    the counts alone. They are made once, and shared by the fit's variants at other prevalences.
+
+def risk_of(log_odds: Array) -> Array:
+    """The logistic function; in single precision, several times as fast as SciPy's."""
+    odds_against = np.exp(-log_odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+    return np.asarray(1 / (1 + odds_against))
+
+
+def grain_of(counts: Counts) -> Array:
+    """The share of the grain that each bin has left, once its scores are averaged: (bins,).
+
+    Real risk is rough: scores that no labelled case has lie a little off any curve, and the labels
+    say nothing of which way. That hardly moves a rate, but it does move the very best threshold.
     """
+    cases, worth = counts.positives + counts.negatives, counts.effective
+    labels = cases / cases.sum() * (worth.n_positives + worth.n_negatives)
+    return np.asarray(labels.clip(1) ** -0.5)
 
-    bootstrap: Curves | None = None
 
-    def __post_init__(self) -> None:
-        counts = self.counts or self.group
-        if self.bootstrap is None and counts and counts.n_positives and counts.n_negatives:
-            size, rng = len(range(0, self.size, ROUGH_EVERY)), fixed_rng("bootstrap")
-            curves = draw_weights(counts, as_prior("haldane"), size, rng).into_curves()
-            object.__setattr__(self, "bootstrap", curves)
+def draws_along(
+    cases: Array,
+    log_odds: Array,
+    grain: Array,
+    rng: np.random.Generator,
+    amounts: Array | None = None,
+) -> Draws:
+    """Share out the weight of all the cases between the classes, by a curve and its grain.
 
-    @cached_property
-    def _rough(self) -> Curves | None:
-        if (rough := self.bootstrap) is None or self.curves.sample_prevalence is None:
-            return rough
-        return replace(rough, prevalence=self.curves.prevalence[: rough.size])
+    `cases` has shape (draws, bins + 2), and is overwritten. The curve's `log_odds` and a positive's
+    mean `amounts` have shape (draws, bins): an end bin takes its neighbour's.
+    """
+    size, bins = log_odds.shape
+    nearest = np.arange(-1, bins + 1).clip(0, bins - 1)
+    by_bin = np.pad(grain, 1).astype(np.float32)[:, None]
+    by_draw = rng.gamma(GRAIN_SHAPE, GRAIN_SCALE, size).astype(np.float32)
+    negatives, positives = cases.T, np.empty((bins + 2, size))
+    step = max(_BLOCK // size, 1)
+    for start in range(0, bins + 2, step):
+        block = slice(start, start + step)
+        odds = np.exp(log_odds.T[nearest[block]].clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+        safety = 1 / (1 + odds)
+        risk = odds * safety
+        # Up or down alike, and never past 0 or 1, so that the mean risk stays the curve's.
+        off = np.sqrt(risk * safety) * by_draw * by_bin[block]
+        off = np.minimum(off, np.minimum(risk, safety)) * _signs(off.shape, rng)
+        np.multiply(negatives[block], risk + off, out=positives[block])
+        negatives[block] *= safety - off
+    positive, negative = positives.sum(axis=0), negatives.sum(axis=0)
+    caught = None if amounts is None else amounts[:, nearest] * positives.T
+    weights = Weights(negatives.T, positives.T, caught, positive / (positive + negative))
+    return weights.into_draws()._replace(log_odds=log_odds)
 
-    def optimum_draws(self, best: Callable[[Curves], Array], slope: float | None) -> Array:
-        return self._mixed(best(self.curves), best)
 
-    def odds_draws(self, position: int) -> Array:
-        counts = self.counts or self.group
-        slopes = partial(concave_slopes, counts=counts and counts.effective)
-        own = odds_beside(self.curves, position, own_slopes)
-        return self._mixed(own, partial(odds_beside, position=position, slopes=slopes))
-
-    def _mixed(self, own: Array, read: Callable[[Curves], Array]) -> Array:
-        mixed = own.copy()
-        if self._rough is not None:
-            mixed[::ROUGH_EVERY] = read(self._rough)
-        return mixed
+def _signs(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    return 2 * rng.integers(2, size=shape, dtype=bool).view(np.int8) - 1

@@ -12,7 +12,7 @@ from scipy.special import chdtrc, logsumexp, ndtri, softmax
 
 from bayesroc._types import Array
 from bayesroc.models.matrices import positive_power, signed
-from bayesroc.models.smooth.family import Family
+from bayesroc.models.smooth.family import Curve
 
 # (sd of a, size of g, weight): nothing moved; the classes; the scores; both.
 _HYPOTHESES = (
@@ -35,7 +35,7 @@ class Shifted(NamedTuple):
     risk if only the classes moved, and if only the scores did: shape (2, draws, points).
     """
 
-    family: Family
+    curves: list[Curve]
     p_values: Array
     log_odds: Array
 
@@ -92,10 +92,10 @@ def shifted(
             own = np.c_[columns, level * levels, bend * drifts]
             curves.append((np.log(weight * share) + logsumexp(evidence), offset, own))
 
-    log_weights, offsets, columns = map(np.array, zip(*curves, strict=True))
+    log_weights, offsets, columns = zip(*curves, strict=True)
     # A little doubt stays, so that enough labels can overrule any reading of the scores.
     chances = softmax(log_weights) + 1e-4
-    family = Family(np.log(chances / chances.sum()), offsets, columns)
+    family = list(map(Curve, chances, offsets, columns))
     tests = (len(new) - 1, misfits[0][len(_SHIFTS) // 2]), (len(new) - 2, misfits[1].min())
     p_values = [chdtrc(degrees, misfit) if degrees > 0 else np.nan for degrees, misfit in tests]
     return Shifted(family, np.array(p_values), np.array([centres[1], log_odds]))

@@ -13,12 +13,11 @@ import numpy as np
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.design import Design
-from bayesroc.models.curves import Curves, TailSums
+from bayesroc.models.curves import Curves, Draws, TailSums
 from bayesroc.models.outcomes import ratio
 from bayesroc.priors import Beta, Prior, as_prior
 
 _BLOCK = 250
-_LARGE_SHAPE = 20
 _LEAST_SHAPE = 0.3
 
 
@@ -47,13 +46,16 @@ class Weights(NamedTuple):
         sides = np.eye(4)[np.r_[0, 1 + (np.arange(self.negatives.shape[1] - 2) >= position), 3]]
         return Weights(self.negatives @ sides, self.positives @ sides, None, self.prevalence)
 
-    def into_curves(self) -> Curves:
-        """The step curves that these weights give. The weights are overwritten."""
+    def into_draws(self) -> Draws:
+        """The rates that these weights give. The weights are overwritten."""
         caught = None
         if self.amounts is not None:
             caught = TailSums.from_masses(self.amounts, self.positives.sum(axis=1))
         tpr, fpr = map(TailSums.from_masses, (self.positives, self.negatives))
-        return Curves(tpr, fpr, self.prevalence, caught=caught)
+        return Draws(tpr, fpr, self.prevalence, caught)
+
+    def into_curves(self) -> Curves:
+        return Curves.of(self.into_draws())
 
 
 def with_end_bins(cases: Array, prior: Beta) -> Array:
@@ -159,7 +161,7 @@ def totals(counts: Counts) -> Array:
 def _by_row(counts: Counts, prior: Prior, size: int, rng: np.random.Generator) -> Weights:
     """A bin's rows have exponential weights, so their sum is one Gamma draw."""
     shapes = with_end_bins(counts.negatives, prior.fpr), with_end_bins(counts.positives, prior.tpr)
-    negatives, positives = masses = gamma_draws(np.array(shapes), size, rng)
+    negatives, positives = masses = [gamma_draws(cases, size, rng) for cases in shapes]
     for own, drawn in zip(shapes, masses, strict=True):
         if own.sum() < 1:  # Gamma draws this small can all underflow; dirichlet has a way round
             drawn[:] = rng.dirichlet(own, size) * (drawn.sum(axis=1, keepdims=True) + 1e-100)
@@ -218,17 +220,8 @@ def gamma_draws(shapes: Array, size: int, rng: np.random.Generator) -> Array:
 
     def fill(first: int, seed: int) -> None:
         stream, own = np.random.Generator(np.random.SFC64(seed)), flat[first::2]
-        large = first + 2 * np.flatnonzero(own >= _LARGE_SHAPE)
-        for rows in np.array_split(large, 1 + len(large) * size // 2**16):
-            # Wilson and Hilferty's cube is twice as fast, and off by at most 0.0003 in probability.
-            root, shape = stream.standard_normal((len(rows), size)), flat[rows, None]
-            root *= shape ** (-1 / 6) / 3
-            root += shape ** (1 / 3) * (1 - 1 / (9 * shape))
-            root *= root * root
-            draws[rows] = root
-        for shape in np.unique(own[(own > 0) & (own < _LARGE_SHAPE)]):
-            rows = first + 2 * np.flatnonzero(own == shape)
-            draws[rows] = stream.standard_gamma(shape, (len(rows), size))
+        for row in first + 2 * np.flatnonzero(own):
+            stream.standard_gamma(flat[row], out=draws[row])
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(fill, (0, 1), rng.integers(2**63, size=2)))

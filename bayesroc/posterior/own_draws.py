@@ -11,7 +11,7 @@ from bayesroc import _checks
 from bayesroc._types import Array
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit, OwnDraws
-from bayesroc.models.curves import Curves, TailSums
+from bayesroc.models.curves import Curves, Draws, TailSums
 from bayesroc.posterior.storage import (
     METADATA,
     OWN_GROUPS,
@@ -69,7 +69,7 @@ def from_own_tree(tree: Any, higher_is_positive: bool | None) -> Fit:
     return OwnDraws(
         scale=bare_scale(np.r_[-sign * np.inf, thresholds[order][finite], sign * np.inf], higher),
         chains=posterior.sizes["chain"],
-        curves=Curves(rates[0], rates[1], draws["prevalence"].clip(0, 1)),
+        curves=Curves.of(Draws(rates[0], rates[1], draws["prevalence"].clip(0, 1))),
         arviz_groups={
             name: group.drop_attrs() for name, group in groups.items() if name not in OWN_GROUPS
         },

@@ -39,7 +39,7 @@ class Shift:
     --------
     >>> import bayesroc as br
     >>> bank = br.datasets.load_bank_marketing()
-    >>> posterior = br.fit(bank["label"], bank["score"], model="smooth", rng=0)
+    >>> posterior = br.fit(bank["label"], bank["score"], rng=0)
     >>> br.adapt(posterior, bank["score"][bank["score"] > 0.1]).shift.prevalence_explains
     False
     """

@@ -26,10 +26,11 @@ from bayesroc.models.registry import FITS
 from bayesroc.models.settings import Settings
 from bayesroc.priors import Beta, Prior
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # One JSON string, because netCDF attributes can't hold booleans, None, dicts or large integers.
 METADATA = "bayesroc"
-MEMBERS = "members"
+MEMBERS, RISK_CURVE = "members", "risk_curve"
+SUBTREES = (MEMBERS, RISK_CURVE)  # each holds whole posteriors
 RATES = ("tpr", "fpr", "prevalence")
 OWN_GROUPS = ("posterior", "auxiliary", "exact", "counts", "gaps")
 _COUNT_FLAGS = (
@@ -61,6 +62,7 @@ def to_tree(fit: Fit) -> xr.DataTree:
     curves, thresholds = fit.curves, {"threshold": fit.scale.thresholds}
     coords = {"chain": np.arange(fit.chains), "draw": np.arange(fit.size // fit.chains)}
     draws = {"prevalence": curves.prevalence, "sample_prevalence": curves.sample_prevalence}
+    draws |= {"log_odds": curves.draws.log_odds, "log_prior": curves.draws.log_prior}
     for name in _MASSES:
         if sums := getattr(curves, name):
             draws |= {name: sums.flagged, f"{name}_beyond": sums.beyond}
@@ -97,12 +99,18 @@ def to_tree(fit: Fit) -> xr.DataTree:
         "settings": fit.settings and asdict(fit.settings),
         "warnings": [warning.to_dict() for warning in fit.warnings],
     }
-    return _assemble(metadata, {**groups, **fit.arviz_groups}, fit.members)
+    metadata[RISK_CURVE] = fit.risk_curve is not None
+    tree = _assemble(metadata, {**groups, **fit.arviz_groups}, fit.members)
+    if fit.risk_curve is not None:
+        tree[RISK_CURVE] = to_tree(fit.risk_curve)
+    return tree
 
 
 def _dims(name: str, values: Array) -> list[str]:
     if name in (*_MASSES, "tp", "fp"):
         return ["threshold"]
+    if name == "log_odds":
+        return ["bin"]
     return ["end" if name.endswith("_beyond") else f"{name}_{axis}" for axis in range(values.ndim)]
 
 
@@ -131,6 +139,10 @@ def _member_trees(tree: xr.DataTree) -> dict[str, xr.DataTree]:
     return {name: tree.children[MEMBERS].children[str(i)] for i, name in enumerate(names)}
 
 
+def _curve_tree(tree: xr.DataTree) -> xr.DataTree | None:
+    return tree.children[RISK_CURVE] if metadata_of(tree).get(RISK_CURVE) else None
+
+
 def members_of(tree: xr.DataTree) -> dict[str, Fit]:
     return {name: from_tree(member) for name, member in _member_trees(tree).items()}
 
@@ -138,7 +150,8 @@ def members_of(tree: xr.DataTree) -> dict[str, Fit]:
 def is_intact(tree: xr.DataTree) -> bool:
     metadata = metadata_of(tree)
     matches = metadata.pop("checksum") == checksum(groups_of(tree), metadata)
-    return matches and all(map(is_intact, _member_trees(tree).values()))
+    parts = [*_member_trees(tree).values(), _curve_tree(tree)]
+    return matches and all(is_intact(part) for part in parts if part is not None)
 
 
 def from_tree(tree: xr.DataTree) -> Fit:
@@ -155,25 +168,25 @@ def from_tree(tree: xr.DataTree) -> Fit:
         scale, counts, group = replace(scale, **metadata["gaps"] | arrays["gaps"]), None, counts
     drawn, exact = arrays["posterior"] | arrays["auxiliary"], arrays["exact"]
     draws = {name: values.reshape(-1, *values.shape[2:]) for name, values in drawn.items()}
-    curves = Curves(
-        **{
-            name: TailSums(draws.pop(name), draws.pop(f"{name}_beyond"))
-            for name in _MASSES
-            if name in draws
-        },
-        prevalence=draws.pop("prevalence"),
-        sample_prevalence=draws.pop("sample_prevalence", None),
-        exact=Means(*map(exact.pop, Means._fields)) if "tp" in exact else None,
-        bin_amount=exact.pop("bin_amount", None),
-    )
+    saved: dict[str, Any] = {
+        name: TailSums(draws.pop(name), draws.pop(f"{name}_beyond"))
+        for name in _MASSES
+        if name in draws
+    }
+    for name in ("prevalence", "sample_prevalence", "log_odds", "log_prior"):
+        saved[name] = draws.pop(name, None)
+    saved["exact"] = Means(*map(exact.pop, Means._fields)) if "tp" in exact else None
+    saved["bin_amount"] = exact.pop("bin_amount", None)
+    curve_tree = _curve_tree(tree)
     return FITS[metadata["model"]](
         scale=scale,
         chains=groups["posterior"].sizes["chain"],
-        curves=curves,
+        curves=Curves.from_saved(saved),
         counts=counts,
         group=group,
         settings=metadata["settings"] and _settings(metadata["settings"]),
         warnings=tuple(ReliabilityWarning(**warning) for warning in metadata["warnings"]),
+        risk_curve=None if curve_tree is None else from_tree(curve_tree),
         members=members_of(tree),
         auxiliary=draws,
         constants=exact,
@@ -204,7 +217,8 @@ def bare_scale(thresholds: Array, higher_is_positive: bool) -> Scale:
 
 
 def groups_of(tree: xr.DataTree) -> dict[str, xr.Dataset]:
-    return {name: child.to_dataset() for name, child in tree.children.items() if name != MEMBERS}
+    children = tree.children.items()
+    return {name: child.to_dataset() for name, child in children if name not in SUBTREES}
 
 
 def checksum(groups: Mapping[str, xr.Dataset], metadata: dict[str, Any]) -> int:

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayesroc.models.base import Fit
 from bayesroc.models.groups import by_chain, derived_groups
-from bayesroc.posterior.storage import MEMBERS, to_tree
+from bayesroc.posterior.storage import groups_of, to_tree
 
 NO_LIKELIHOOD = "no_log_likelihood"
 
@@ -31,7 +31,7 @@ def posterior_tree(fit: Fit) -> xr.DataTree:
     groups, reason = derived_groups(fit, None)
     if prior := fit.prior_curves():
         prevalence = (
-            prior.prevalence if fit.curves.sample_prevalence is None else fit.curves.prevalence
+            prior.prevalence if fit.curves.outside_prevalence is None else fit.curves.prevalence
         )
         rates = {"tpr": prior.tpr.flagged, "fpr": prior.fpr.flagged, "prevalence": prevalence}
         drawn = by_chain(fit.chains, "threshold", **rates)
@@ -46,7 +46,5 @@ def for_arviz(tree: xr.DataTree) -> Any:
     with warnings.catch_warnings(action="ignore"):  # about groups that it does not know
         import arviz
 
-        groups: dict[str, Any] = {
-            name: own.to_dataset() for name, own in tree.children.items() if name != MEMBERS
-        }
+        groups: dict[str, Any] = groups_of(tree)
         return arviz.InferenceData(attrs=dict(tree.attrs), **groups)

@@ -192,7 +192,7 @@ def _second_opinion(ours: Problem, name: str, code: str, lead: str, **changes: A
 
 def _loss_if_ruled_out(judge: Problem, position: int) -> float:
     """The share of the score's worth that a position loses; 0 if it may well be the best."""
-    ranks = judge.fit.curves.threshold_ranks
+    ranks = judge.curves.threshold_ranks
     low, high = quantiles(ranks[judge.optimum_draws], tails(_PLAUSIBLE))
     loss = judge.criterion[judge.pick] - judge.criterion[position]
     if low <= ranks[position] <= high or loss <= 0:

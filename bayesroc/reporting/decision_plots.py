@@ -72,7 +72,7 @@ def _observed_points(review: Review, ax: Axes, x: str, y: str) -> None:
     if (counts := review.fit.evidence) is None or counts.labelled is not None:
         return
     seen = Outcomes.of_masses(counts.table[:, 0])
-    if review.fit.curves.sample_prevalence is not None:
+    if review.fit.curves.outside_prevalence is not None:
         seen = replace(seen, prevalence=review.fit.curves.means.prevalence)
     shown = ThresholdAxis(review.fit).spread(_OBSERVED_POINTS)
     points = getattr(seen, x)[shown], getattr(seen, y)[shown]
@@ -88,8 +88,16 @@ def draw_utility(review: Review, ax: Axes) -> Axes:
         rows = [review.problem.utility_at(Place(at), review.ci_prob) for at in positions]
         return np.reshape(rows, (-1, 3)).T
 
-    draw_band(ax, axis.x[inner], utilities(inner), axis.few, "Mean", review.ci_prob)
+    problem = review.problem
+    has_curve = review.fit.risk_curve is not None
+    centre = "By the counts" if has_curve else "Mean"
+    draw_band(ax, axis.x[inner], utilities(inner), axis.few, centre, review.ci_prob)
     _bars(ax, axis.x[ends], utilities(ends))
+    if has_curve or problem.quantile is not None:
+        what = "By the curve of risk" if problem.quantile is None else "Lower quantile"
+        style = {"marker": "_", "markersize": 12, "linestyle": ""} if axis.few else {}
+        maximised = problem.expected_utility[inner]
+        ax.plot(axis.x[inner], maximised, color=ORANGE, label=f"{what} (maximised)", **style)
     mark_thresholds(review, axis, ax)
     return finish(ax, ylabel=f"{review.problem.payoff.label}, expected")
 

@@ -14,7 +14,6 @@ from scipy.special import expit, logit
 from bayesroc import sensitivity
 from bayesroc.decision.auditing import reason
 from bayesroc.decision.collection import decisions_of
-from bayesroc.decision.estimates import estimate
 from bayesroc.decision.group_problem import GroupProblem
 from bayesroc.decision.per_case import PerCaseProblem, policy_warnings
 from bayesroc.decision.policy import ASSUMPTION, Policy
@@ -63,7 +62,6 @@ def costs_by_case(review: Review) -> Iterator[Block]:
 
 def _per_case_summary(problem: PerCaseProblem, ci_prob: float) -> Summary:
     policy, checked = problem.policy, "It can't be checked here."
-    worth = problem.worth(policy)
     if check := policy.about["amount_check"]:
         checked = (
             f"Here the odds of a positive are {number(check['odds_ratio'])} times as high for "
@@ -71,7 +69,7 @@ def _per_case_summary(problem: PerCaseProblem, ci_prob: float) -> Summary:
         )
     return Summary(
         [f"Costs by case: {policy}"],
-        [estimate_row("Utility per case (in-sample)", estimate(worth.draws, ci_prob, worth.mean))],
+        [estimate_row("Utility per case (in-sample)", problem.utility(policy, ci_prob))],
         [f"It assumes: {ASSUMPTION} {checked}"],
         [own for own in policy_warnings(problem.fit) if own.code != "few-cases"],
         ci_prob,

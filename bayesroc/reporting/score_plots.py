@@ -129,20 +129,19 @@ def draw_risk(review: Review, ax: Axes) -> Axes:
         middles = axis.from_unit((axis.unit[inner[1:]] + axis.unit[inner[:-1]]) / 2)
         return np.r_[0, inner[1:-1], len(axis.x) - 1], middles
 
+    curves = fit.chooser.curves
     edges, places = runs(_RUNS if fit.saturated else _CURVE_POINTS)
-    positive, negative = (
-        -np.diff(own.flagged[:, edges]) for own in (fit.curves.tpr, fit.curves.fpr)
-    )
+    positive, negative = (-np.diff(own.flagged[:, edges]) for own in (curves.tpr, curves.fpr))
     if fit.saturated and counts is not None:
         # Half an unseen case of each class, or a run of one class would look certain.
         unseen = fixed_rng("unseen risks").standard_gamma(UNSEEN_PART, (2, *positive.shape))
         positive = positive + unseen[0] / counts.effective.n_positives
         negative = negative + unseen[1] / counts.effective.n_negatives
-    prevalence = fit.curves.prevalence[:, None]
+    prevalence = curves.prevalence[:, None]
     risks = ratio(prevalence * positive, prevalence * positive + (1 - prevalence) * negative)
     figures = quantiles(risks, [0.5, *tails(review.ci_prob)])
     draw_band(ax, places, figures, axis.few or fit.saturated, "Median", review.ci_prob)
-    if counts is not None and fit.curves.sample_prevalence is None:
+    if counts is not None and fit.curves.outside_prevalence is None:
         (edges, places), labelled = runs(_RUNS), counts.labelled or counts
         found, others = (-np.diff(flagged[edges]) for flagged in (labelled.tp, labelled.fp))
         seen = ratio(found, found + others)

@@ -98,7 +98,7 @@ def data_facts(review: Review) -> Iterator[Block]:
         )
         if (counts.observed % 1).any():  # as in a file of format version 1
             facts["Design"] = "The counts are sums of weights; those of the rows are not known."
-    if fit.curves.sample_prevalence is not None:
+    if fit.curves.outside_prevalence is not None:
         facts["Prevalence"] = f"{float(fit.curves.means.prevalence):.3g}, from outside these cases"
     with suppress(InputError):
         shift = Shift.of(fit)
@@ -138,8 +138,8 @@ def accuracy(review: Review) -> Iterator[Block]:
     yield _accuracy(review.decision.accuracy, review.ci_prob)
     flattered = (
         " The figures for new cases start from the counts, and take off what choosing the "
-        "threshold on these cases added to them, so quote those. They can exceed the model's "
-        "estimates, which are drawn towards its curve or its prior."
+        "threshold on these cases added to them, so quote those. They can exceed the other "
+        "estimates, which are drawn towards the model's prior or curve."
     )
     whom = "Predictions for a new group or study. " * review.fit.new_group
     yield Text(
@@ -160,7 +160,7 @@ def _accuracy(table: pd.DataFrame, ci_prob: float) -> Table:
     interval = f"({percent(ci_prob)} interval)"
     columns = {"": f"Estimate {interval}"}
     if "new_low" in table:
-        columns = {"new_": f"On new cases {interval}", "": "By the model, on these cases"}
+        columns = {"new_": f"On new cases {interval}", "": "On these same cases"}
     rows = [
         (f"{name} = {row['meaning']}", *(cell(row, prefix) for prefix in columns))
         for name, row in table.iterrows()

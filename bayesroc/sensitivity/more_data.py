@@ -112,20 +112,20 @@ def forecast_for(problem: Problem, positions: Array) -> Forecast:
     """For new cases like the old; or, if some have no label, for the best of those."""
     fit = problem.fit
     if (counts := fit.evidence) is None or counts.labelled is None or counts.unlabelled is None:
-        return fit.forecast(positions)
+        return fit.chooser.forecast(positions)
     pool = np.r_[0, counts.unlabelled.sum(axis=0).cumsum()]
     plan = allocation(fit, problem.payoff, problem.constraints, pool)
 
     def labels(size: int) -> Array:
         return np.diff(np.interp(pool, plan.edges, plan.running(size)))
 
-    return chosen_forecast(fit.curves, positions, labels)
+    return chosen_forecast(problem.curves, positions, labels)
 
 
 def simulated_gains(problem: Problem, positions: Array, forecast: Forecast, size: int) -> Array:
     """What choosing again after `size` new cases gains over today's choice, in each simulation."""
     (expected, judged), counts = forecast(size), problem.fit.evidence or problem.fit.inputs()[0]
-    means = problem.fit.curves.mean_outcomes(joint=problem.payoff.linear_in == "outcomes")
+    means = problem.curves.mean_outcomes(joint=problem.payoff.linear_in == "outcomes")
     # A limit is met with a margin, which shrinks with the root of the number of cases.
     shrink = (1 + size / (counts.n_positives + counts.n_negatives)) ** -0.5
     today, values = np.searchsorted(positions, problem.pick), problem.values()

@@ -54,7 +54,7 @@ def plan(
     sizes : sequence of int
         Up to 20 numbers of cases, both classes together, each up to 100,000.
     constraints : sequence of AtMost and AtLeast
-    model : {"beta-binomial", "smooth"}
+    model : {"auto", "beta-binomial", "smooth"}
         The one that the study will use.
     repeats : int, default 400
         Studies for each size; up to 10,000.

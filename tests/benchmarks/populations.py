@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.optimize import brentq
+from scipy.optimize import brentq, isotonic_regression
 from scipy.special import expit, logit
 
 import bayesroc as br
@@ -48,7 +48,7 @@ class Squashed:
         self.inner = inner
 
     def rvs(self, size, random_state):
-        return expit(self.inner.rvs(size, random_state=random_state))
+        return expit(self.inner.rvs(size=size, random_state=random_state))
 
     def sf(self, x):
         return self.inner.sf(logit(np.clip(x, 0, 1)))
@@ -66,7 +66,7 @@ class Mapped:
         self.values = function(self.latent)
 
     def rvs(self, size, random_state):
-        latent = self.inner.rvs(size, random_state=random_state)
+        latent = self.inner.rvs(size=size, random_state=random_state)
         return self.values[np.searchsorted(self.latent, latent).clip(max=40_000)]
 
     def sf(self, x):
@@ -76,6 +76,23 @@ class Mapped:
 
     def ppf(self, q):
         return np.unique(self.values)[1:]
+
+
+class Levels:
+    """The scores 0, 1 ..., in proportion to their masses."""
+
+    def __init__(self, masses):
+        self.masses = masses / masses.sum()
+
+    def rvs(self, size, random_state):
+        return random_state.choice(len(self.masses), size, p=self.masses).astype(float)
+
+    def sf(self, x):
+        at_least = np.r_[self.masses[::-1].cumsum()[::-1], 0]
+        return at_least[np.searchsorted(np.arange(len(self.masses)), x)]
+
+    def ppf(self, q):
+        return np.arange(1.0, len(self.masses))
 
 
 @dataclass
@@ -106,10 +123,13 @@ class Simulated:
 
     def odds_at_share(self, share):
         """The threshold that flags this share, and the range of the true odds there."""
-        if isinstance(self.positives, Mapped):
+        if isinstance(self.positives, Mapped | Levels):
             at = int(np.clip(np.argmax(flagged(self, self.grid) <= share), 1, len(self.grid) - 2))
-            rise, run = -np.diff(self.rates(self.grid[at - 1 : at + 2]))
-            odds = rise / run * self.prevalence / (1 - self.prevalence)
+            # Levels out of order are pooled, since no costs make a threshold between them the best.
+            rise, run = -np.diff(self.rates(self.grid))
+            mass = (rise + run).clip(1e-300)
+            slope = isotonic_regression(rise / mass, weights=mass).x[at - 1 : at + 1]
+            odds = slope / (1 - slope) * self.prevalence / (1 - self.prevalence)
             return self.grid[at], odds.min(), odds.max()
         threshold = brentq(lambda t: flagged(self, t) - share, self.grid[1], self.grid[-2])
         rise, run = np.subtract(self.rates(threshold - 1e-6), self.rates(threshold + 1e-6))
@@ -268,12 +288,87 @@ def hard():
     ]
 
 
+def stepped(log_odds, shown):
+    """Normal scores, seen through `shown`, whose log-odds are this function of them."""
+    edges = np.linspace(-5, 5, 20_001)
+    mass, risk = np.diff(NORMAL.cdf(edges)), expit(log_odds(edges[1:] - 0.00025))
+    classes = (stats.rv_histogram((mass * part, edges), density=False) for part in (1 - risk, risk))
+    return Simulated(*map(shown, classes), mass @ risk / mass.sum())
+
+
+def with_levels(count, spread, seed):
+    """Levels of unequal size, whose log-odds scatter round a line. Their scores are 0, 1 ..."""
+    rng = np.random.default_rng(seed)
+    mass = rng.dirichlet(np.full(count, 4))
+    risk = expit(np.linspace(-3, 1, count) + spread * rng.standard_normal(count))
+    classes = (Levels(mass * part) for part in (1 - risk, risk))
+    return Simulated(*classes, mass @ risk)
+
+
+def jumps():
+    """Risk that jumps, at the best threshold or away from it, and levels with irregular risks."""
+
+    def plain(scores):
+        return scores
+
+    populations = {
+        "large step": (stepped(lambda x: -3 + 4 * (x > 0.8), plain), 0.4),
+        "step on a slope": (stepped(lambda x: -1.8 + 0.8 * x + 1.2 * (x > 0.6), plain), 0.5),
+        "small step": (stepped(lambda x: -1.5 + x + 0.6 * (x > 0.5), Squashed), 0.5),
+        "step in the tail": (stepped(lambda x: -4 + 0.7 * x + 3 * (x > 1.7), Squashed), 0.2),
+        "step elsewhere": (stepped(lambda x: -3 + x + 2 * (x > -0.3), plain), 1),
+        "two steps": (stepped(lambda x: -3.5 + 2.5 * (x > 0) + 1.5 * (x > 1), plain), 0.8),
+        "two steps on a slope": (
+            stepped(lambda x: -2.5 + 0.5 * x + (x > 0.2) + 2 * (x > 1.3), Squashed),
+            0.15,
+        ),
+        "7 levels": (with_levels(7, 0.8, 1), 0.5),
+        "12 levels": (with_levels(12, 0.6, 2), 0.3),
+        "12 wild levels": (with_levels(12, 1.2, 3), 0.6),
+        "40 levels": (with_levels(40, 0.7, 4), 0.4),
+    }
+    return [
+        Scenario("jumps", f"{name} n={n}", population, n, eer)
+        for name, (population, eer) in populations.items()
+        for n in (300, 3000, 30_000)
+    ]
+
+
+def strong():
+    """AUCs of 0.98 to 0.999, with costs that put the best threshold where one class is scarce."""
+    shapes = {
+        "normal": (NORMAL, stats.norm(4.37)),
+        "normal, unequal": (NORMAL, stats.norm(4, 1.4)),
+        "logistic": (stats.logistic(), stats.logistic(8)),
+        "student": (stats.t(5), stats.t(5, 5.5)),
+        "probability": (Squashed(stats.norm(-5, 2)), Squashed(stats.norm(2, 2))),
+    }
+    # Positives, negatives, prevalence and EER.
+    designs = [(20, 5000, 20 / 5020, 1e-4), (20, 80, 0.2, 0.01), (100, 100, 0.01, 1)]
+    designs.append((250, 250, 0.5, 200))
+    return [
+        Scenario(
+            "strong",
+            f"{name} {positives}+{negatives} EER={eer:g}",
+            Simulated(*classes, p, (positives, negatives)),
+            positives + negatives,
+            eer,
+            None if p == positives / (positives + negatives) else p,
+        )
+        for name, classes in shapes.items()
+        for positives, negatives, p, eer in designs
+    ]
+
+
 def real(folder, column="score", suite="real"):
-    """Two scenarios for each CSV file in the folder that has a label and this score."""
+    """Two scenarios for each CSV file in the folder that has a label and this score.
+
+    Files with a `proxy` label are studies of noisy labels, with too few rows to be a population.
+    """
     scenarios = []
     for path in sorted(Path(folder).glob("*.csv*")):
         frame = pd.read_csv(path)
-        if {"label", column} <= set(frame):
+        if {"label", column} <= set(frame) and "proxy" not in frame:
             population = Observed(frame["label"].to_numpy(), frame[column].to_numpy(float))
             p = population.prevalence
             n = int(np.clip(round(40 / p), 200, 3000))
@@ -296,7 +391,7 @@ def all_scenarios(folder=None):
         )
         for name, classes in SHAPES.items()
     ]
-    scenarios += hard()
+    scenarios += hard() + jumps() + strong()
     scenarios += simulated("large", SHAPES, [(0.05, 0.222)], (200_000,))
     if folder:
         scenarios += real(folder) + real(folder, "score_b", "real-b")

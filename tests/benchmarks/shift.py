@@ -46,7 +46,7 @@ def pacc(labels, scores, new):
 def cases(path):
     """Each kind of shift, with the chances of a row being old and being new."""
     frame = pd.read_csv(path)
-    if not {"label", "score"} <= set(frame):
+    if not {"label", "score"} <= set(frame) or "proxy" in frame:
         return
     y, s = frame["label"].to_numpy(), frame["score"].to_numpy(float)
     rank, even = frame["score"].rank(pct=True).to_numpy(), np.ones(len(y))

@@ -12,7 +12,7 @@ from bayesroc._types import Array
 from bayesroc.data.counts import Counts, tail_sums
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
-from bayesroc.models.curves import Curves, TailSums
+from bayesroc.models.curves import Curves, Draws, TailSums
 from bayesroc.models.forecast import Forecast
 from bayesroc.models.hierarchical.layout import EFFECT_PAIRS, EFFECTS, Layout
 from bayesroc.models.records import Bivariate
@@ -32,7 +32,6 @@ class Hierarchical(RiskCurveFit):
     name = "hierarchical"
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.counts is not None and self.members:
             members = {
                 name: replace(self.members[name], group=self.counts.of_group(index))
@@ -120,7 +119,7 @@ class Hierarchical(RiskCurveFit):
             factors = np.exp(np.outer(change * tilt, self.constants["tilt_score"]).clip(-200, 200))
             sums = tail_sums(-np.diff(rate.flagged) * factors)
             rates.append(TailSums.without_end_bins(sums / sums[:, :1]))
-        return replace(self.curves, tpr=rates[0], fpr=rates[1], exact=None)
+        return Curves.of(Draws(rates[0], rates[1], self.curves.draws.prevalence))
 
     def risks(self, rows: slice) -> Array:
         return np.stack([own.curves.take(rows).risks() for own in self.members.values()], axis=1)

@@ -13,7 +13,7 @@ from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError
-from bayesroc.models.smooth.family import Family
+from bayesroc.models.smooth.family import Curve
 from bayesroc.models.smooth.inference import approximate
 from bayesroc.models.smooth.model import SmoothModel
 from bayesroc.priors import Prior
@@ -74,12 +74,15 @@ class Layout:
         """One normal prior with the moments of the smooth model's curves, weighed by the data."""
         if not self.dispersed:
             return np.zeros(len(self.x)), 4 * np.eye(len(self.x))
-        fit = SmoothModel(counts, Prior())
-        weights, kept = fit.regression.probabilities, fit.regression.kept
-        offsets, columns = fit.family.offsets[kept], fit.family.columns[kept]
-        mean = weights @ offsets
-        parts = np.concatenate([columns, (offsets - mean)[..., None]], axis=2)
-        factor = np.hstack([*(np.sqrt(weights)[:, None, None] * parts)])
+        regression = SmoothModel(counts, Prior()).regression
+        curves = [laplace.curve for laplace in regression.approximations]
+        mean = regression.probabilities @ [curve.offset for curve in curves]
+        factor = np.hstack(
+            [
+                np.sqrt(probability) * np.c_[curve.columns, curve.offset - mean]
+                for probability, curve in zip(regression.probabilities, curves, strict=True)
+            ]
+        )
         # Pooling blurs the curve of a typical group, which so needs some room to differ from it.
         factor = np.c_[factor, np.full(len(mean), 0.15), 0.1 * self.x]
         weighted = factor * np.sqrt(self.pooled)[:, None]
@@ -90,22 +93,22 @@ class Layout:
 
         They only steer the sampler; the posterior does not depend on them.
         """
-        cells = Family(np.zeros(1), self.per_cell(offset)[None], self.per_cell(columns)[None])
-        pooled = approximate(cells, self.cell_positives.sum(axis=0), self.cell_cases.sum(axis=0))
-        self.start = pooled.modes[0]
+        cells = Curve(1.0, self.per_cell(offset), self.per_cell(columns))
+        (pooled,) = approximate([cells], self.cell_positives.sum(axis=0), self.cell_cases.sum(axis=0))
+        self.start = pooled.mode
         terms = np.r_[1, self.start]
         line = np.c_[self.cell_x, np.ones(len(self.cell_x))]
-        own = Family(np.zeros(1), cells.log_odds(np.zeros(1, dtype=int), pooled.modes), line[None])
+        contrast = Curve(1.0, cells.log_odds(pooled.mode), line)
         base = np.exp(self.log_base)
         centre = base @ self.cell_x
         variance = base @ (self.cell_x - centre) ** 2
         estimates, precisions = [], []
         for positives, cases in zip(self.cell_positives, self.cell_cases, strict=True):
-            fit = approximate(own, positives, cases)
+            (fit,) = approximate([contrast], positives, cases)
             negatives = cases - positives
             weight = negatives.sum() * variance
             shift = negatives @ (self.cell_x - centre) / (weight + 1)
-            estimates.append([shift, *(self.line @ terms + fit.modes[0])])
-            own_precision = 1 / np.diag(fit.roots[0] @ fit.roots[0]) - 1
+            estimates.append([shift, *(self.line @ terms + fit.mode)])
+            own_precision = 1 / np.diag(fit.root.T @ fit.root) - 1
             precisions.append([weight, *own_precision.clip(0)])
         return np.transpose(estimates), np.transpose(precisions)

@@ -31,7 +31,7 @@ def leave_one_out(fit: Fit, efficiency: float) -> Loo:
     table = np.stack([counts.negatives, counts.positives])
     positive, bins = np.nonzero(table)
     cases = table[positive, bins]
-    log_likelihood = log_chances(fit.curves.risks()[:, bins], positive)
+    log_likelihood = log_chances(fit.chooser.curves.risks()[:, bins], positive)
 
     fitted = logsumexp(log_likelihood, axis=0) - np.log(fit.size)
     elpd = np.log(fit.size) - logsumexp(-log_likelihood, axis=0)

@@ -1,76 +1,39 @@
 """The prior: a weighted family of curves for the log-odds, each linear in its coefficients.
 
 A curve is ``offset + columns @ coefficients`` with standard normal coefficients, so a column's
-size is a prior standard deviation. docs/models.md explains the kinds and their weights.
+size is a prior standard deviation. `shapes` has the numbers.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit, ndtr, ndtri
+from scipy.special import logit, ndtri
 
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.models.matrices import signed
+from bayesroc.models.smooth import shapes
 
-_INTERCEPT_SD, _UNDETECTED_SD = 3.0, 1.5
-# (slope, its sd, size of the bends, weight). Slopes are in log-odds per standard deviation of the
-# score: 1.2 is an AUC near 0.8, and 0.45 near 0.62. The wide ones admit any strength and direction.
-_SPLINES = (
-    (1.2, 0.55, 0.03, 0.36),
-    (1.2, 0.55, 0.7, 0.24),
-    (1.2, 0.55, 2.0, 0.36),
-    (1.2, 0.55, 6.0, 0.11),
-    (1.2, 6.0, 0.3, 0.03),
-    (1.2, 6.0, 12.0, 0.01),
-    (0.45, 0.2, 0.03, 0.2),
-)
-_KINK_QUANTILES = (0.25, 0.4, 0.55, 0.7, 0.85)
-_KINK_WEIGHT = 0.2
-# (distance between the classes in standard deviations, weight)
-_BINORMAL = ((0.7, 0.1), (1.5, 0.1), (3.0, 0.15), (5.0, 0.03))
-_BINORMAL_BENDS = (0.15, 1.2)
-# (sd of the intercept, sd of the slope, size of the bends, weight): calibrated; calibrated on
-# average; calibrated but for a shift, as after class weighting.
-_CALIBRATED = ((0.1, 0.07, 0.03, 0.9), (0.15, 0.1, 0.6, 0.4), (2.0, 0.15, 0.1, 0.1))
-_SATURATED_WEIGHT = 0.2
+# A level needs a few labels to show a risk; and more levels than this are as good as a scale.
+_LEAST_IN_LEVEL, _MOST_LEVELS = 4, 250
+_LEAST_TAIL = 1e-15  # keeps the logit of a rank finite
 
 
-class _Curve(NamedTuple):
+class Curve(NamedTuple):
+    """One shape over some points: offset (points,) and columns (points, coefficients)."""
+
     weight: float
     offset: Array
     columns: Array
 
+    def log_odds(self, coefficients: Array) -> Array:
+        """From shape (..., coefficients) to (..., points)."""
+        return np.asarray(self.offset + coefficients @ self.columns.T)
 
-@dataclass(frozen=True, eq=False)
-class Family:
-    """Curves over some points: offsets (curve, point) and columns (curve, point, coefficient)."""
-
-    log_weights: Array
-    offsets: Array
-    columns: Array
-
-    def log_odds(self, curves: Array, coefficients: Array) -> Array:
-        """Shape (draws, points), from each draw's curve and coefficients."""
-        order = curves.argsort(kind="stable")
-        values, start = np.empty((self.offsets.shape[1], len(curves))), 0
-        for curve, count in zip(*np.unique(curves, return_counts=True), strict=True):
-            own = values[:, start : start + count]
-            np.matmul(self.columns[curve], coefficients[order[start : start + count]].T, out=own)
-            own += self.offsets[curve, :, None]
-            start += count
-        return values.take(order.argsort(), axis=1).T
-
-    def averaged(self, starts: Array, weights: Array) -> "Family":
-        """The same curves over runs of points."""
-        shares = weights / np.add.reduceat(weights, starts).repeat(np.diff([*starts, len(weights)]))
-        return Family(
-            self.log_weights,
-            np.add.reduceat(self.offsets * shares, starts, axis=1),
-            np.add.reduceat(self.columns * shares[:, None], starts, axis=1),
-        )
+    def plus(self, columns: Array) -> "Curve":
+        return self._replace(columns=np.column_stack([self.columns, columns]))
 
 
 def bends_for(counts: Counts) -> int:
@@ -79,20 +42,37 @@ def bends_for(counts: Counts) -> int:
     return int(np.clip(2 * np.cbrt(min(worth.n_positives, worth.n_negatives)), 12, 48))
 
 
+class Family(NamedTuple):
+    """The prior over the bins that hold cases. Each of `jumping` has one jump or more besides."""
+
+    curves: list[Curve]
+    jumping: list[Curve]
+
+
 def build_family(counts: Counts, filled: Array) -> Family:
-    """The prior over the bins that hold cases."""
     builder = _Builder(counts.positives[filled], counts.negatives[filled], bends_for(counts))
     lowest, highest = counts.lowest[filled], counts.highest[filled]
     scales = _natural_scales(lowest, highest) or [ndtri(builder.rank)]
     curves = [curve for x in scales for curve in builder.on_scale(x, 1 / len(scales))]
-    curves += builder.binormal()
+    curves += map(builder.two_classes, shapes.TWO_CLASSES)
     if (claimed := _claimed_log_odds(lowest, highest, builder.share)) is not None:
-        curves += [*builder.calibrated(claimed), builder.saturated(claimed)]
-    weights, offsets, columns = map(np.array, zip(*curves, strict=True))
+        curves += builder.calibrated(claimed)
+    if (levels := level_points(counts, filled)).size:
+        curves += builder.with_own_risks(levels)
+    jumping = list(map(builder.on_ranks, shapes.UNDER_JUMPS))
     if (undetected := counts.undetected[filled]).any():
         # They lie somewhere beyond the limit, so their risk need not be the curve's there.
-        columns = np.dstack([columns, np.tile(_UNDETECTED_SD * undetected, (len(columns), 1))])
-    return Family(np.log(weights / weights.sum()), offsets, columns)
+        curves = [curve.plus(shapes.UNDETECTED_SD * undetected) for curve in curves]
+        jumping = [curve.plus(shapes.UNDETECTED_SD * undetected) for curve in jumping]
+    return Family(curves, jumping)
+
+
+def level_points(counts: Counts, filled: Array) -> Array:
+    """The points that no threshold can split, and that have enough labels to show a risk."""
+    labels = counts.observed.sum(axis=0)[filled]
+    whole = counts.fixed | (counts.lowest == counts.highest)[filled]
+    enough = max(_LEAST_IN_LEVEL, labels.sum() / _MOST_LEVELS)
+    return np.flatnonzero(whole & (labels >= enough))
 
 
 def _as_log_odds(scores: Array) -> Array | None:
@@ -135,50 +115,67 @@ class _Builder:
         cases = positives + negatives
         self.bends = bends
         self.share = cases / cases.sum()
-        self.rank = np.clip(self.share.cumsum() - self.share / 2, 1e-15, 1 - 1e-15)
+        self.rank = np.clip(self.share.cumsum() - self.share / 2, _LEAST_TAIL, 1 - _LEAST_TAIL)
         self.prevalence = positives.sum() / cases.sum()
         # Where the data speak: half by all cases and half by the rarer class.
         rarer = min(positives, negatives, key=np.sum)
         self.focus = (self.share + rarer / rarer.sum()) / 2
 
-    def on_scale(self, scores: Array, weight: float) -> Iterator[_Curve]:
+    def on_scale(self, scores: Array, weight: float) -> Iterator[Curve]:
         """A line on this scale, with a spline of some size or with one kink."""
-        x, spline, base = self._standard(scores), self._spline(scores), logit(self.prevalence)
-        for slope, slope_sd, size, part in _SPLINES:
-            columns = self._columns(_INTERCEPT_SD, slope_sd * x, size * spline)
-            yield _Curve(weight * part, base + slope * x, columns)
-        for knot in x[np.searchsorted(self.focus.cumsum(), _KINK_QUANTILES)]:
-            kink = np.logaddexp(0, 4 * (x - knot)) / 4
-            columns = self._columns(_INTERCEPT_SD, 0.7 * x, np.c_[0.1 * spline[:, :-1], 1.5 * kink])
-            yield _Curve(weight * _KINK_WEIGHT / len(_KINK_QUANTILES), base + x, columns)
+        x, spline = self._standard(scores), self._spline(scores)
+        for line in shapes.LINES:
+            yield self._line(line, x, spline, weight)
+        # The kink takes the place of the finest bend, so that these curves are as wide as the rest.
+        gentle = self._line(
+            shapes.BEFORE_KINK, x, spline[:, :-1], weight / len(shapes.KINK_QUANTILES)
+        )
+        for knot in x[np.searchsorted(self.focus.cumsum(), shapes.KINK_QUANTILES)]:
+            kink = shapes.KINK_WIDTH * np.logaddexp(0, (x - knot) / shapes.KINK_WIDTH)
+            offset = gentle.offset + shapes.KINK_RISE * (kink - self.share @ kink)
+            yield gentle._replace(offset=offset).plus(shapes.KINK_RISE_SD * kink)
 
-    def binormal(self) -> Iterator[_Curve]:
-        """Curves that use ranks alone, mapped to a scale on which both classes would be normal."""
-        latent, prevalence = np.linspace(-8, 13, 400), self.prevalence
-        for distance, weight in _BINORMAL:
-            pooled = (1 - prevalence) * ndtr(latent) + prevalence * ndtr(latent - distance)
-            x = np.interp(logit(self.rank), logit(pooled.clip(1e-16, 1 - 1e-16)), latent)
-            x -= distance / 2
-            spline = self._spline(x)
-            for size in _BINORMAL_BENDS:
-                columns = self._columns(_INTERCEPT_SD, 0.4 * x, size * spline)
-                offset = logit(prevalence) + distance * x
-                yield _Curve(weight / len(_BINORMAL_BENDS), offset, columns)
+    def two_classes(self, classes: shapes.TwoClasses) -> Curve:
+        """Each point goes where its rank would put it, among both classes on their hidden scale."""
+        negatives, positives, log_ratio = shapes.on_latent_scale(classes)
+        pooled = (1 - self.prevalence) * negatives + self.prevalence * positives
+        ranks = logit(pooled.clip(_LEAST_TAIL, 1 - _LEAST_TAIL))
+        latent = np.interp(logit(self.rank), ranks, shapes.LATENT)
+        log_ratio = np.interp(latent, shapes.LATENT, log_ratio)
+        strength_sd = max(shapes.STRENGTH_SD, shapes.DISTANCE_SD / classes.distance)
+        bends = classes.bends * self._spline(latent)
+        columns = self._columns(shapes.INTERCEPT_SD, strength_sd * log_ratio, bends)
+        return Curve(classes.weight, logit(self.prevalence) + log_ratio, columns)
 
-    def calibrated(self, claimed: Array) -> Iterator[_Curve]:
+    def calibrated(self, claimed: Array) -> Iterator[Curve]:
         """Curves that take a probability at about its word."""
         centred, spline = claimed - self.focus @ claimed, self._spline(claimed)
-        for intercept_sd, slope_sd, size, weight in _CALIBRATED:
-            yield _Curve(
-                weight, claimed, self._columns(intercept_sd, slope_sd * centred, size * spline)
+        for shape in shapes.CALIBRATED:
+            offset = claimed + logit(self.prevalence) if shape.balanced else claimed
+            columns = self._columns(
+                shape.intercept_sd, shape.slope_sd * centred, shape.bends * spline
             )
+            yield Curve(shape.weight, offset, columns)
 
-    def saturated(self, claimed: Array) -> _Curve:
-        """A line on which extreme claims, such as those of naive Bayes, count for less and less."""
-        scale = np.arcsinh(claimed / 3)
-        x = self._standard(scale)
-        columns = self._columns(_INTERCEPT_SD, 0.8 * x, 0.4 * self._spline(scale))
-        return _Curve(_SATURATED_WEIGHT, logit(self.prevalence) + 1.5 * x, columns)
+    def with_own_risks(self, levels: Array) -> Iterator[Curve]:
+        """Curves about which each of these points has a normal effect of its own."""
+        effects = np.zeros((len(self.share), len(levels)))
+        effects[levels, np.arange(len(levels))] = 1
+        in_levels = self.share[levels].sum()
+        for spread, weight in shapes.OWN_RISK_SPREADS.items():
+            yield self.on_ranks(shapes.UNDER_OWN_RISKS, weight * in_levels).plus(spread * effects)
+
+    def on_ranks(self, line: shapes.Line, weight: float = 1.0) -> Curve:
+        return self._line(line, *self._normal_ranks, weight)
+
+    def _line(self, line: shapes.Line, x: Array, spline: Array, weight: float) -> Curve:
+        columns = self._columns(shapes.INTERCEPT_SD, line.slope_sd * x, line.bends * spline)
+        return Curve(weight * line.weight, logit(self.prevalence) + line.slope * x, columns)
+
+    @cached_property
+    def _normal_ranks(self) -> tuple[Array, Array]:
+        x = self._standard(ndtri(self.rank))
+        return x, self._spline(x)
 
     def _columns(self, intercept: float, slope: Array, bends: Array) -> Array:
         return np.column_stack([np.full(len(slope), intercept), slope, bends])
@@ -194,8 +191,10 @@ class _Builder:
         knots = np.union1d(at_quantiles, np.linspace(x[0], x[-1], steps + 1))
         hinges = np.abs(x[:, None] - knots[1:-1]) * np.sqrt((knots[2:] - knots[:-2]) / 8)
         # Take the line out, so that bends leave the priors on intercept and slope as they are.
-        line, root = np.c_[np.ones(len(x)), x], np.sqrt(self.focus)[:, None]
-        hinges = np.c_[hinges, np.zeros((len(x), steps))]
-        hinges -= line @ np.linalg.lstsq(line * root, hinges * root)[0]
+        line = np.column_stack([np.ones(len(x)), x])
+        weighted = line.T * self.focus
+        hinges -= line @ np.linalg.lstsq(weighted @ line, weighted @ hinges)[0]
         directions = np.linalg.eigh(hinges.T @ hinges)[1][:, : -steps - 1 : -1]
-        return signed(hinges @ directions)
+        bends = signed(hinges @ directions)
+        # Few points allow few bends. The rest are zero, so that curves can be solved together.
+        return np.column_stack([bends, np.zeros((len(x), steps - bends.shape[1]))])

@@ -25,7 +25,7 @@ from bayesroc.models.smooth.pooling import pooled_groups, together
 from bayesroc.models.smooth.sandwich import row_weights
 from bayesroc.priors import Beta, Prior
 
-_LEAST_ACCEPTANCE = 0.1
+_LEAST_EFFICIENCY = 0.02  # under which the chains stick for dozens of draws
 
 
 class Smooth(RiskCurveFit):
@@ -39,22 +39,21 @@ class Smooth(RiskCurveFit):
     @classmethod
     def sample(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
         model = SmoothModel(counts, settings.prior)
-        curves, coefficients, acceptance = model.draw(settings, rng)
-        found = []
+        curves, doubts = model.posterior(settings, rng), []
         if misfit := model.misfit().words:
             message = (
-                f"The smooth curve contradicts the counts: {misfit}. Use the default, "
-                "model='beta-binomial', which assumes nothing about the curve's shape."
+                f"The curve of risk contradicts the counts: {misfit}. The choice may be poor "
+                "there. With model='beta-binomial' it rests on the counts alone."
             )
-            found.append(ReliabilityWarning(message, "poor-fit"))
-        if acceptance < _LEAST_ACCEPTANCE and settings.sampler is None:
+            doubts.append(ReliabilityWarning(message, "poor-fit"))
+        if model.efficiency < _LEAST_EFFICIENCY and settings.sampler is None:
             message = (
-                f"The fast sampler accepted only {acceptance:.0%} of its moves, so the intervals "
-                "are rough. Pass sampler='nuts'."
+                f"Only about {model.efficiency:.0%} of the fast sampler's draws count, so the "
+                "intervals are rough. Pass sampler='nuts'."
             )
-            found.append(ReliabilityWarning(message, "poor-sampling"))
-        log_prior = {"log_prior": -(coefficients**2).sum(axis=1) / 2}
-        fit: Fit = cls.drawn(counts, settings, curves, warnings=tuple(found), auxiliary=log_prior)
+            doubts.append(ReliabilityWarning(message, "poor-sampling"))
+        fit = cls.drawn(counts, settings, curves, warnings=tuple(doubts))
+        vars(fit)["_model"] = model  # so that its groups and checks need not set it up again
         if settings.sampler is None:
             return fit
         from bayesroc.models import nuts  # PyMC takes seconds to import
@@ -76,7 +75,7 @@ class Smooth(RiskCurveFit):
             return replace(self, members=members)
         # One curve through all the labels would favour the groups that have most of them.
         parts, cases = [own.curves for own in members.values()], counts.table.sum(axis=(0, 2))
-        return replace(self, members=members, curves=together(parts, cases, fixed_rng("groups")))
+        return replace(self, members=members, curves=together(parts, cases))
 
     @cached_property
     def _model(self) -> SmoothModel:
@@ -131,4 +130,5 @@ class Smooth(RiskCurveFit):
         return self._model.draw_prior(self.size, fixed_rng("prior"))
 
     def log_prior(self, position: int | None) -> dict[str, Array]:
-        return {} if self.inputs()[0].design else {"coefficients": self.auxiliary["log_prior"]}
+        draws = self.curves.draws.log_prior
+        return {} if draws is None else {"coefficients": draws}

@@ -1,19 +1,22 @@
 """From counts to draws of the smooth model, and whether its curve agrees with them."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
+from bayesroc._random import seeded
 from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
 from bayesroc.data.counts import Counts
-from bayesroc.models.curves import Curves, Means, at_thresholds
+from bayesroc.models.curves import Curves, Draws, Means, at_thresholds
+from bayesroc.models.risk_curve import draws_along, grain_of, risk_of
 from bayesroc.models.settings import Settings
-from bayesroc.models.smooth.family import Family, bends_for, build_family
+from bayesroc.models.smooth.family import Curve, bends_for, build_family, level_points
 from bayesroc.models.smooth.goodness import Misfit, misfit
-from bayesroc.models.smooth.inference import Regression, approximate
+from bayesroc.models.smooth.inference import Regression, regress
+from bayesroc.models.smooth.jumps import TOTAL_JUMP_WEIGHT, prior_jumps, with_jumps
 from bayesroc.models.smooth.sandwich import (
     Clustering,
     clustering,
@@ -26,70 +29,63 @@ from bayesroc.priors import Beta, Prior
 
 _CELLS_PER_BEND = 5
 _MEAN_PAIRS = 512
-_LARGEST_LOG_ODDS = 200.0
 
 
 class SmoothModel:
     """The smooth model set up for some counts; both samplers start from it.
 
     Masses run over the bins and an extra one at each end. `point` maps each to the nearest bin
-    with cases, whose risk it takes. A `family` over those bins replaces the usual prior.
+    with cases, whose risk it takes. Given `curves` over those bins replace the usual prior.
     """
 
-    def __init__(self, counts: Counts, prior: Prior, family: Family | None = None) -> None:
-        self.counts, self.labelled, self.unseen = (
-            counts,
-            counts.labelled or counts,
-            prior.prevalence,
-        )
+    def __init__(self, counts: Counts, prior: Prior, curves: Sequence[Curve] = ()) -> None:
+        self.counts, self.labelled = counts, counts.labelled or counts
+        self.unseen = prior.prevalence
         # Where no case has a label, only a prior from other labels can say much of the curve.
-        self.blind = not family and bool(counts.labelled and counts.imputation.stretches)
+        self.blind = not curves and bool(counts.labelled and counts.imputation.stretches)
         cases = counts.positives + counts.negatives
         self.filled = np.flatnonzero(cases)
+        self.shares = cases[self.filled] / cases.sum()
         self.shapes = with_end_bins(
             cases / np.mean(counts.design.effects if counts.design else 1), self.unseen
         )
         self.point = np.searchsorted(self.filled[:-1], np.arange(-1, len(cases) + 1))
-        self.family = family or build_family(counts, self.filled)
-        offsets, columns = self.family.offsets[:, self.point], self.family.columns[:, self.point]
-        self.by_mass = Family(self.family.log_weights, offsets, columns)
+        self.curves, self.jumping = (curves, []) if curves else build_family(counts, self.filled)
         # Neighbouring bins have almost the same risk, so the likelihood pools them into cells.
-        runs = (
-            even_runs(
-                own.positives[self.filled],
-                own.negatives[self.filled],
-                _CELLS_PER_BEND * bends_for(counts),
-            )
-            for own in (counts, self.labelled)
-        )
-        self.starts = np.union1d(*runs)
+        most = _CELLS_PER_BEND * bends_for(counts)
+        runs = [
+            even_runs(seen.positives[self.filled], seen.negatives[self.filled], most)
+            for seen in (counts, self.labelled)
+        ]
+        levels = level_points(counts, self.filled)
+        self.starts = np.unique(np.r_[*runs, levels, levels[levels + 1 < len(self.filled)] + 1])
         # The weight, in each bin, that says as much about risk as one independent case.
         self.dispersion = np.ones(len(cases))
         self.clustering = Clustering(1.0, 1.0, np.empty((len(cases), 0)))
-        self.regression = self._regress()
         for _ in range(2 if counts.design and counts.design.sources else 0):
-            self._estimate_dispersion()
-            self.regression = self._regress()
+            self._estimate_dispersion(self._regress(self.curves))
+        jumps = with_jumps(self.jumping, self.shares, *self._labels())
+        self.starts = np.union1d(self.starts, jumps.places)
+        self.regression = self._regress([*self.curves, *jumps.curves])
+        self._summarise()
+
+    def _labels(self) -> tuple[Array, Array]:
+        """The positives and all the labels at each point, in independent cases."""
+        positives = (self.labelled.positives / self.dispersion)[self.filled]
+        return positives, positives + (self.labelled.negatives / self.dispersion)[self.filled]
 
     def _in_cells(self, weights: Array) -> Array:
         """From weights of shape (..., bins) to independent cases of shape (..., cells)."""
         return np.add.reduceat((weights / self.dispersion)[..., self.filled], self.starts, axis=-1)
 
-    def _regress(self) -> Regression:
-        positives, cases = (
-            self.labelled.positives,
-            self.labelled.positives + self.labelled.negatives,
-        )
-        noise = np.tile(self.clustering.noise[self.filled], (len(self.family.columns), 1, 1))
-        family = replace(self.family, columns=np.dstack([self.family.columns, noise]))
-        family = family.averaged(self.starts, (cases / self.dispersion)[self.filled].clip(1e-100))
-        return approximate(family, self._in_cells(positives), self._in_cells(cases))
+    def _regress(self, curves: Sequence[Curve]) -> Regression:
+        return regress(curves, *self._labels(), self.starts, self.clustering.noise[self.filled])
 
-    def _estimate_dispersion(self) -> None:
+    def _estimate_dispersion(self, pilot: Regression) -> None:
         """From the residuals of the most probable curve."""
-        counts, best = self.counts, self.regression.probabilities.argmax()
-        log_odds = np.log(self.odds(self.regression.kept[[best]], self.regression.modes[[best]]))
-        risk = expit(log_odds[0, 1:-1])
+        counts, best = self.counts, pilot.approximations[pilot.probabilities.argmax()]
+        log_odds = best.curve.log_odds(best.mode[: best.curve.columns.shape[1]])
+        risk = expit(log_odds[self.point[1:-1]])
         negative, positive = row_weights(counts)
         by_row = risk * negative + (1 - risk) * positive
         if counts.design is not None and "clusters" in counts.design.sources:
@@ -97,13 +93,9 @@ class SmoothModel:
             self.clustering = clustering(counts.design, risk, cases, by_row)
         self.dispersion = self.clustering.fine * by_row
 
-    def _coefficients(
-        self, weights: Weights, settings: Settings, rng: np.random.Generator
-    ) -> tuple[Array, Array, float]:
-        """Each draw's curve and coefficients, and the share of the sampler's moves accepted."""
-        if self.counts.design is None:
-            chain, acceptance = self.regression.sample(settings.chains, settings.draws, rng)
-            return chain.curves, chain.coefficients, acceptance
+    def _follow(self, weights: Weights, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Each draw's curve and coefficients, under that draw's weights for the design's units."""
+        assert self.counts.design is not None
 
         def positives_and_cases(negatives: Array, positives: Array) -> Array:
             return np.array([self._in_cells(positives), self._in_cells(positives + negatives)])
@@ -113,101 +105,111 @@ class SmoothModel:
             matrix[:, :bins].toarray(), matrix[:, bins : 2 * bins].toarray()
         )
         drawn = positives_and_cases(weights.negatives[:, 1:-1], weights.positives[:, 1:-1])
-        return *newton_draws(self.regression, drawn, units, self.family.columns.shape[2], rng), 1.0
+        return newton_draws(self.regression, drawn, units, rng)
 
-    def odds(self, curves: Array, coefficients: Array) -> Array:
-        """The odds of a positive in each mass: shape (draws, bins + 2)."""
-        odds = self.by_mass.log_odds(curves, coefficients[:, : self.family.columns.shape[2]])
-        np.clip(odds, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS, out=odds)
-        return np.asarray(np.exp(odds, out=odds))
-
-    def _doubt_stretches(self, odds: Array, rng: np.random.Generator) -> None:
+    def log_odds(self, slots: Array, coefficients: Array, rng: np.random.Generator) -> Array:
+        """Of a positive in each bin: shape (draws, bins)."""
+        log_odds = self.regression.log_odds(slots, coefficients)
+        if len(self.filled) < len(self.dispersion):
+            log_odds = log_odds[:, self.point[1:-1]]
         if self.blind:
-            doubt_stretches(self.counts, odds, rng)
+            doubt_stretches(self.counts, log_odds, rng)
+        return log_odds
 
-    @cached_property
-    def _weighted_risks(self) -> tuple[Array, Array, Array]:
-        """A fixed importance sample, so that the means and the choice ignore the user's seed."""
-        proposals = self.regression.propose(_MEAN_PAIRS, np.random.default_rng(0), mirrored=True)
-        odds = self.odds(proposals.curves, proposals.coefficients)
-        self._doubt_stretches(odds, np.random.default_rng(0))
-        return softmax(proposals.log_weights), odds / (1 + odds), 1 / (1 + odds)
-
-    def means(self) -> Means:
-        weights, *chances = self._weighted_risks
-        means = {}
-        for joint, rate, chance in zip(("tp", "fp"), ("tpr", "fpr"), chances, strict=True):
-            masses = chance * self.shapes
-            means[joint] = at_thresholds(weights @ masses / self.shapes.sum())
+    def _summarise(self) -> None:
+        """By a fixed importance sample, so that the means and the choice ignore the user's seed."""
+        rng = np.random.default_rng(0)
+        slots, coefficients, log_weights = self.regression.propose(_MEAN_PAIRS, rng, mirrored=True)
+        log_odds = np.pad(self.log_odds(slots, coefficients, rng), [(0, 0), (1, 1)], "edge")
+        weights, shapes, means = softmax(log_weights), self.shapes, {}
+        for joint, rate, sign in (("fp", "fpr", -1), ("tp", "tpr", 1)):
+            chances = risk_of(sign * log_odds).astype(float)
+            mean_chance = weights @ chances
+            means[joint] = at_thresholds(mean_chance * shapes / shapes.sum())
             # The mean of a Dirichlet-weighted share, to second order.
-            masses /= masses.sum(axis=1, keepdims=True) + chance
-            means[rate] = at_thresholds((weights / masses.sum(axis=1)) @ masses)
+            chances /= (chances @ shapes)[:, None] + chances
+            means[rate] = at_thresholds((weights / (chances @ shapes)) @ chances * shapes)
             means[rate] /= means[rate][0]
-        return Means(**means, prevalence=np.array(means["tp"][0]))
+        self.means = Means(**means, prevalence=np.array(means["tp"][0]))
+        self.mean_risk: Array = mean_chance.clip(1e-15, 1 - 1e-15)  # in each mass
+        # The share of the sample that its uneven weights leave in effect.
+        self.efficiency = float(1 / (weights @ weights) / len(weights))
 
     def expected_masses(self, masses: Array) -> Array:
         negatives, positives, *amounts = masses
         cases = negatives + positives
-        fits = self.regression.refitted(self._in_cells(positives), self._in_cells(cases))
-        risk = np.zeros_like(cases)
+        risk = self.regression.refitted_risks(self._in_cells(positives), self._in_cells(cases))
+        risk = risk[:, self.point[1:-1]]
         if self.counts.labelled is not None:
             cases = self.shapes[1:-1]
-        for curve, chance, modes in zip(*fits, strict=True):
-            odds = self.odds(np.full(len(modes), curve), modes)[:, 1:-1]
-            risk += chance[:, None] * odds / (1 + odds)
         worth = [cases * risk * self.per_positive(sums, positives) for sums in amounts]
         return np.array([cases * (1 - risk), cases * risk, *worth])
-
-    def mean_risk(self) -> Array:
-        """In each mass: shape (bins + 2,)."""
-        weights, risks, _ = self._weighted_risks
-        return np.asarray((weights @ risks).clip(1e-15, 1 - 1e-15))
 
     def misfit(self) -> Misfit:
         # A long run of bins varies as the curve's level does.
         dispersion = self.dispersion * self.clustering.broad / self.clustering.fine
-        return misfit(self.labelled, self.mean_risk()[1:-1], dispersion)
+        return misfit(self.labelled, self.mean_risk[1:-1], dispersion)
 
-    def draw(self, settings: Settings, rng: np.random.Generator) -> tuple[Curves, Array, float]:
-        """The curves, each one's coefficients, and the share of the sampler's moves accepted."""
-        weights = self._weights(settings.draws * settings.chains, rng)
-        chosen, coefficients, acceptance = self._coefficients(weights, settings, rng)
-        self._doubt_stretches(odds := self.odds(chosen, coefficients), rng)
-        curves = self._curves(weights, odds)
-        return replace(curves, exact=self.means()), coefficients, acceptance
+    @cached_property
+    def grain(self) -> Array:
+        return grain_of(self.counts)
+
+    def posterior(self, settings: Settings, rng: np.random.Generator) -> Curves:
+        size, bin_amount = settings.draws * settings.chains, None
+
+        def draw(stream: np.random.Generator) -> Draws:
+            weights = self._weights(size, stream)
+            log_odds, log_prior = self.draw_log_odds(settings, stream, weights)
+            return self._draws(weights, log_odds, stream)._replace(log_prior=log_prior)
+
+        if self.counts.amounts is not None:
+            bin_amount = self.per_positive(self.counts.amounts[0], self.counts.positives)
+        return Curves(seeded(draw, rng), size, bin_amount is not None, self.means, bin_amount)
+
+    def draw_log_odds(
+        self, settings: Settings, rng: np.random.Generator, weights: Weights | None = None
+    ) -> tuple[Array, Array | None]:
+        """Draws of the curve by bin, and of its log prior. Under a design they follow `weights`."""
+        if self.counts.design is None:
+            slots, coefficients, _ = self.regression.sample(settings.chains, settings.draws, rng)
+            return self.log_odds(slots, coefficients, rng), -(coefficients**2).sum(axis=1) / 2
+        weights = weights or self._weights(settings.draws * settings.chains, rng)
+        return self.log_odds(*self._follow(weights, rng), rng), None
 
     def draw_prior(self, size: int, rng: np.random.Generator) -> Curves:
         """Given the scores, and the share of positives on which the curves are centred."""
-        chosen = rng.choice(len(self.family.log_weights), size, p=np.exp(self.family.log_weights))
-        coefficients = rng.standard_normal((size, self.family.columns.shape[2]))
-        return self._curves(self._weights(size, rng), self.odds(chosen, coefficients))
+        curves = [*self.curves, *self.jumping]
+        weights = np.array([curve.weight for curve in curves])
+        weights[len(self.curves) :] *= TOTAL_JUMP_WEIGHT
+        counts, log_odds = rng.multinomial(size, weights / weights.sum()), []
+        for curve, count in zip(curves, counts, strict=True):
+            log_odds.append(curve.log_odds(rng.standard_normal((count, curve.columns.shape[1]))))
+        drawn, jumping = np.vstack(log_odds), counts[len(self.curves) :].sum()
+        drawn[size - jumping :] += prior_jumps(self.shares, jumping, rng)
+        drawn = rng.permutation(drawn)[:, self.point[1:-1]].astype(np.float32)
+        return Curves.of(self._draws(self._weights(size, rng), drawn, rng))
 
     def _weights(self, size: int, rng: np.random.Generator) -> Weights:
-        half = Beta(self.unseen.a / 2, self.unseen.b / 2)  # the classes' weights are pooled
-        if self.counts.labelled is None:
-            return draw_weights(self.counts, Prior(half, half), size, rng)
-        cases = gamma_draws(self.shapes, size, rng)
-        return Weights(cases, np.zeros_like(cases), None, np.zeros(size))
+        """Independent rows need no weights by class, since the curve shares each bin's out."""
+        if self.counts.design is None:
+            cases = gamma_draws(self.shapes, size, rng)
+            return Weights(cases, np.zeros((size, 1)), None, np.zeros(size))
+        return self._weights_by_class(size, rng)
 
-    def _curves(self, weights: Weights, odds: Array) -> Curves:
-        bin_amount, amounts = self._amounts(weights)
-        negative = np.add(weights.negatives, weights.positives, out=weights.negatives)
-        negative /= np.add(odds, 1, out=weights.positives)
-        positive = np.multiply(negative, odds, out=odds)
-        positives, negatives = positive.sum(axis=1), negative.sum(axis=1)
-        amounts = None if amounts is None else amounts * positive
-        curves = Weights(
-            negative, positive, amounts, positives / (positives + negatives)
-        ).into_curves()
-        return replace(curves, bin_amount=bin_amount)
+    def _weights_by_class(self, size: int, rng: np.random.Generator) -> Weights:
+        half = Beta(self.unseen.a / 2, self.unseen.b / 2)
+        return draw_weights(self.counts, Prior(half, half), size, rng)
 
-    def _amounts(self, weights: Weights) -> tuple[Array, Array] | tuple[None, None]:
-        """A positive's mean amount in each bin, and its draws with the end bins."""
-        if self.counts.amounts is None or weights.amounts is None:
-            return None, None
-        draws = self.per_positive(weights.amounts[:, 1:-1], weights.positives[:, 1:-1])
-        mean = self.per_positive(self.counts.amounts[0], self.counts.positives)
-        return mean, np.pad(draws, [(0, 0), (1, 1)], "edge")
+    def _draws(self, weights: Weights, log_odds: Array, rng: np.random.Generator) -> Draws:
+        amounts = None
+        if self.counts.amounts is not None:
+            rows = weights
+            if self.counts.design is None:  # a stream apart, so that amounts change no other draw
+                rows = self._weights_by_class(len(log_odds), *rng.spawn(1))
+            assert rows.amounts is not None
+            amounts = self.per_positive(rows.amounts[:, 1:-1], rows.positives[:, 1:-1])
+        cases = np.add(weights.negatives, weights.positives, out=weights.negatives)
+        return draws_along(cases, log_odds, self.grain, rng, amounts)
 
     def per_positive(self, sums: Array, positives: Array) -> Array:
         """A ratio by bin. Bins with no positive have mass too, so neighbours are pooled."""
@@ -217,10 +219,9 @@ class SmoothModel:
         return np.asarray(sums @ hats.T / np.maximum(positives @ hats.T, 1e-300) @ hats)
 
 
-def doubt_stretches(counts: Counts, odds: Array, rng: np.random.Generator) -> None:
+def doubt_stretches(counts: Counts, log_odds: Array, rng: np.random.Generator) -> None:
     """Where there are no labels, every other draw leaves the curve for what is really known."""
-    imputation, own = counts.imputation, odds[::2, 1:-1]
-    weights = gamma_draws(np.pad(counts.observed, [(0, 0), (1, 1)]), len(own), rng)
-    imputation.fill_stretches(weights, risks := np.zeros(own.shape), rng)
-    risks = risks[:, imputation.blind].clip(1e-12, 1 - 1e-12)
-    own[:, imputation.blind] = risks / (1 - risks)
+    imputation, doubted = counts.imputation, log_odds[::2]
+    weights = gamma_draws(np.pad(counts.observed, [(0, 0), (1, 1)]), len(doubted), rng)
+    imputation.fill_stretches(weights, risks := np.zeros(doubted.shape), rng)
+    doubted[:, imputation.blind] = logit(risks[:, imputation.blind].clip(1e-12, 1 - 1e-12))

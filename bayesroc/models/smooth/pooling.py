@@ -1,26 +1,36 @@
 """The smooth model's groups: each has its own scores, and the pooled risk plus a contrast."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import expit, logit
 
-from bayesroc._random import fixed_rng
+from bayesroc._random import fixed_rng, seeded
 from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
 from bayesroc.data.counts import Counts
 from bayesroc.models.base import Fit
-from bayesroc.models.curves import Curves, Means, at_thresholds
-from bayesroc.models.risk_curve import RiskCurveFit
+from bayesroc.models.curves import Curves, Draws, Means, at_thresholds
+from bayesroc.models.risk_curve import RiskCurveFit, draws_along, grain_of
 from bayesroc.models.smooth.contrasts import Contrasts, basis
+from bayesroc.models.smooth.family import Curve
+from bayesroc.models.smooth.goodness import misfit
+from bayesroc.models.smooth.jumps import log_factor_of_a_jump
 from bayesroc.models.smooth.model import SmoothModel, doubt_stretches
 from bayesroc.models.smooth.sandwich import row_weights
-from bayesroc.models.weights import Weights, shared_weights
+from bayesroc.models.weights import Weights, gamma_draws, shared_weights
 
 _CELLS = 40
 _MEAN_DRAWS = 256
 _LEAST_UNSEEN = 0.01  # cases, so that a group has a risk even where it has no scores
+_LEAST_UNSEEN_DRAW = 1e-3  # a Gamma of so small a shape can underflow
+_LEAST_RISK = 1e-12  # keeps a logit finite
+_LEEWAY = 0.2  # in log-odds: how far a contrast may move to make up for a jump, in its test
+_OWN_JUMP = math.log(10)  # the prior odds against a jump that one group has and the others lack
+_MOST_LABELS = 1e8  # more would add nothing to a contrast but rounding error
 
 
 class PooledGroup(RiskCurveFit):
@@ -31,65 +41,130 @@ class PooledGroup(RiskCurveFit):
 
 
 def pooled_groups(fit: Fit, model: SmoothModel, rng: np.random.Generator) -> dict[str, Fit]:
-    counts, pooled = fit.inputs()[0], fit.curves
-    members = [counts.of_group(index) for index in range(len(counts.groups))]
-    nearest = model.filled[model.point]  # for each mass, the bin whose risk it takes
-    risk = model.mean_risk()
-    contrasts, columns = _contrasts(model, members, risk[1:-1])
-    columns, mean_log_odds = columns[nearest], logit(risk)
-    log_odds = logit(pooled.risks().clip(1e-15, 1 - 1e-15)).T[nearest]
-    # The prior's unseen cases are spread like the scores of all the groups.
-    unseen = max(model.unseen.a + model.unseen.b, _LEAST_UNSEEN)
-    spread = model.shapes / model.shapes.sum()
+    """A group whose labels contradict its share of the pooled curve is fitted alone."""
+    pooling, members = _Pooling(fit, model, rng), {}
+    for index, name in enumerate(fit.inputs()[0].groups):
+        if pooling.stands_apart(index):
+            members[name] = fit.sample_alone(index, rng)
+            continue
+        curves, group = pooling.curves(index, rng), pooling.members[index]
+        members[name] = PooledGroup(scale=fit.scale, chains=fit.chains, curves=curves, group=group)
+    return members
 
-    def curves(own: Counts, drawn: Array, effects: Array, steady: Array) -> Curves:
-        weight = float(own.design.effects.mean()) if own.design else 1.0
-        negative = np.outer(spread, weight * np.maximum(rng.standard_gamma(unseen, fit.size), 1e-3))
-        negative[1:-1] += (drawn[0] + drawn[1]).T
-        odds = np.exp((log_odds + columns @ effects.T).clip(-200, 200))
-        if own.labelled is not None and own.imputation.stretches:
-            doubt_stretches(own, odds.T, rng)
-        negative /= 1 + odds
-        positive = np.multiply(negative, odds, out=odds)
-        positives, negatives = positive.sum(axis=0), negative.sum(axis=0)
-        amounts = bin_amount = None
-        if pooled.caught is not None and pooled.bin_amount is not None:
-            each, bin_amount = _amounts(pooled, own, drawn, weight, rng)
-            amounts = each[:, nearest] * positive.T
-        found = Weights(negative.T, positive.T, amounts, positives / (positives + negatives))
-        # Means from fixed draws, so that the chosen threshold ignores the user's seed.
-        cases = weight * unseen * spread + np.pad(own.positives + own.negatives, 1)
-        risks = expit(mean_log_odds + steady @ columns.T).mean(axis=0)
+
+class _Pooling:
+    """What the groups share, from which each one's draws are made when they are read."""
+
+    def __init__(self, fit: Fit, model: SmoothModel, rng: np.random.Generator) -> None:
+        self.counts, settings = fit.inputs()
+        self.pooled, self.model = fit.curves, model
+        self.members = [self.counts.of_group(index) for index in range(len(self.counts.groups))]
+        self.dispersions = _dispersions(model, self.members)
+        contrasts, columns = _contrasts(model, self.dispersions)
+        self.columns = columns[model.filled[model.point]]  # for each mass
+        # The prior's unseen cases are spread like the scores of all the groups.
+        self.unseen = max(model.unseen.a + model.unseen.b, _LEAST_UNSEEN)
+        self.spread = model.shapes / model.shapes.sum()
+        # Means come from fixed draws, so that the chosen threshold ignores the user's seed.
+        steady = contrasts.draw(_MEAN_DRAWS, fixed_rng("contrasts"), mirrored=True)
+        self.effects = cache(seeded(partial(contrasts.draw, fit.size), rng))
+        self.log_odds = cache(seeded(partial(model.draw_log_odds, settings), rng))
+        self.units_seed = rng.integers(2**63)
+        self.risks = [
+            expit(logit(model.mean_risk) + effects @ self.columns.T).mean(axis=0)
+            for effects in steady
+        ]
+
+    def stands_apart(self, index: int) -> bool:
+        """Whether the group has a jump, or risks, that no smooth contrast can give it."""
+        group, dispersion = self.members[index], self.dispersions[index]
+        labelled, filled = group.labelled or group, np.flatnonzero(group.table.sum(axis=(0, 1)))
+        if not (labelled.n_positives and labelled.n_negatives) or len(filled) < 2:
+            return False
+        risk = self.risks[index][1:-1].clip(_LEAST_RISK, 1 - _LEAST_RISK)
+        if misfit(labelled, risk, dispersion).words:
+            return True
+        positives = (labelled.positives / dispersion)[filled]
+        labels = positives + (labelled.negatives / dispersion)[filled]
+        scores = (group.positives + group.negatives)[filled]
+        curve = Curve(1.0, logit(risk[filled]), _LEEWAY * self.columns[1:-1][filled])
+        return log_factor_of_a_jump(curve, scores / scores.sum(), positives, labels) > _OWN_JUMP
+
+    def curves(self, index: int, rng: np.random.Generator) -> Curves:
+        group, bin_amount = self.members[index], self.pooled.bin_amount
+        cases = self._unseen_weight(group) * self.unseen * self.spread
+        cases += np.pad(group.positives + group.negatives, 1)
+        risks = self.risks[index]
         tp, fp = (at_thresholds(cases * chance / cases.sum()) for chance in (risks, 1 - risks))
         means = Means(tp / tp[0], fp / fp[0], np.array(tp[0]), tp, fp)
-        return replace(found.into_curves(), exact=means, bin_amount=bin_amount)
+        if bin_amount is not None:
+            assert group.amounts is not None
+            usual = self._usual_amount(group)
+            factor = (group.amounts[0].sum() + usual) / (group.positives @ bin_amount + usual)
+            bin_amount = bin_amount * factor
+        make = seeded(partial(self._draw, index), rng)
+        return Curves(make, self.pooled.size, bin_amount is not None, means, bin_amount)
 
-    parts = zip(
-        members,
-        shared_weights([replace(own, labelled=None) for own in members], counts, fit.size, rng),
-        contrasts.draw(fit.size, rng),
-        contrasts.draw(_MEAN_DRAWS, fixed_rng("contrasts"), mirrored=True),
-        strict=True,
-    )
-    return {
-        name: PooledGroup(scale=fit.scale, chains=fit.chains, curves=curves(*part), group=part[0])
-        for name, part in zip(counts.groups, parts, strict=True)
-    }
+    def _draw(self, index: int, rng: np.random.Generator) -> Draws:
+        group, size, amounts = self.members[index], self.pooled.size, None
+        if group.design is None and group.amounts is None:
+            cases = gamma_draws(np.pad(group.positives + group.negatives, 1), size, rng)
+        else:
+            # A cluster has one weight in all of its groups.
+            stream = np.random.default_rng(self.units_seed) if group.design else rng
+            (drawn,) = shared_weights([replace(group, labelled=None)], self.counts, size, stream)
+            cases = np.pad(drawn[0] + drawn[1], [(0, 0), (1, 1)])
+            if group.amounts is not None:
+                amounts = self._amounts(group, drawn, rng)
+        unseen = rng.standard_gamma(self.unseen, size).clip(_LEAST_UNSEEN_DRAW)
+        unseen *= self._unseen_weight(group)
+        for masses, share in zip(cases.T, self.spread, strict=True):  # without a second table
+            masses += share * unseen
+        effects = self.effects()[index].astype(np.float32)
+        log_odds = effects @ self.columns[1:-1].T.astype(np.float32)
+        log_odds += self.log_odds()[0]
+        if group.labelled is not None and group.imputation.stretches:
+            doubt_stretches(group, log_odds, rng)
+        return draws_along(cases, log_odds, grain_of(group), rng, amounts)
+
+    @staticmethod
+    def _unseen_weight(group: Counts) -> float:
+        return float(group.design.effects.mean()) if group.design else 1.0
+
+    def _usual_amount(self, group: Counts) -> float:
+        """That of one unseen positive, which stands for the other groups."""
+        return self._unseen_weight(group) * float(self.pooled.mean_outcomes().amount)
+
+    def _amounts(self, group: Counts, drawn: Array, rng: np.random.Generator) -> Array:
+        """Draws of a positive's amount by bin: the pooled one, times a factor for the group."""
+        pooled, usual = self.pooled, self._usual_amount(group)
+        assert pooled.caught is not None
+        each = pooled.caught.masses()[:, 1:-1] / pooled.tpr.masses()[:, 1:-1].clip(1e-300)
+        unseen, size = rng.standard_exponential((2, len(each)))
+        seen, expected = drawn[2].sum(axis=1), (drawn[1] * each).sum(axis=1)
+        factors = (seen + usual * unseen * size) / (expected + usual * unseen)
+        return np.asarray(each * factors[:, None])
 
 
-def _contrasts(model: SmoothModel, members: list[Counts], risk: Array) -> tuple[Contrasts, Array]:
-    """Fit the contrasts on runs of bins. Their columns come too: shape (bins, terms)."""
-    counts, filled = model.labelled, model.filled
-    pooled = counts.positives + counts.negatives
-    dispersion = model.dispersion * model.clustering.broad / model.clustering.fine
-    columns = basis(logit(risk), pooled / dispersion * risk * (1 - risk))
+def _dispersions(model: SmoothModel, members: list[Counts]) -> Array:
+    """The weight that says as much as one independent case: shape (groups, bins)."""
+    pooled = model.dispersion * model.clustering.broad / model.clustering.fine
     # A group's rows may weigh more or less than the others' at the same scores.
-    usual = row_weights(counts)
+    usual = row_weights(model.labelled)
     heavy = [
-        own.design.squares.sum() / (usual * own.table[:, 0]).sum() if own.design else 1.0
-        for own in members
+        group.design.squares.sum() / (usual * group.table[:, 0]).sum() if group.design else 1.0
+        for group in members
     ]
-    table = (counts.by_group / dispersion / np.array(heavy)[:, None])[..., filled]
+    return np.outer(heavy, pooled)
+
+
+def _contrasts(model: SmoothModel, dispersions: Array) -> tuple[Contrasts, Array]:
+    """Fit the contrasts on runs of bins. Their columns come too: shape (bins, terms)."""
+    counts, filled, risk = model.labelled, model.filled, model.mean_risk[1:-1]
+    pooled = counts.positives + counts.negatives
+    table = counts.by_group / dispersions
+    columns = basis(logit(risk), table.sum(axis=(0, 1)) * risk * (1 - risk))
+    table = table[..., filled] * min(_MOST_LABELS / table.sum(), 1)
     starts = even_runs(counts.positives[filled], counts.negatives[filled], _CELLS)
     negatives, positives = np.add.reduceat(table, starts, axis=2)
     pooled = pooled.clip(1e-100)
@@ -98,30 +173,19 @@ def _contrasts(model: SmoothModel, members: list[Counts], risk: Array) -> tuple[
     return Contrasts(logit(means[:, 0]), means[:, 1:], positives, positives + negatives), columns
 
 
-def _amounts(
-    pooled: Curves, own: Counts, drawn: Array, weight: float, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """A positive's amount by bin, drawn and on average: the pooled one times a factor."""
-    assert pooled.caught is not None
-    assert pooled.bin_amount is not None
-    assert own.amounts is not None
-    each = pooled.caught.masses()[:, 1:-1] / pooled.tpr.masses()[:, 1:-1].clip(1e-300)
-    # One unseen positive of the usual amount stands for the other groups.
-    usual = weight * float(pooled.mean_outcomes().amount)
-    unseen, size = rng.standard_exponential((2, len(each)))
-    seen, expected = drawn[2].sum(axis=1), (drawn[1] * each).sum(axis=1)
-    factors = (seen + usual * unseen * size) / (expected + usual * unseen)
-    factor = (own.amounts[0].sum() + usual) / (own.positives @ pooled.bin_amount + usual)
-    return each * factors[:, None], pooled.bin_amount * factor
-
-
-def together(members: Sequence[Curves], cases: Array, rng: np.random.Generator) -> Curves:
+def together(members: Sequence[Curves], cases: Array) -> Curves:
     """The curves of all the groups' cases, of which each has this many."""
-    shares, mean_shares = rng.dirichlet(cases, members[0].size).T, cases / cases.sum()
-    negatives = positives = np.zeros(())
-    for own, share in zip(members, shares, strict=True):
-        negatives = negatives + (share * (1 - own.prevalence))[:, None] * own.fpr.masses()
-        positives = positives + (share * own.prevalence)[:, None] * own.tpr.masses()
-    tp, fp = np.tensordot(mean_shares, [own.means[3:] for own in members], 1)
-    curves = Weights(negatives, positives, None, positives.sum(axis=1)).into_curves()
-    return replace(curves, exact=Means(tp / tp[0], fp / fp[0], np.array(tp[0]), tp, fp))
+    size = members[0].size
+
+    def make() -> Draws:
+        negatives = positives = np.zeros(())
+        for member, share in zip(
+            members, fixed_rng("groups").dirichlet(cases, size).T, strict=True
+        ):
+            tpr, fpr, prevalence, *_ = member.make()
+            negatives = negatives + (share * (1 - prevalence))[:, None] * fpr.masses()
+            positives = positives + (share * prevalence)[:, None] * tpr.masses()
+        return Weights(negatives, positives, None, positives.sum(axis=1)).into_draws()
+
+    tp, fp = np.tensordot(cases / cases.sum(), [member.means[3:] for member in members], 1)
+    return Curves(make, size, exact=Means(tp / tp[0], fp / fp[0], np.array(tp[0]), tp, fp))

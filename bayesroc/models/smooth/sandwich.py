@@ -77,31 +77,34 @@ def clustering(design: Design, risk: Array, cases: Array, by_row: Array) -> Clus
 
 
 def newton_draws(
-    regression: Regression, drawn: Array, units: Array, own: int, rng: np.random.Generator
+    regression: Regression, drawn: Array, units: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Each draw's curve and coefficients: one Newton step from the mode, under that draw's weights.
 
     `drawn` and `units` hold the positives and the cases in the regression's cells, for each draw
-    and for each unit: shape (2, draws or units, cells). The first `own` coefficients are the
-    curve's, and any others those of `Clustering.noise`.
+    and for each unit: shape (2, draws or units, cells).
 
     The step has the sandwich variance. Further noise stands for the prior, and for any direction
     in which the units vary less than the model expects, as they do where a class is sparse.
     """
-    size, dimensions = drawn.shape[1], regression.modes.shape[1]
-    slots = np.searchsorted(regression.probabilities.cumsum()[:-1], rng.random(size))
-    coefficients = rng.standard_normal((size, dimensions))
-    for slot in np.unique(slots):
-        rows, mode, root = slots == slot, regression.modes[slot], regression.roots[slot]
-        curve = regression.kept[slot]
-        risk = expit(regression.family.offsets[curve] + regression.family.columns[curve] @ mode)
-        whitened = regression.family.columns[curve] @ root
+    slots = regression.slots_at(rng.random(drawn.shape[1]))
+    coefficients = rng.standard_normal((len(slots), regression.dimensions))
+    by_cell = np.hstack(list(units))
+    products, sums = by_cell.T @ by_cell, by_cell.sum(axis=0)
+    for laplace, rows in regression.by_slot(slots):
+        mode, root = laplace.mode, laplace.root
+        risk = expit(laplace.in_cells.log_odds(mode))
+        whitened = laplace.in_cells.columns @ root.T
         variance = regression.cases * risk * (1 - risk)
-        by_unit = (units[0] - risk * units[1]) @ whitened
-        shortfall = positive_power((whitened.T * variance) @ whitened - by_unit.T @ by_unit, 1)
-        noise = coefficients[rows] @ positive_power(root[:, :own] @ root[:own] + shortfall, 0.5)
-        step = (drawn[0, rows] - risk * drawn[1, rows]) @ whitened - by_unit.sum(axis=0)
+        influence = np.vstack([whitened, -risk[:, None] * whitened])  # of positives, and of cases
+        between_units = influence.T @ products @ influence
+        shortfall = positive_power((whitened.T * variance) @ whitened - between_units, 1)
+        # Any later coefficients are those of `Clustering.noise`, which the weights stand for.
+        from_prior = root[:, : laplace.curve.columns.shape[1]]
+        spread = positive_power(from_prior @ from_prior.T + shortfall, 0.5)
+        noise = coefficients[rows, : len(mode)] @ spread
+        step = (drawn[0, rows] - risk * drawn[1, rows]) @ whitened - sums @ influence
         # The posterior is skewed where a class is rare, so its mean lies off the mode.
         skew = -(variance * (1 - 2 * risk) * (whitened**2).sum(axis=1)) @ whitened / 2
-        coefficients[rows] = mode + (step + noise + skew) @ root
-    return regression.kept[slots], coefficients[:, :own]
+        coefficients[rows, : len(mode)] = mode + (step + noise + skew) @ root
+    return slots, coefficients
