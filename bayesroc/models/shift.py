@@ -22,7 +22,7 @@ _HYPOTHESES = (
     *((0.8, size, 0.1) for size in (0.15, 0.5, 1.5)),
 )
 # A drift of the risk that the scores can't show: (sd of its level, of its slope and bends, weight).
-_DRIFTS = ((0.05, 0.02, 0.7), (0.5, 0.15, 0.22), (1.5, 0.5, 0.08))
+_DRIFTS = ((0.1, 0.03, 0.2), (0.7, 0.15, 0.68), (1.5, 0.5, 0.12))
 _SHIFTS = np.arange(-140, 141) * 0.05
 _SLACK = 0.02  # in g: with millions of scores, nothing is exactly the same
 _COMPONENTS = 8
