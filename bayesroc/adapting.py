@@ -39,7 +39,7 @@ def adapt(
     Parameters
     ----------
     posterior : Posterior
-        From the old cases. A Beta-binomial one is fitted again with the smooth model.
+        From the old cases. If it has no curve of risk, one is fitted.
     unlabelled : array-like of shape (m,)
         The scores of the new cases that have no label.
     y_true, y_score : array-like of shape (n,), optional

@@ -52,7 +52,8 @@ def fit(
         both from the curve. "hierarchical" describes a new group, from known `groups`.
     prior : {"laplace", "jeffreys", "haldane"}, Beta or Prior
         Beta(1, 1), Beta(1/2, 1/2) or Beta(0, 0) on each rate and on prevalence, or your own.
-        With "haldane" or your own, "auto" is the plain Beta-binomial. For the smooth model it must be one of the names, and is the prior on the share flagged.
+        With "haldane" or your own, "auto" is the plain Beta-binomial. For the smooth model it
+        must be one of the names, and is the prior on the share flagged.
     prevalence : float or Beta, optional
         The share of positives in production, if the test set was not sampled like it. It
         replaces the test set's share. With `groups`, each one's odds move by the same factor; for

@@ -304,7 +304,7 @@ def confusion(
 def prior_posterior(posterior: Posterior, threshold: float, *, ax: Axes | None = None) -> Axes:
     """Plot each Beta prior against its posterior, at one threshold.
 
-    Those are the priors of TPR, FPR and prevalence; in the smooth model, of the share flagged.
+    Those are the priors of TPR, FPR and prevalence; with "smooth", of the share flagged.
 
     Parameters
     ----------

@@ -22,12 +22,30 @@ def quarter_circle(n, seed=0):
     return labels, np.where(labels, np.sqrt(1 - rng.random(n) ** 2), rng.random(n))
 
 
+def striped(n):
+    """Risk that is high and low in turn, over more stretches than a curve may have jumps."""
+    rng = np.random.default_rng(0)
+    scores = rng.uniform(0, 60, n)
+    return rng.random(n) < 0.1 + scores / 200 + 0.4 * (scores.astype(int) % 2), scores
+
+
+def counted(labels, scores, **options):
+    """A fit whose choice, too, rests on the counts alone."""
+    return br.fit(labels, scores, model="beta-binomial", **options)
+
+
 def empirical(labels, scores, payoff=EVEN, **options):
     return br.decide(br.fit(labels, scores, prior="haldane", draws=50, rng=0, **options), payoff)
 
 
 def flat(posterior, name):
     draws = posterior.datatree["posterior"][name].to_numpy()
+    return draws.reshape(-1, *draws.shape[2:])
+
+
+def curve_draws(posterior, name):
+    """Like `flat`, for the curve of risk that makes the default's choice."""
+    draws = posterior.datatree["risk_curve/posterior"][name].to_numpy()
     return draws.reshape(-1, *draws.shape[2:])
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import EVEN, binormal
+from helpers import EVEN, binormal, counted
 from scipy import stats
 
 import bayesroc as br
@@ -17,7 +17,7 @@ def assert_covers(hits, level=0.95):
 def test_an_unseen_case_moves_the_optimum_of_a_step_curve():
     best, hits = 1.25 + np.log(7 / 3) / 2.5, []
     for seed in range(200):
-        posterior = br.fit(*binormal(60, shift=2.5, seed=seed), draws=100, rng=0)
+        posterior = counted(*binormal(60, shift=2.5, seed=seed), draws=100, rng=0)
         low, high = br.decide(posterior, EVEN).threshold_interval
         hits.append(low <= best <= high)
     assert_covers(hits)

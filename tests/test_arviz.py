@@ -6,7 +6,7 @@ import arviz_plots
 import arviz_stats
 import numpy as np
 import pytest
-from helpers import CHURN, EVEN, binormal
+from helpers import CHURN, EVEN, binormal, counted
 from matplotlib import pyplot
 from scipy import stats
 
@@ -149,7 +149,7 @@ def test_a_missing_likelihood_is_explained(monkeypatch):
         return tree.attrs["no_log_likelihood"]
 
     options = {"model": "smooth", "draws": 10}
-    assert "model='smooth'" in reason(br.fit(Y, S, draws=10))
+    assert "default model" in reason(counted(Y, S, draws=10))
     assert "clustered" in reason(br.fit(Y, S, clusters=np.arange(120) // 2, **options))
     only_counts = br.fit_counts(br.Counts.from_confusion(tp=9, fn=3, fp=2, tn=20), **options)
     assert "needs the rows" in reason(only_counts)

@@ -9,8 +9,9 @@ from helpers import (
     EVEN,
     binormal,
     codes,
+    counted,
+    curve_draws,
     empirical,
-    flat,
     laplace_utility,
     quarter_circle,
     raised_codes,
@@ -37,7 +38,7 @@ def flags(labels, scores, payoff, **options):
 @given(ROWS, PAYOFFS)
 def test_pick_equals_brute_force(rows, payoff):
     labels, scores, _ = rows
-    decision = br.decide(br.fit(labels, scores, draws=5), payoff)
+    decision = br.decide(counted(labels, scores, draws=5), payoff)
     candidates = [-np.inf, *np.unique(scores)[1:], np.inf]
     best = max(laplace_utility(labels, scores, t, payoff) for t in candidates)
     assert laplace_utility(labels, scores, decision.threshold, payoff) == pytest.approx(best)
@@ -51,7 +52,8 @@ def test_invariances(rows, payoff, random):
     expected = flags(labels, scores, payoff)
     order = random.sample(range(len(labels)), len(labels))
     assert (flags(labels[order], scores[order], payoff) == expected[order]).all()
-    assert (flags(labels, np.exp(scores / 3), payoff) == expected).all()
+    by_counts = flags(labels, scores, payoff, model="beta-binomial")
+    assert (flags(labels, np.exp(scores / 3), payoff, model="beta-binomial") == by_counts).all()
     assert (flags(labels, -scores, payoff, higher_is_positive=False) == expected).all()
     affine = br.Payoff(
         **{name: 0.37 * getattr(payoff, name) + 5 for name in ("tp", "fn", "fp", "tn")}
@@ -200,8 +202,8 @@ def test_implied_eer_spans_the_odds_of_two_levels():
 
 
 def test_expected_regret_equals_brute_force(bank_posterior):
-    p = flat(bank_posterior, "prevalence")[:, None]
-    gain = 450 * p * flat(bank_posterior, "tpr") - 100 * (1 - p) * flat(bank_posterior, "fpr")
+    tpr, fpr, p = (curve_draws(bank_posterior, name) for name in ("tpr", "fpr", "prevalence"))
+    gain = 450 * p[:, None] * tpr - 100 * (1 - p[:, None]) * fpr
     decision = br.decide(bank_posterior, CHURN)
     at_pick = gain[:, bank_posterior.thresholds == decision.threshold][:, 0]
     assert decision.expected_regret == pytest.approx((gain.max(axis=1) - at_pick).mean())
@@ -248,7 +250,7 @@ def test_separated_classes_get_a_narrow_interval():
 )
 def test_warns_when_the_prior_decides(prevalence, pick, needed):
     def decide(n):
-        return br.decide(br.fit([0] * n + [1] * n, range(2 * n), prevalence=prevalence), EVEN)
+        return br.decide(counted([0] * n + [1] * n, range(2 * n), prevalence=prevalence), EVEN)
 
     with pytest.warns(br.ReliabilityWarning, match=f"prior decides.*about 600 {needed}"):
         assert decide(100).threshold == pick

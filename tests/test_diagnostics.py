@@ -7,10 +7,11 @@ import arviz_stats
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import CHURN, EVEN, binormal, codes
+from helpers import CHURN, EVEN, binormal, codes, counted, striped
 
 import bayesroc as br
 from bayesroc.models.convergence import by_chain
+from bayesroc.models.curves import Curves
 
 Y, S = binormal(300)
 
@@ -80,13 +81,12 @@ def test_the_records_of_nuts(fault):
 
 
 def test_a_badly_fitting_model_fails():
-    scores = np.arange(60).repeat(100)
-    labels = np.random.default_rng(0).random(6000) < 0.1 + scores / 200 + 0.4 * (scores % 2)
-    diagnostics = br.diagnose(br.fit(labels, scores, model="smooth", rng=0), EVEN)
+    labels, scores = striped(6000)
+    diagnostics = br.diagnose(br.fit(labels, scores, rng=0), EVEN)
     assert "fit" in having("fail", diagnostics)
     assert diagnostics.checks.loc["fit", "value"] < diagnostics.checks.loc["fit", "limit"]
-    # The fault is the smooth model's, so it must not count against the other one.
-    other = br.diagnose(br.fit(labels, scores, rng=0), EVEN)
+    # The fault is the curve's, so it must not count against a model that has none.
+    other = br.diagnose(counted(labels, scores, rng=0), EVEN)
     assert other.passed
     assert "models" in having("skipped", other)
 
@@ -131,13 +131,14 @@ def test_loo_leaves_out_one_case_not_one_bin():
 def test_cases_that_sway_the_fit_fail_pareto_k():
     fit = br.fit(Y[:60], S[:60].round(), model="smooth", rng=0)._fit
     # Risks that are sometimes all but 0 give the positives' weights a very heavy tail.
-    prevalence = 0.5 * np.random.default_rng(0).random(fit.size) ** 3
-    wild = replace(fit, curves=replace(fit.curves, sample_prevalence=prevalence))
+    draws = fit.curves.draws
+    falls = 3 * np.random.default_rng(0).standard_exponential((fit.size, 1))
+    wild = replace(fit, curves=Curves.of(draws._replace(log_odds=draws.log_odds - falls)))
     assert "pareto_k" in having("fail", br.diagnose(br.Posterior(wild), EVEN))
 
 
 def test_json_is_strict():
-    diagnostics = br.diagnose(br.fit(Y, S, rng=0), br.Payoff.from_eer(1000))
+    diagnostics = br.diagnose(counted(Y, S, rng=0), br.Payoff.from_eer(1000))
     record = json.loads(json.dumps(diagnostics.to_dict(), allow_nan=False))
     assert (record["threshold"], record["passed"]) == ("inf", False)
     assert record["checks"]["r_hat"]["value"] is None

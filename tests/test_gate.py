@@ -93,19 +93,18 @@ def test_every_printout_names_the_model_the_class_and_the_cases():
     posterior = br.fit(names, scores, **options)
     rivals = br.compare(names, {"a": scores, "b": scores.round()}, EVEN, **options)
     for result in posterior, br.decide(posterior, EVEN), br.audit(posterior, 1), rivals:
-        for fact in "beta-binomial", "'fraud'", f"{labels.sum()} pos", f"{300 - labels.sum()} neg":
+        for fact in "auto", "'fraud'", f"{labels.sum()} pos", f"{300 - labels.sum()} neg":
             assert fact in words(result)
 
 
-def test_the_smooth_model_is_suggested_only_where_it_could_help():
-    def suggested(labels, scores, **options):
-        return "model='smooth'" in words(br.decide(br.fit(labels, scores, **options), EVEN))
+def test_the_printout_names_two_sources_only_if_there_are_two():
+    def names_both(**options):
+        return "a curve of risk through them" in words(br.decide(br.fit(*cases, **options), EVEN))
 
-    labels, scores = binormal(300)
-    assert suggested(labels, scores)
-    assert not suggested(labels, scores, model="smooth")
-    assert not suggested(labels, scores.round())
-    assert not suggested(*binormal(300_000), draws=100)
+    cases = binormal(300)
+    assert names_both()
+    assert not names_both(model="smooth")
+    assert not names_both(model="beta-binomial")
 
 
 def test_a_threshold_inside_a_bin_must_pass_at_both_edges(bank):

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import EVEN, codes
+from helpers import EVEN, codes, counted
 from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit
@@ -34,11 +34,11 @@ Y, S, G = markets(1200)
     [{}, {"amount": np.exp(S)}, {"design_weight": 1 + (S > 0)}, {"clusters": np.arange(1200) // 3}],
 )
 def test_beta_binomial_groups_are_separate_fits_and_the_whole_is_the_pooled_one(options):
-    posterior = br.fit(Y, S, groups=G, draws=200, rng=0, **options)
+    posterior = counted(Y, S, groups=G, draws=200, rng=0, **options)
     payoff = br.Payoff.from_eer(0.7)
     for name, rows in ((None, G >= 0), *((group, group == G) for group in range(3))):
         own = {key: values[rows] for key, values in options.items()}
-        alone = br.decide(br.fit(Y[rows], S[rows], draws=200, rng=0, **own), payoff)
+        alone = br.decide(counted(Y[rows], S[rows], draws=200, rng=0, **own), payoff)
         found = br.decide(posterior if name is None else posterior.groups[name], payoff)
         assert (found.predict(S[rows]) == alone.predict(S[rows])).all()
         assert found.utility.value == pytest.approx(alone.utility.value, rel=1e-3)

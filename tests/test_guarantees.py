@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import EVEN, binormal, codes, flat, laplace_utility
+from helpers import EVEN, binormal, codes, counted, flat, laplace_utility
 from scipy import stats
 
 import bayesroc as br
@@ -48,7 +48,7 @@ def test_a_stricter_prior_overrules_the_order_statistic():
 
 
 def test_several_constraints_equal_brute_force():
-    posterior, payoff = br.fit(Y, S, rng=0), br.Payoff.from_eer(0.2)
+    posterior, payoff = counted(Y, S, rng=0), br.Payoff.from_eer(0.2)
     tpr, fpr, p = (
         flat(posterior, "tpr"),
         flat(posterior, "fpr"),
@@ -207,7 +207,7 @@ def test_one_extreme_positive_is_not_blamed_on_ties():
 
 
 def test_a_limit_on_a_rate_aim_has_no_cost_but_a_price_for_loosening():
-    posterior = br.fit(Y, S, rng=0)
+    posterior = counted(Y, S, rng=0)
     tight, loose = (br.decide(posterior, "recall", br.AtMost("fpr", cap)) for cap in (0.1, 0.15))
     assert np.isnan(tight.guarantees[0].cost)
     gain = loose.utility.value - tight.utility.value

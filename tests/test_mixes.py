@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import EVEN, binormal, flat
+from helpers import EVEN, binormal, counted, flat
 from scipy import stats
 from scipy.special import expit
 
@@ -191,12 +191,12 @@ def test_a_new_model_needs_only_its_draws(monkeypatch, tmp_path):
             return cls.drawn(counts, settings, weights.into_curves())
 
     monkeypatch.setitem(FITS, "bootstrap", Bootstrap)
-    monkeypatch.setattr("bayesroc.fitting.MODELS", (*MODELS, "bootstrap"))
+    monkeypatch.setattr("bayesroc.fitting.MODELS", ("auto", *MODELS, "bootstrap"))
     options = {"clusters": np.arange(600) // 2, "amount": 5 * np.exp(S / 2), "prevalence": 0.2}
     br.fit(Y, S, model="bootstrap", draws=200, rng=0, **options).save(tmp_path / "new.nc")
     posterior, payoff = br.load(tmp_path / "new.nc"), br.Payoff.from_eer(8)
-    # It has the default model's draws, but no exact means.
-    value, low, high = br.decide(br.fit(Y, S, draws=200, rng=0, **options), payoff).utility
+    # It has the Beta-binomial's draws, but no exact means.
+    value, low, high = br.decide(counted(Y, S, draws=200, rng=0, **options), payoff).utility
     assert br.decide(posterior, payoff).utility.value == pytest.approx(value, abs=(high - low) / 20)
     assert br.report(posterior, payoff, tmp_path / "page.html").passed
 

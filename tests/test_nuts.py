@@ -46,13 +46,14 @@ def test_beta_binomial_has_the_exact_marginals(sampler, tmp_path):
     assert br.load(tmp_path / "nuts.nc").datatree.identical(tree)
 
 
-def test_smooth_agrees_with_the_fast_path():
-    slow = br.fit(Y, S, model="smooth", sampler="nuts", rng=0)
-    fast = br.fit(Y, S, model="smooth", draws=10_000, rng=0)
+def test_the_curve_of_risk_agrees_with_the_fast_path():
+    slow = br.fit(Y, S, sampler="nuts", rng=0)
+    fast = br.fit(Y, S, draws=10_000, rng=0)
     inner = {"threshold": slice(10, -10, 10)}
     for name in ("tpr", "fpr", "prevalence"):
         draws, reference = (
-            p.datatree["posterior"][name].isel(inner, missing_dims="ignore") for p in (slow, fast)
+            p.datatree["risk_curve/posterior"][name].isel(inner, missing_dims="ignore")
+            for p in (slow, fast)
         )
         centre = reference.mean(("chain", "draw"))
         for statistic in (lambda x: x, lambda x, centre=centre: (x - centre) ** 2):

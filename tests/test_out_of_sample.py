@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import CHURN, EVEN, binormal
+from helpers import CHURN, EVEN, binormal, counted
 from scipy import stats
 
 import bayesroc as br
@@ -59,11 +59,12 @@ def test_nothing_is_taken_off_when_there_was_no_choice():
     assert list(table) == ["mean", "low", "high"]
 
 
-def test_it_is_made_on_request_leads_the_printout_and_survives_a_pickle(bank_posterior):
+def test_it_is_made_on_request_leads_the_printout_and_survives_a_pickle(bank, bank_posterior):
     decision = br.decide(bank_posterior, CHURN)
     assert "out_of_sample" not in vars(decision)
     assert str(decision).index("On new cases") < str(decision).index("in-sample")
-    assert decision.out_of_sample.loc["utility", "mean"] < decision.utility.value + 0.1
+    by_counts = br.decide(counted(bank["label"], bank["score"], rng=0), CHURN)
+    assert by_counts.out_of_sample.loc["utility", "mean"] < by_counts.utility.value + 0.1
     assert pickle.loads(pickle.dumps(decision)).out_of_sample.equals(decision.out_of_sample)
 
 

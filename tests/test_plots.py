@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import CHURN, EVEN, binormal
+from helpers import CHURN, EVEN, binormal, counted
 from matplotlib.figure import Figure
 from scipy.special import expit
 from sklearn.metrics import precision_recall_curve
@@ -45,7 +45,7 @@ def test_roc(ax):
     for label, threshold in (("Chosen", br.decide(POSTERIOR, CHURN).threshold), ("In use", 2)):
         expected = br.rates(POSTERIOR, threshold).loc[["fpr", "tpr"], "mean"]
         assert line(ax, label).get_xydata()[0] == pytest.approx(expected.to_numpy())
-    slope = CHURN.optimal_slope((Y.sum() + 1) / (len(Y) + 2))
+    slope = CHURN.optimal_slope(float(POSTERIOR.datatree["risk_curve/exact"]["prevalence"]))
     assert line(ax, "Slope").get_slope() == pytest.approx(slope)
 
 
@@ -60,8 +60,12 @@ def test_the_band_follows_ci_prob():
 
 def test_utility_peaks_at_the_decision(ax):
     decision = br.decide(POSTERIOR, CHURN)
-    x, y = line(br.plots.utility(POSTERIOR, CHURN, ax=ax), "Mean").get_data()
-    assert (x[y.argmax()], y.max()) == pytest.approx((decision.threshold, decision.utility.value))
+    br.plots.utility(POSTERIOR, CHURN, ax=ax)
+    x, by_curve = line(ax, "By the curve of risk").get_data()
+    _, by_counts = line(ax, "By the counts").get_data()
+    assert x[by_curve.argmax()] == pytest.approx(decision.threshold)
+    assert by_curve.max() == pytest.approx(decision.expected_utility.max().item())
+    assert by_counts[by_curve.argmax()] == pytest.approx(decision.utility.value)
 
 
 def test_implied_eer(ax):
@@ -74,7 +78,7 @@ def test_implied_eer(ax):
 @pytest.mark.parametrize("higher", [True, False])
 @pytest.mark.parametrize(("eer", "end"), [(1e4, "nobody"), (1e-4, "everybody")])
 def test_mass_on_an_infinity_stands_over_its_label(ax, higher, eer, end):
-    posterior = br.fit(Y, S if higher else -S, higher_is_positive=higher, rng=0)
+    posterior = counted(Y, S if higher else -S, higher_is_positive=higher, rng=0)
     br.plots.best_threshold(posterior, br.Payoff.from_eer(eer), ax=ax)
     tallest = max(ax.patches, key=lambda bar: bar.get_height())
     (tick,) = (label for label in ax.get_xticklabels() if end in label.get_text())

@@ -48,7 +48,7 @@ def test_the_whole_page(tmp_path):
         )
         assert (dict(matplotlib.rcParams.copy()), pyplot.get_fignums()) == before
     assert diagnostics.to_dict() == br.diagnose(POSTERIOR, CHURN).to_dict()
-    absent = "Pooled accuracy", "The known groups", "Model fit", "Costs by case"
+    absent = "Pooled accuracy", "The known groups", "Costs by case"
     headings = [name for name, _ in page.SECTIONS if name not in absent]
     assert re.findall("<h2>(.*)</h2>", source) == headings
     text = html.unescape(source)

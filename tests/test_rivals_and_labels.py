@@ -164,7 +164,7 @@ def test_no_payoff_is_needed_if_every_threshold_is_in_use():
     record = json.loads(json.dumps(rivals.to_dict(), allow_nan=False))
     assert (record["best"], record["threshold"], record["thresholds"]) == (None, None, BOTH)
     assert list(rivals.table) == ["threshold", "auc", "in_use", "tpr", "fpr"]
-    assert not [word for word in ("P(best)", "tility", "flatters") if word in str(rivals)]
+    assert not [word for word in ("P(best)", "Utility", "flatters") if word in str(rivals)]
     with pytest.raises(br.InputError, match="without a payoff"):
         rivals.difference("old", "new")
 

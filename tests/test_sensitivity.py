@@ -6,7 +6,7 @@ import arviz_base
 import arviz_stats
 import numpy as np
 import pytest
-from helpers import EVEN, binormal, laplace_utility
+from helpers import EVEN, binormal, counted, laplace_utility
 from scipy import stats
 
 import bayesroc as br
@@ -94,7 +94,7 @@ def test_robust_choice_equals_brute_force():
         [[laplace_utility(Y, S, t, costs(e)) for t in POSTERIOR.thresholds] for e in eers]
     )
     worst = (utility.max(axis=1, keepdims=True) - utility).max(axis=0)
-    choice = sensitivity.robust_choice(POSTERIOR, EVEN, eer=eers)
+    choice = sensitivity.robust_choice(counted(Y, S, draws=250, rng=0), EVEN, eer=eers)
     assert choice[:2] == pytest.approx((POSTERIOR.thresholds[worst.argmin()], worst.min()))
 
 

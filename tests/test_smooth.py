@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import EVEN, binormal, codes, empirical, flat
+from helpers import EVEN, binormal, codes, empirical, flat, striped
 from scipy import stats
 from scipy.special import expit
 
@@ -18,17 +18,15 @@ def smooth(labels, scores, **options):
 
 def test_posterior_equals_brute_force_from_the_prior():
     counts = br.Counts.from_cases(*binormal(25))
-    fit, rng = SmoothModel(counts, br.Prior()), np.random.default_rng(0)
-    family, size = fit.family, 400_000
-    curves = rng.choice(len(family.log_weights), size, p=np.exp(family.log_weights))
-    risk = expit(family.log_odds(curves, rng.standard_normal((size, family.columns.shape[2]))))
-    weights = np.where(counts.positives, risk, 1 - risk).prod(axis=1)
+    model, rng = SmoothModel(counts, br.Prior()), np.random.default_rng(0)
+    risk = model.draw_prior(300_000, rng).risks()
+    weights = np.where(counts.positives, risk, 1 - risk).prod(axis=1, dtype=float)
     weights /= weights.sum()
     mean = weights @ risk
     spread = np.sqrt(weights @ (risk - mean) ** 2)
 
-    chain, _ = fit.regression.sample(4, 5000, rng)
-    sampled = expit(family.log_odds(chain.curves, chain.coefficients))
+    slots, coefficients, _ = model.regression.sample(4, 5000, rng)
+    sampled = expit(model.regression.log_odds(slots, coefficients))
     error = spread * np.sqrt(np.sum(weights**2) + 2 / len(sampled))
     assert (np.abs(sampled.mean(axis=0) - mean) < 4.5 * error).all()
 
@@ -123,12 +121,10 @@ def test_prior_is_on_the_share_flagged():
 
 
 def test_warns_when_the_curve_contradicts_the_counts():
-    rng = np.random.default_rng(0)
-    levels = rng.integers(40, size=2000)
-    jagged = rng.random(2000) < levels / 80 + 0.4 * (levels % 2)
+    labels, scores = striped(6000)
     with pytest.warns(br.ReliabilityWarning, match="contradicts the counts.*beta-binomial"):
-        smooth(jagged, levels)
-    assert not codes(smooth(rng.random(2000) < levels / 80 + 0.2, levels))
+        smooth(labels, scores)
+    assert not codes(smooth(labels, scores.astype(int)))  # levels may have risks of their own
     assert not codes(smooth(*binormal(200_000)))
 
 

@@ -12,6 +12,7 @@ from scipy import stats
 
 import bayesroc as br
 from bayesroc.cli import main
+from bayesroc.models.risk_curve import GRAIN_SCALE, GRAIN_SHAPE
 
 MODELS = ["beta-binomial", "smooth"]
 PAYOFF = br.Payoff.from_eer(0.6)
@@ -69,7 +70,9 @@ def test_the_risk_varies_as_greenwood_says(model):
         br.fit_survival(time, event, score, 1, model=model, draws=500, rng=0), "prevalence"
     )
     # With the weights taken as known, it would be a fifth more.
-    assert draws.std() == pytest.approx((high - low) / 2, rel=0.07)
+    # The grain of a curve of risk adds its mean square to the variance.
+    grain = GRAIN_SHAPE * (GRAIN_SHAPE + 1) * GRAIN_SCALE**2 if model == "smooth" else 0
+    assert draws.std() == pytest.approx((high - low) / 2 * np.sqrt(1 + grain), rel=0.07)
 
 
 def test_with_small_strata_the_risk_varies_no_less_than_the_jackknife_says():

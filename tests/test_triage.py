@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
-from helpers import binormal, flat
+from helpers import binormal, counted, flat
 from scipy import stats
 
 import bayesroc as br
@@ -45,7 +45,7 @@ def test_the_choice_is_the_best_of_all_by_counting(seed):
     rng = np.random.default_rng(seed)
     labels, scores = binormal(60, seed=seed)
     actions, scores = random_actions(rng, rng.integers(2, 6)), (2 * scores).round()
-    posterior = br.fit(labels, scores, draws=50, rng=0)
+    posterior = counted(labels, scores, draws=50, rng=0)
     result = br.triage(posterior, actions)
     every = combinations_with_replacement(posterior.thresholds, len(actions) - 1)
     best = max(laplace_utility(labels, scores, own, actions) for own in every)
@@ -53,7 +53,7 @@ def test_the_choice_is_the_best_of_all_by_counting(seed):
     assert result.utility.value == pytest.approx(best)
     assert result.table["share"].sum() == pytest.approx(1)
     assert set(result.policy.predict(scores)) <= set(result.table.index) - set(result.unused)
-    mirror = br.triage(br.fit(labels, -scores, higher_is_positive=False, draws=50, rng=0), actions)
+    mirror = br.triage(counted(labels, -scores, higher_is_positive=False, draws=50, rng=0), actions)
     assert mirror.thresholds == tuple(-own for own in result.thresholds)
 
 
@@ -219,13 +219,13 @@ def test_a_sweep_repeats_the_triage():
     cap = [br.AtMost("share", 0.2, action="review")]
     posterior = br.fit(Y, S, draws=250, rng=0)
     cells = br.sensitivity.sweep(
-        posterior, THREE, prevalence=[None, 0.05], model=MODELS, constraints=cap
+        posterior, THREE, prevalence=[None, 0.05], model=["auto", *MODELS], constraints=cap
     )
-    own = cells.sel(prevalence="sample", model="beta-binomial")
+    own = cells.sel(prevalence="sample", model="auto")
     assert tuple(own["best_threshold"].values) == br.triage(posterior, THREE, cap).thresholds
     assert (own["regret_of_baseline"], own["baseline_allowed"]) == (0, True)
     rare = br.triage(br.fit(Y, S, prevalence=0.05, draws=250, rng=0), THREE, cap)
     assert (
-        cells["best_threshold"].sel(prevalence="0.05", model="beta-binomial", action="decline")
+        cells["best_threshold"].sel(prevalence="0.05", model="auto", action="decline")
         == rare.thresholds[1]
     )

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import EVEN, binormal, flat
+from helpers import EVEN, binormal, counted, flat
 from scipy import stats
 
 import bayesroc as br
@@ -52,7 +52,7 @@ def test_uncertain_cost_keeps_the_pick_and_widens_the_intervals(posterior, make)
 
 @pytest.mark.parametrize("as_function", [False, True])
 def test_regret_sources_equal_brute_force(as_function):
-    posterior = br.fit(Y, S, prevalence=br.Beta(3, 7), rng=0)
+    posterior = counted(Y, S, prevalence=br.Beta(3, 7), rng=0)
     tpr, fpr, p = rates_of(posterior)
     cost = np.linspace(0.5, 5.5, 4000)[:, None]
     mean_tpr, mean_fpr = tpr.mean(axis=0), fpr.mean(axis=0)

@@ -343,7 +343,9 @@ def _against_the_best(plain: Audit, place: Place, edges: list[Place]) -> Audit:
     )
 
 
-def _directions(problem: Problem, place: Place, threshold: float) -> tuple[float, float, list[ReliabilityWarning]]:
+def _directions(
+    problem: Problem, place: Place, threshold: float
+) -> tuple[float, float, list[ReliabilityWarning]]:
     """The chances that the best threshold is a higher number and a lower one."""
     scale, ranks = problem.fit.scale, problem.curves.threshold_ranks
     offset = scale.sign * (ranks[problem.optimum_draws] - ranks[place.position])

@@ -351,7 +351,9 @@ class GroupProblem(RuleProblem):
         indexes = [self._starts + [place.position for place in row] for row in found]
         certain = not any(place.beyond for place in found[0])
         limits = self.limits if chosen else joint_limits(self.joint, self._judges, False, certain)
-        opposite_limits = [limit.opposite() for limit in self.joint if not isinstance(limit, MaxGap)]
+        opposite_limits = [
+            limit.opposite() for limit in self.joint if not isinstance(limit, MaxGap)
+        ]
         breaches = iter(joint_limits(opposite_limits, self._judges, False, certain))
         for given, limit in zip(self.joint, limits, strict=True):
             chance_broken = limit.chance_broken if isinstance(limit, Gap) else next(breaches).chance

@@ -320,7 +320,9 @@ def joint_limits(
 ) -> list[JointLimit]:
     for limit in limits:
         if limit.rate.startswith("lr_"):
-            raise InputError(f"a joint limit must be on a rate, not a likelihood ratio; got {limit}")
+            raise InputError(
+                f"a joint limit must be on a rate, not a likelihood ratio; got {limit}"
+            )
     masses = judges.masses() if limits else []
     return [
         (Gap if isinstance(limit, MaxGap) else Overall)(limit, judges, masses, chosen, certain_ends)

@@ -47,7 +47,7 @@ def per_case_policy(posterior: Posterior) -> Policy:
     Parameters
     ----------
     posterior : Posterior
-        The smooth model gives finer odds from few cases.
+        The odds come from its curve of risk, or from its counts if it has none.
 
     Returns
     -------

@@ -73,7 +73,7 @@ def derived_groups(fit: Fit, position: int | None) -> tuple[dict[str, xr.Dataset
                 f"A likelihood by case needs the rows, given to fit: at most {MAX_ROWS_KEPT:,}, "
                 f"and at most {MAX_BY_CASE:,} draws times cases. diagnose gives LOO without them."
             )
-        reason = "Each bin has a risk of its own, so no case can be left out. Use model='smooth'."
+        reason = "Each bin has its own risk, so no case can be left out. Use the default model."
         by_case = labelled_cases(fit, cells[0], slice(None), fit.chains)
         by_case = {name: own.assign_coords(case=cells[1]) for name, own in by_case.items()}
         return groups | by_case, reason * fit.saturated

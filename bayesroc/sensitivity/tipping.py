@@ -95,7 +95,7 @@ def tipping_points(
     def with_prevalence(shift: float) -> bool:
         return holds(baseline.vary(fit.shift_prevalence(shift)))
 
-    ends = logit(fit.curves.means.prevalence) + _range(with_prevalence, halvings)
+    ends = logit(baseline.curves.means.prevalence) + _range(with_prevalence, halvings)
     prevalence, eer = Interval(*map(float, expit(ends))), None
     if isinstance(own := baseline.payoff, Payoff):
 

@@ -94,7 +94,9 @@ class Layout:
         They only steer the sampler; the posterior does not depend on them.
         """
         cells = Curve(1.0, self.per_cell(offset), self.per_cell(columns))
-        (pooled,) = approximate([cells], self.cell_positives.sum(axis=0), self.cell_cases.sum(axis=0))
+        (pooled,) = approximate(
+            [cells], self.cell_positives.sum(axis=0), self.cell_cases.sum(axis=0)
+        )
         self.start = pooled.mode
         terms = np.r_[1, self.start]
         line = np.c_[self.cell_x, np.ones(len(self.cell_x))]
