@@ -37,7 +37,7 @@ CONFLICTS: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
     (
         _DESIGNS,
         _PYMC,
-        "a PyMC model's likelihood counts independent cases. Use the default model, with no sampler",
+        "a PyMC model's likelihood counts independent cases. Use the default, with no sampler",
     ),
     (("time",), ("sample_weight",), "each row has its own follow-up. Repeat the rows instead"),
     (("time",), ("unlabelled",), "give such cases a time of 0 and an event of 0 instead"),

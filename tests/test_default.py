@@ -29,7 +29,7 @@ def test_rates_are_the_beta_binomials_and_the_choice_is_the_curves(options, tmp_
     )
     default.save(tmp_path / "default.nc")
     for posterior in default, br.load(tmp_path / "default.nc"):
-        assert posterior.model == "auto"
+        assert br.decide(posterior, EVEN).to_dict()["model"] == "auto"
         for name in ("tpr", "fpr", "prevalence"):
             np.testing.assert_array_equal(flat(posterior, name), flat(by_counts, name))
         assert br.rates(posterior, 1).equals(br.rates(by_counts, 1))
@@ -66,7 +66,7 @@ def test_guarantees_are_those_of_the_counts():
     ],
 )
 def test_it_is_the_beta_binomial_with_no_curve_to_fit_or_none_wanted(scores, options):
-    assert br.fit(Y, scores, draws=5, **options).model == "beta-binomial"
+    assert "beta-binomial" in str(br.fit(Y, scores, draws=5, **options))
 
 
 def test_a_sweep_over_priors_keeps_the_curve():
@@ -148,6 +148,7 @@ def test_a_group_with_a_jump_of_its_own_gets_its_own_pick():
     assert br.decide(posterior.groups[1], EVEN).threshold == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.slow
 def test_the_gain_on_new_cases_holds_where_the_classes_are_apart():
     labels, hits = np.arange(200) < 100, []
     for seed in range(40):

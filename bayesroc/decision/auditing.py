@@ -366,7 +366,7 @@ def _directions(
 
 
 def _share_of_gap_over(fit: Fit, place: Place, threshold: float) -> float | None:
-    """How much of its gap between the scores is over a threshold; None if no case can fall there."""
+    """How much of its gap between scores is over a threshold; None if no case can fall there."""
     scale, counts = fit.scale, fit.evidence or fit.counts
     ends = scale.below[place.position], scale.above[place.position]
     low, high = sorted(scale.sign * end for end in ends)

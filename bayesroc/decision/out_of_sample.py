@@ -73,7 +73,7 @@ def new_case_draws(problem: Problem) -> tuple[dict[str, Array], dict[str, Array]
 
 
 def _reaching_the_ends(draws: Array, seen: Array) -> Array:
-    """A rate that was seen as 0 or 1 may be as good as that, so the nearer half of its draws are."""
+    """A rate seen as 0 or 1 may be as good as that, so the nearer half of its draws are."""
     if 0 < seen < 1:
         return draws
     distance = np.abs(draws - seen)

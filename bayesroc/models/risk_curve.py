@@ -51,7 +51,7 @@ def draws_along(
     size, bins = log_odds.shape
     nearest = np.arange(-1, bins + 1).clip(0, bins - 1)
     by_bin = np.pad(grain, 1).astype(np.float32)[:, None]
-    by_draw = rng.gamma(GRAIN_SHAPE, GRAIN_SCALE, size).astype(np.float32)
+    by_draw = np.asarray(rng.gamma(GRAIN_SHAPE, GRAIN_SCALE, size), np.float32)
     negatives, positives = cases.T, np.empty((bins + 2, size))
     step = max(_BLOCK // size, 1)
     for start in range(0, bins + 2, step):

@@ -95,9 +95,9 @@ def draw_utility(review: Review, ax: Axes) -> Axes:
     _bars(ax, axis.x[ends], utilities(ends))
     if has_curve or problem.quantile is not None:
         what = "By the curve of risk" if problem.quantile is None else "Lower quantile"
-        style = {"marker": "_", "markersize": 12, "linestyle": ""} if axis.few else {}
+        style = "_" if axis.few else "-"
         maximised = problem.expected_utility[inner]
-        ax.plot(axis.x[inner], maximised, color=ORANGE, label=f"{what} (maximised)", **style)
+        ax.plot(axis.x[inner], maximised, style, ms=12, color=ORANGE, label=f"{what} (maximised)")
     mark_thresholds(review, axis, ax)
     return finish(ax, ylabel=f"{review.problem.payoff.label}, expected")
 

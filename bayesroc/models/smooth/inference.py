@@ -13,6 +13,7 @@ from bayesroc.models.risk_curve import risk_of
 from bayesroc.models.smooth.family import Curve
 
 _NEGLIGIBLE = 1e-5  # a curve's posterior probability, under which it is dropped
+_UNLIKELY = 50  # times less than the best curve: a refit by one step leaves such a curve out
 _TAIL_DEGREES = 30  # Student proposals, because the posterior's tails outlast a normal's
 _WARM_UP, _THINNING = 50, 2
 _MOST_STEPS, _MOST_HALVINGS = 100, 40  # of Newton's method, which mostly takes five steps
@@ -113,7 +114,7 @@ class Regression:
 
         The counts must be like the fitted ones, since each mode moves by a single Newton step.
         """
-        likely = np.flatnonzero(self.probabilities > self.probabilities.max() / 50)
+        likely = np.flatnonzero(self.probabilities > self.probabilities.max() / _UNLIKELY).tolist()
         evidence, modes = [], []
         for laplace in (self.approximations[slot] for slot in likely):
             log_odds = laplace.in_cells.log_odds(laplace.mode)
@@ -151,7 +152,7 @@ def regress(
     fitted = approximate(in_cells, positives, cases)
     probabilities = softmax([laplace.log_evidence for laplace in fitted])
     kept = np.flatnonzero(probabilities > _NEGLIGIBLE)
-    approximations = [fitted[index]._replace(curve=curves[index]) for index in kept]
+    approximations = [fitted[index]._replace(curve=curves[index]) for index in kept.tolist()]
     return Regression(
         positives, cases, approximations, probabilities[kept] / probabilities[kept].sum()
     )
@@ -162,7 +163,7 @@ def approximate(curves: Sequence[Curve], positives: Array, cases: Array) -> list
     widths = np.array([curve.columns.shape[1] for curve in curves])
     fitted: dict[int, Laplace] = {}
     for width in np.unique(widths):
-        batch = np.flatnonzero(widths == width)
+        batch = np.flatnonzero(widths == width).tolist()
         offsets = np.array([curves[index].offset for index in batch])
         columns = np.array([curves[index].columns for index in batch])
         modes, precisions, densities = _newton(offsets, columns, positives, cases)

@@ -83,7 +83,7 @@ class SmoothModel:
 
     def _estimate_dispersion(self, pilot: Regression) -> None:
         """From the residuals of the most probable curve."""
-        counts, best = self.counts, pilot.approximations[pilot.probabilities.argmax()]
+        counts, best = self.counts, pilot.approximations[int(pilot.probabilities.argmax())]
         log_odds = best.curve.log_odds(best.mode[: best.curve.columns.shape[1]])
         risk = expit(log_odds[self.point[1:-1]])
         negative, positive = row_weights(counts)
