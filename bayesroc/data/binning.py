@@ -108,8 +108,7 @@ def without_empty_bins(bins: Bins) -> Bins:
 def _count(
     positives: SortedClass | CelledClass, negatives: SortedClass | CelledClass, edges: Array
 ) -> Bins:
-    with ThreadPoolExecutor(2) as pool:
-        one, other = pool.map(lambda scores: scores.bin(edges), (positives, negatives))
+    one, other = positives.bin(edges), negatives.bin(edges)
     return Bins(one[0], other[0], edges, np.fmin(one[1], other[1]), np.fmax(one[2], other[2]))
 
 
@@ -151,9 +150,10 @@ def _hull_corners(positives: SortedClass, negatives: SortedClass, very_many: boo
         for own in (positives, negatives)
     )
     edges = np.union1d(positive, np.nextafter(negative, np.inf))
-    fine = without_empty_bins(_count(positives, negatives, edges))
-    cases = np.maximum(fine.positives + fine.negatives, np.finfo(float).tiny)
-    starts = isotonic_regression(fine.positives / cases, weights=cases).blocks[:-1]
+    fine = _count(positives, negatives, edges)
+    filled = ~np.isnan(fine.lowest)
+    cases = np.maximum(fine.positives + fine.negatives, np.finfo(float).tiny)[filled]
+    starts = isotonic_regression(fine.positives[filled] / cases, weights=cases).blocks[:-1]
     # Heavy weights can make nearly every score a corner.
-    corners: Array = fine.lowest[starts[:: 1 + len(starts) // most]]
+    corners: Array = fine.lowest[filled][starts[:: 1 + len(starts) // most]]
     return corners

@@ -16,4 +16,5 @@ def positive_power(symmetric: Array, power: float) -> Array:
 
 def signed(columns: Array) -> Array:
     """The same directions, each with a sign that follows from its own shape."""
-    return np.asarray(columns * np.sign(np.arange(1, len(columns) + 1) ** 2.0 @ columns**3))
+    cubes = columns * columns * columns  # a power of a negative number is far slower
+    return np.asarray(columns * np.sign(np.arange(1, len(columns) + 1) ** 2.0 @ cubes))

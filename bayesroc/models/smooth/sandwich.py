@@ -87,7 +87,7 @@ def newton_draws(
     The step has the sandwich variance. Further noise stands for the prior, and for any direction
     in which the units vary less than the model expects, as they do where a class is sparse.
     """
-    slots = regression.slots_at(rng.random(drawn.shape[1]))
+    slots = regression.slots_at(rng.random((drawn.shape[1],)))
     coefficients = rng.standard_normal((len(slots), regression.dimensions))
     by_cell = np.hstack(list(units))
     products, sums = by_cell.T @ by_cell, by_cell.sum(axis=0)
