@@ -1,4 +1,4 @@
-"""Simulation-based calibration of the smooth model's fast sampler.
+"""Simulation-based calibration of the fast sampler for the curve of risk.
 
     python tests/benchmarks/calibration.py [--repeats 1000]
 
@@ -15,8 +15,11 @@ from scipy import stats
 from scipy.special import expit
 
 import bayesroc as br
-from bayesroc.models.smooth.inference import approximate
+from bayesroc.models.smooth.inference import regress
+from bayesroc.models.smooth.jumps import with_jumps
 from bayesroc.models.smooth.model import SmoothModel
+
+DRAWS, THINNING = 99, 5
 
 
 def quantities(log_odds, cases):
@@ -25,18 +28,26 @@ def quantities(log_odds, cases):
     return np.c_[log_odds[:, points], expit(log_odds) @ cases / cases.sum()]
 
 
-def ranks(pilot, repeats, rng):
-    family, cases = pilot.family, pilot.cases
-    found = {"corrected": [], "uncorrected": []}
+def ranks(counts, repeats, rng):
+    pilot = SmoothModel(counts, br.Prior())
+    positives = counts.positives[pilot.filled]
+    cases = positives + counts.negatives[pilot.filled]
+    curves = pilot.curves + with_jumps(pilot.jumping, pilot.shares, positives, cases).curves
+    weights = np.array([curve.weight for curve in curves])
+    no_noise = np.empty((len(cases), 0))
+    by_sampler = {"corrected": [], "uncorrected": []}
     for _ in range(repeats):
-        curve = rng.choice(len(family.log_weights), 1, p=np.exp(family.log_weights))
-        truth = family.log_odds(curve, rng.standard_normal((1, family.columns.shape[2])))
-        regression = approximate(family, rng.binomial(cases.astype(int), expit(truth[0])), cases)
-        chain, plain = regression.sample(1, 495, rng)[0], regression.propose(495, rng)
+        curve = curves[rng.choice(len(curves), p=weights / weights.sum())]
+        truth = curve.log_odds(rng.standard_normal((1, curve.columns.shape[1])))
+        labels = rng.binomial(cases.astype(int), expit(truth[0]))
+        regression = regress(curves, labels, cases, pilot.starts, no_noise)
+        chain = regression.sample(1, DRAWS * THINNING, rng)
+        plain = regression.propose(DRAWS * THINNING, rng)
         for name, draws in (("corrected", chain), ("uncorrected", plain)):
-            log_odds = family.log_odds(draws.curves[::5], draws.coefficients[::5])
-            found[name].append((quantities(log_odds, cases) < quantities(truth, cases)).sum(axis=0))
-    return {name: np.array(values) for name, values in found.items()}
+            log_odds = regression.log_odds(draws.slots[::THINNING], draws.coefficients[::THINNING])
+            under = quantities(log_odds, cases) < quantities(truth, cases)
+            by_sampler[name].append(under.sum(axis=0))
+    return {name: np.array(values) for name, values in by_sampler.items()}
 
 
 def main():
@@ -50,9 +61,9 @@ def main():
         ("gamma", 0.3, 1000),
     ):
         counts = br.Counts.from_cases(*Simulated(*SHAPES[shape], prevalence).sample(n, rng))
-        for name, found in ranks(SmoothModel(counts, br.Prior()).regression, repeats, rng).items():
-            p_values = [stats.chisquare(np.bincount(r // 10, minlength=10)).pvalue for r in found.T]
-            inside = np.mean((found >= 5) & (found < 95))
+        for name, table in ranks(counts, repeats, rng).items():
+            p_values = [stats.chisquare(np.bincount(r // 10, minlength=10)).pvalue for r in table.T]
+            inside = np.mean((table >= 5) & (table < 95))
             print(f"{shape} p={prevalence} n={n} {name:<11} {np.round(p_values, 3)} {inside:.3f}")
 
 

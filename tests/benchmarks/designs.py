@@ -89,7 +89,7 @@ def survey(scenario, rng):
 
 
 DESIGNS = {design.__name__: design for design in (subjects, accounts, by_score, hard_cases, survey)}
-METHODS = {"default": {}, "smooth": {"model": "smooth"}, "ignored": None}
+METHODS = {"beta-binomial": {"model": "beta-binomial"}, "default": {}, "ignored": None}
 
 
 def run(job, repeats, seed):
@@ -139,11 +139,11 @@ def main():
     table = rows.groupby(["design", "method", "scenario"], sort=False).mean().astype(float)
     table["regret"] /= (
         table["regret"]
-        .xs("default", level="method")
+        .xs("beta-binomial", level="method")
         .reindex(table.index.droplevel("method"))
         .to_numpy()
     )
-    print(table.xs("smooth", level="method").round(3).to_string(), end="\n\n")
+    print(table.xs("default", level="method").round(3).to_string(), end="\n\n")
     figures = {name: ["mean", "min"] for name in ("tpr", "fpr", "covered")}
     figures |= {"regret": [geometric_mean, "max"], "poor_fit": ["mean"]}
     print(table.groupby(["design", "method"], sort=False).agg(figures).round(3).to_string())

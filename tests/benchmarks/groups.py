@@ -1,16 +1,20 @@
 """Thresholds by group: regret and coverage beside one pooled threshold, and their time.
 
-    python tests/benchmarks/groups.py FILE [FILE ...] [--rows 3000] [--repeats 100] [--speed]
+    python tests/benchmarks/groups.py FILE [FILE ...] [--rows 3000] [--repeats 100]
+        [--speed | --memory]
 
 FILE is a CSV population with the columns `label`, `score` and `group`. Each sample is judged on
 the whole file, against each group's own best threshold, at EERs of 1 and 3 times the odds.
 """
 
 import argparse
+import resource
 import time
 import tracemalloc
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
@@ -19,7 +23,7 @@ import bayesroc as br
 from bayesroc.decision.problem import Problem
 from bayesroc.posterior import fit_of
 
-OURS = "partly pooled, smooth"
+OURS = "partly pooled, auto"
 
 
 class Truth:
@@ -41,15 +45,15 @@ def posteriors(sample, names, rng, hierarchical):
     """For each method, a posterior for every group."""
     fit, found = partial(br.fit, draws=100, rng=rng), {}
     y, score, group = (sample[name] for name in ("label", "score", "group"))
-    methods = {OURS: "smooth", "separate, beta-binomial": "beta-binomial"}
+    methods = {OURS: "auto", "separate, beta-binomial": "beta-binomial"}
     for method, model in (methods | ({"NUTS": "hierarchical"} if hierarchical else {})).items():
         both = fit(y, score, groups=group, model=model)
         found[method] = {name: both.groups.get(name, both) for name in names}
-    for model in ("beta-binomial", "smooth"):
+    for model in ("beta-binomial", "auto"):
         found[f"pooled, {model}"] = dict.fromkeys(names, fit(y, score, model=model))
     # A group that lacks a class can't be fitted alone, and falls back on the pooled threshold.
-    found["separate, smooth"] = found["pooled, smooth"] | {
-        name: fit(own["label"], own["score"], model="smooth", draws=10)
+    found["separate, auto"] = found["pooled, auto"] | {
+        name: fit(own["label"], own["score"], draws=10)
         for name, own in sample.groupby("group")
         if own["label"].nunique() == 2
     }
@@ -81,7 +85,7 @@ def speed(frame):
     rng, rows = np.random.default_rng(0), {}
     shuffled = {f"{n} at random": rng.integers(n, size=len(frame)) for n in (25, 50, 100, 200)}
     for name, groups in ({"none": None, "the file's": frame["group"]} | shuffled).items():
-        fit = partial(br.fit, frame["label"], frame["score"], groups=groups, model="smooth", rng=0)
+        fit = partial(br.fit, frame["label"], frame["score"], groups=groups, rng=0)
         times = []
         for _ in range(3):
             start = time.perf_counter()
@@ -94,18 +98,35 @@ def speed(frame):
     return pd.DataFrame(rows).T
 
 
+def peak_with_joint_limits(sample, groups):
+    """The whole process's peak memory in MB, with the imports."""
+    names = np.random.default_rng(0).integers(groups, size=len(sample))
+    posterior = br.fit(sample["label"], sample["score"], groups=names, rng=0)
+    limits = [br.AtMost("share_flagged", 0.1), br.MaxGap("fpr", 0.2)]
+    str(br.decide_each(posterior, br.Payoff.from_eer(0.25), joint=limits))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def memory(frame):
+    counts, sample = [2, 3, 5, 10, 20], frame.sample(2000, random_state=0)
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        peaks = list(pool.map(partial(peak_with_joint_limits, sample), counts))
+    return pd.DataFrame({"peak MB": peaks}, pd.Index(counts, name="groups"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--rows", type=int, default=3000)
     parser.add_argument("--repeats", type=int, default=100)
     parser.add_argument("--hierarchical", action="store_true", help="also by NUTS, which is slow")
-    parser.add_argument("--speed", action="store_true")
+    parser.add_argument("--speed", action="store_const", dest="measure", const=speed)
+    parser.add_argument("--memory", action="store_const", dest="measure", const=memory)
     options = parser.parse_args()
     warnings.simplefilter("ignore", br.ReliabilityWarning)
     for file in options.files:
         frame = pd.read_csv(file).dropna(subset="group")
-        table = speed(frame) if options.speed else regret(frame, options)
+        table = options.measure(frame) if options.measure else regret(frame, options)
         print(f"\n## {file}\n{table.round(3).to_string(na_rep='')}", flush=True)
 
 

@@ -157,7 +157,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--real", metavar="FOLDER")
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the scenarios' names")
-    parser.add_argument("--models", nargs="+", default=["beta-binomial", "smooth"])
+    parser.add_argument("--models", nargs="+", default=["auto"])
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2)

@@ -24,15 +24,14 @@ from bayesroc.decision.problem import Problem
 from bayesroc.posterior import fit_of
 
 POOL, ROUNDS = 20_000, 4
-MODELS = ("beta-binomial", "smooth")
 SHARES = {"1/4": 1 / 4, "1/3": 1 / 3, "1/2": 1 / 2, "1": 1}
 
 
-def fit_known(labels, scores, known, rng, model="smooth", draws=250):
+def fit_known(labels, scores, known, rng, draws=250):
     if not 0 < labels[known].sum() < known.sum():
         return None
     rest = scores[~known]
-    return br.fit(labels[known], scores[known], unlabelled=rest, model=model, draws=draws, rng=rng)
+    return br.fit(labels[known], scores[known], unlabelled=rest, draws=draws, rng=rng)
 
 
 def in_rounds(labels, scores, budget, rng, **aim):
@@ -59,7 +58,7 @@ def regret(scenario, rng, options):
         y, s = scenario.population.sample(n, rng)
         known = in_rounds(labels, scores, n, rng, payoff=br.Payoff.from_eer(scenario.eer))
         yield f"{name} empirical", judge(scenario, peers.empirical(y, s, scenario.eer, None))
-        yield f"{name} random", judged(scenario, br.fit(y, s, model="smooth", draws=250, rng=rng))
+        yield f"{name} random", judged(scenario, br.fit(y, s, draws=250, rng=rng))
         yield f"{name} chosen", judged(scenario, fit_known(labels, scores, known, rng))
 
 
@@ -68,10 +67,9 @@ def figures(scenario, rng, options):
     labels, scores = scenario.population.sample(POOL, rng)
     payoff = br.Payoff.from_eer(scenario.eer)
     known = in_rounds(labels, scores, scenario.n // 2, rng, payoff=payoff)
-    for model in MODELS:
-        if posterior := fit_known(labels, scores, known, rng, model):
-            row = judge_out_of_sample(scenario, br.decide(posterior, payoff))
-            yield model, {name: row[name] for name in row if " " in name}
+    if posterior := fit_known(labels, scores, known, rng):
+        row = judge_out_of_sample(scenario, br.decide(posterior, payoff))
+        yield "bayesroc", {name: row[name] for name in row if " " in name}
 
 
 def kept(scenario, posterior, limit, aim="tpr"):
@@ -110,8 +108,7 @@ def precision(scenario, rng, options):
     labels, scores = scenario.population.sample(len(scenario.population.labels), rng)
     floor = br.AtLeast("precision", 0.5)
     known = in_rounds(labels, scores, 1000, rng, constraints=[floor])
-    for model in MODELS:
-        yield model, kept(scenario, fit_known(labels, scores, known, rng, model), floor)
+    yield "bayesroc", kept(scenario, fit_known(labels, scores, known, rng), floor)
     found = bargain(labels, scores, 1000, rng)
     over = scores[found & (scores > scores[~found].max())]
     yield "BARGAIN's threshold", kept_at(scenario, over.min() if len(over) else None, floor)
@@ -128,13 +125,12 @@ def flagged(scenario, rng, options):
     truth = true_outcomes(scenario.population, old).tpr
     for share in (0.05, 0):
         known = (scores >= old) | (rng.random(len(scores)) < share)
-        for model in MODELS:
-            table = br.rates(fit_known(labels, scores, known, rng, model), old)
-            mean, low, high = table.loc["tpr", ["mean", "low", "high"]]
-            found = {"covered": low <= truth <= high, "error": mean - truth, "width": high - low}
-            yield f"{share:.0%} of the rest, {model}", found
+        table = br.rates(fit_known(labels, scores, known, rng), old)
+        mean, low, high = table.loc["tpr", ["mean", "low", "high"]]
+        row = {"covered": low <= truth <= high, "error": mean - truth, "width": high - low}
+        yield f"{share:.0%} of the rest", row
     labels, scores = scenario.population.sample(200_000, rng)
-    posterior = fit_known(labels, scores, np.arange(len(scores)) < 500, rng, MODELS[0])
+    posterior = fit_known(labels, scores, np.arange(len(scores)) < 500, rng)
     if (scores == scores.max()).mean() < 0.02:  # or no threshold could meet the cap
         yield "cap of 2%", kept(scenario, posterior, br.AtMost("share_flagged", 0.02))
 
@@ -198,19 +194,16 @@ def speed():
     rng, payoff = np.random.default_rng(0), br.Payoff.from_eer(0.25)
     labels = rng.random(10_000_000) < 0.1
     scores = rng.normal(1.5 * labels)
-    for model in MODELS:
-        few = partial(br.fit, labels[:1000], scores[:1000], model=model)
-        million = scores[1000:1_001_000]
-        times = {
-            "10M labelled": seconds(br.fit, labels, scores, model=model),
-            "10M unlabelled": seconds(few, unlabelled=scores[1000:]),
-            "1M labelled": seconds(br.fit, labels[: 10**6], scores[: 10**6], model=model),
-            "1M unlabelled": seconds(few, unlabelled=million),
-            "choose from 1M": seconds(
-                br.cases_to_label, million, 250, few(unlabelled=million), payoff
-            ),
-        }
-        print(model, ", ".join(f"{name} {took:.2f} s" for name, took in times.items()))
+    few = partial(br.fit, labels[:1000], scores[:1000])
+    million = scores[1000:1_001_000]
+    times = {
+        "10M labelled": seconds(br.fit, labels, scores),
+        "10M unlabelled": seconds(few, unlabelled=scores[1000:]),
+        "1M labelled": seconds(br.fit, labels[: 10**6], scores[: 10**6]),
+        "1M unlabelled": seconds(few, unlabelled=million),
+        "choose from 1M": seconds(br.cases_to_label, million, 250, few(unlabelled=million), payoff),
+    }
+    print(", ".join(f"{name} {took:.2f} s" for name, took in times.items()))
 
 
 def main():

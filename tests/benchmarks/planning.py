@@ -53,7 +53,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=400)
     repeats, table = parser.parse_args().repeats, {}
     warnings.simplefilter("ignore", br.ReliabilityWarning)
-    for model, size in itertools.product(("beta-binomial", "smooth"), (200, 1000)):
+    for model, size in itertools.product(("beta-binomial", "auto"), (200, 1000)):
         plan = br.sensitivity.plan(br.Payoff.from_eer(EER), AUC, PREVALENCE, [size], model=model)
         planned = plan.to_dataframe().iloc[0]
         for shape in SHAPES:

@@ -193,6 +193,11 @@ class Scenario:
         return self.population.grid[self.gain(self.population.grid).argmax()]
 
     @cached_property
+    def stake(self):
+        """What the best threshold gains over the better of flagging nobody and everybody."""
+        return self.gain(self.best) - max(self.gain(-np.inf), 0)
+
+    @cached_property
     def auc(self):
         return -np.trapezoid(*self.population.rates(self.population.grid))
 

@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from speed import MODELS, sample
+from speed import sample
 
 import bayesroc as br
 
@@ -26,24 +26,22 @@ def report_speed(folder):
     np.savetxt(data, table, fmt=["%d", "%.17g"], delimiter=",", header="y,s", comments="")
     command = [sys.executable, "-m", "bayesroc", "report", data, "--out", out]
     command += ["--label=y", "--score=s", "--eer=0.25", "--threshold=2", "--seed=0"]
-    for model in MODELS:
-        start = time.perf_counter()
-        subprocess.run([*command, "--model", model], check=True, capture_output=True)
-        print(f"{model:<14} {time.perf_counter() - start:.1f} s, {out.stat().st_size / 1e6:.2f} MB")
+    start = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    print(f"{time.perf_counter() - start:.1f} s, {out.stat().st_size / 1e6:.2f} MB")
 
 
 def false_alarms():
-    for model in MODELS:
-        for rows in (100, 400):
-            failures = Counter()
-            for seed in range(REPEATS):
-                rng = np.random.default_rng(seed)
-                labels = rng.random(rows) < 0.3
-                posterior = br.fit(labels, rng.normal(1.5 * labels), model=model, rng=rng)
-                result = br.diagnose(posterior, br.Payoff.from_eer(0.25 * 2 ** (seed % 3)))
-                failures.update(result.checks.index[result.checks["status"] == "fail"])
-                failures["any"] += not result.passed
-            print(f"{model:<14} {rows} rows, failures in {REPEATS}: {dict(failures)}")
+    for rows in (100, 400):
+        failures = Counter()
+        for seed in range(REPEATS):
+            rng = np.random.default_rng(seed)
+            labels = rng.random(rows) < 0.3
+            posterior = br.fit(labels, rng.normal(1.5 * labels), rng=rng)
+            result = br.diagnose(posterior, br.Payoff.from_eer(0.25 * 2 ** (seed % 3)))
+            failures.update(result.checks.index[result.checks["status"] == "fail"])
+            failures["any"] += not result.passed
+        print(f"{rows} rows, failures in {REPEATS}: {dict(failures)}")
 
 
 if __name__ == "__main__":

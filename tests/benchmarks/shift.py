@@ -78,7 +78,7 @@ def run(case, options):
         rng = np.random.default_rng([options.seed, zlib.crc32(f"{kind}{name}".encode()), repeat])
         old = rng.choice(len(y), OLD, p=before / before.sum())
         new = rng.choice(len(y), NEW, p=after / after.sum())
-        posterior = br.fit(y[old], s[old], model="smooth", draws=250, rng=rng)
+        posterior = br.fit(y[old], s[old], draws=250, rng=rng)
         shift = br.adapt(posterior, s[new[n:]], y[new[:n]], s[new[:n]], rng=rng).shift
         mean, low, high = shift.prevalence.loc["now"]
         estimates = {

@@ -20,7 +20,7 @@ from sklearn.metrics import roc_curve
 
 import bayesroc as br
 
-MODELS = ["beta-binomial", "smooth"]
+SAMPLES = 9  # of 10,000 rows: one that seems to show a jump takes longer
 PAYOFF = br.Payoff.from_costs(false_positive=100, false_negative=450)
 RICHER = {
     "a cap on FPR": (PAYOFF, [br.AtMost("fpr", 0.05)]),
@@ -43,8 +43,8 @@ cat(median(seconds))
 """
 
 
-def sample(rows, prevalence=0.1):
-    rng = np.random.default_rng(0)
+def sample(rows, prevalence=0.1, seed=0):
+    rng = np.random.default_rng(seed)
     labels = (rng.random(rows) < prevalence).astype(np.int64)
     return labels, rng.normal(1.5 * labels)
 
@@ -67,8 +67,15 @@ def peak_bytes(function):
     return peak
 
 
-def choose(labels, scores, model="beta-binomial"):
-    return br.decide(br.fit(labels, scores, model=model, rng=0), PAYOFF)
+def choose(labels, scores):
+    return br.decide(br.fit(labels, scores, rng=0), PAYOFF)
+
+
+TASKS = {
+    "the threshold": lambda *data: choose(*data).threshold,
+    "with its interval": lambda *data: choose(*data).threshold_interval,
+    "the whole printout": lambda *data: str(choose(*data)),
+}
 
 
 def proc_seconds(labels, scores):
@@ -85,9 +92,11 @@ def main():
     data = sample(10_000)
     peer = proc_seconds(*data) if shutil.which("Rscript") else np.nan
     print(f"10,000 rows: pROC ci.coords {peer:.2f} s")
-    for model in MODELS:
-        ours = seconds(partial(choose, *data, model), 15)
-        print(f"  {model:<14} {ours:.3f} s, {peer / ours:.1f} times as fast")
+    samples = [sample(10_000, seed=seed) for seed in range(SAMPLES)]
+    for name, task in TASKS.items():
+        times = [seconds(partial(task, *cases), 3) for cases in samples]
+        ours, slowest = np.median(times), max(times)
+        print(f"  {name}: {ours:.3f} s, {peer / ours:.1f} times as fast; at most {slowest:.3f} s")
     posterior, base = br.fit(*data, rng=0), seconds(partial(choose, *data), 15)
     axes = {
         "prior": ["laplace", "jeffreys", "haldane"],
@@ -105,11 +114,11 @@ def main():
         data = sample(10_000_000, prevalence)
         peer = seconds(partial(roc_curve, *data), 3)
         print(f"10,000,000 rows, prevalence {prevalence}: roc_curve {peer:.2f} s")
-        for model in MODELS:
-            ours = seconds(partial(choose, *data, model))
-            memory = peak_bytes(partial(choose, *data, model)) / sum(c.nbytes for c in data)
+        for name, task in TASKS.items():
+            ours = seconds(partial(task, *data), 5)
+            memory = peak_bytes(partial(task, *data)) / sum(c.nbytes for c in data)
             print(
-                f"  {model:<14} {ours:.3f} s, {peer / ours:.1f} times as fast, "
+                f"  {name}: {ours:.3f} s, {peer / ours:.1f} times as fast, "
                 f"peak extra memory {memory:.2f} times the input"
             )
 

@@ -22,10 +22,14 @@ from bayesroc.decision.choice import problem_of
 from bayesroc.decision.problem import Problem
 from bayesroc.posterior import fit_of
 
+LEVELS = {0.5: "_50", 0.8: "_80", 0.95: ""}
+
 
 def judge(scenario, threshold, interval=None):
     row = {"regret": scenario.gain(scenario.best) - scenario.gain(threshold)}
+    row["stake"] = scenario.stake
     row["infinite"] = np.isinf(threshold)
+    row["wrongly_infinite"] = np.isinf(threshold) and row["regret"] > 0
     if interval is not None:
         # Thresholds that flag the same part of the population are the same threshold.
         most, best, least = (
@@ -48,11 +52,11 @@ def judge_limits(scenario, posterior):
 
 def judge_levels(scenario, posterior, decision):
     row, (probe, least, most) = {}, scenario.probe
-    for level in (50, 80):
-        interval = problem_of(decision).optimum_interval(level / 100)
-        eer = br.implied_eer(posterior, probe, ci_prob=level / 100)
-        row[f"covered_{level}"] = judge(scenario, decision.threshold, interval)["covered"]
-        row[f"eer_covered_{level}"] = eer.low <= most and least <= eer.high
+    for level, suffix in LEVELS.items():
+        interval = problem_of(decision).optimum_interval(level)
+        eer = br.implied_eer(posterior, probe, ci_prob=level)
+        row[f"covered{suffix}"] = judge(scenario, decision.threshold, interval)["covered"]
+        row[f"eer_covered{suffix}"] = eer.low <= most and least <= eer.high
     return row
 
 
@@ -66,38 +70,43 @@ def judge_out_of_sample(scenario, decision):
     return row | {"best_gain": best, "worthwhile": best > 0.05 * scenario.population.prevalence}
 
 
-def judge_model(scenario, labels, scores, model, draws, rng):
+def judge_audit(scenario, posterior, scores, rng):
+    """Audit a threshold near the best, on a random side of it, where the answer is in doubt."""
+    share = flagged(scenario.population, scenario.best) * np.exp(rng.normal(0, 0.4))
+    current = np.quantile(scores, 1 - np.clip(share, 0.01, 0.99))
+    audit = br.audit(posterior, current, br.Payoff.from_eer(scenario.eer))
+    too_low = flagged(scenario.population, scenario.best) < flagged(scenario.population, current)
+    return {"claimed_too_low": audit.probability_too_low, "too_low": too_low}
+
+
+def judge_rates(scenario, posterior, decision):
+    auc, utility = br.auc(posterior), decision.utility
+    true_gain = scenario.gain(decision.threshold)
+    true_utility = true_gain - scenario.population.prevalence
+    return {
+        "auc_covered": auc.low <= scenario.auc <= auc.high,
+        "utility_covered": utility.low <= true_utility <= utility.high,
+        "claimed_gain": utility.value - decision.utility_nobody.value,
+        "true_gain": true_gain,
+    }
+
+
+def judge_model(scenario, labels, scores, model, draws, rng, in_full):
     posterior = br.fit(
         labels, scores, model=model, prevalence=scenario.outside_prevalence, draws=draws, rng=rng
     )
-    payoff = br.Payoff.from_eer(scenario.eer)
-    decision = br.decide(posterior, payoff)
-    probe, least_odds, most_odds = scenario.probe
-    at_probe, auc = br.audit(posterior, probe), br.auc(posterior)
-    eer, blind = at_probe.implied_eer, "eer-beyond-data" in {w.code for w in at_probe.warnings}
-    # Audit a threshold near the best, on a random side of it, where the answer is in doubt.
-    share = flagged(scenario.population, scenario.best) * np.exp(rng.normal(0, 0.4))
-    current = np.quantile(scores, 1 - np.clip(share, 0.01, 0.99))
-    true_utility = scenario.gain(decision.threshold) - scenario.population.prevalence
+    decision = br.decide(posterior, br.Payoff.from_eer(scenario.eer))
     row = judge(scenario, decision.threshold, decision.threshold_interval)
-    row |= judge_levels(scenario, posterior, decision) | judge_out_of_sample(scenario, decision)
-    return (
-        row
-        | judge_limits(scenario, posterior)
-        | {
-            "eer_warned": blind,
-            "eer_covered": eer.low <= most_odds and least_odds <= eer.high,
-            "auc_covered": auc.low <= scenario.auc <= auc.high,
-            "utility_covered": decision.utility.low <= true_utility <= decision.utility.high,
-            "claimed_gain": decision.utility.value - decision.utility_nobody.value,
-            "true_gain": scenario.gain(decision.threshold),
-            "claimed_regret": decision.expected_regret,
-            "claimed_too_low": br.audit(posterior, current, payoff).probability_too_low,
-            "too_low": scenario.best > current,
-            "poor_fit": any(warning.code.startswith("poor-") for warning in decision.warnings),
-            "warned": any(warning.code != "eer-beyond-data" for warning in decision.warnings),
-        }
-    )
+    row |= judge_levels(scenario, posterior, decision)
+    row["claimed_regret"] = decision.expected_regret
+    row["poor_fit"] = any(warning.code.startswith("poor-") for warning in decision.warnings)
+    row["warned"] = bool(decision.warnings)
+    if in_full:
+        row |= judge_audit(scenario, posterior, scores, rng)
+        row |= judge_rates(scenario, posterior, decision)
+        row |= judge_out_of_sample(scenario, decision)
+        row |= judge_limits(scenario, posterior)
+    return row
 
 
 def run_scenario(scenario, options):
@@ -117,8 +126,9 @@ def run_scenario(scenario, options):
                 "logistic": judge(scenario, peers.logistic(*data)),
                 "scikit-learn": judge(scenario, peers.tuned(*data)),
             }
+        in_full = repeat < options.full_repeats
         for model in options.models:
-            results[model] = judge_model(scenario, labels, scores, model, options.draws, rng)
+            results[model] = judge_model(scenario, *data[:2], model, options.draws, rng, in_full)
         key = {"suite": scenario.suite, "scenario": scenario.name, "repeat": repeat}
         rows += [key | {"method": method} | row for method, row in results.items()]
     return pd.DataFrame(rows)
@@ -135,6 +145,7 @@ def by_scenario(rows):
     )
     reference = table.xs("empirical", level="method").reindex(table.index.droplevel("method"))
     table["regret_ratio"] = table["regret"] / reference["regret"].to_numpy()
+    table["of_stake"] = table["regret"] / table["stake"]
     table["width_ratio"] = table["width"] / reference["width"].to_numpy()
     table["gain_claimed/true"] = table["claimed_gain"] / table["true_gain"]
     table["regret_claimed/true"] = table["claimed_regret"] / table["regret"]
@@ -152,6 +163,8 @@ def by_suite(rows):
     return groups.agg(
         regret=("regret_ratio", geometric_mean),
         worst_regret=("regret_ratio", "max"),
+        trivial=("wrongly_infinite", "mean"),
+        most_trivial=("wrongly_infinite", "max"),
         coverage=("covered", "mean"),
         worst_coverage=("covered", "min"),
         width=("width_ratio", geometric_mean),
@@ -171,7 +184,7 @@ def by_suite(rows):
 
 def standard_errors(rows, batches=10):
     """Monte Carlo errors of the averages, by a jackknife over batches of repeats."""
-    columns = ["regret", "coverage", "width", "eer"]
+    columns = ["regret", "trivial", "coverage", "width", "eer", "regret_median"]
     left_out = [by_suite(rows[rows["repeat"] % batches != b])[columns] for b in range(batches)]
     spread = pd.concat(left_out).groupby(["suite", "method"], sort=False).std(ddof=0)
     return (spread * np.sqrt(batches - 1)).add_suffix("_se")
@@ -183,20 +196,19 @@ def show(rows):
 
     table = by_scenario(rows)
     ours = table.dropna(subset="eer_covered")
-    columns = ["regret_ratio", "covered", "width_ratio", "eer_covered", "auc_covered"]
-    columns += ["eer_warned", "gain_error", "error tpr", "error tnr", "covers gain"]
+    columns = ["regret_ratio", "of_stake", "covered", "width_ratio", "eer_covered"]
+    columns += ["auc_covered", "gain_error", "error tpr", "error tnr", "covers gain"]
     columns += ["gain_claimed/true", "regret_claimed/true", "infinite", "warned", "poor_fit"]
     section("Scenarios", ours[columns])
     if "hard" in table.index:
         columns = ["regret", "regret_ratio", "infinite", "warned", "covered", "claimed_gain"]
-        section("Hard scenarios", table.loc["hard", [*columns, "true_gain", "regret_claimed/true"]])
+        columns += ["true_gain", "error gain", "covers gain", "regret_claimed/true"]
+        section("Hard scenarios", table.loc["hard", columns])
     rows = rows[rows["suite"] != "hard"]
     if len(rows):
         section("Suites", by_suite(rows).join(standard_errors(rows)))
         suites = ours.drop("hard", errors="ignore").groupby(["suite", "method"], sort=False)
-        levels = [
-            f"{name}{end}" for name in ("covered", "eer_covered") for end in ("_50", "_80", "")
-        ]
+        levels = [name + end for name in ("covered", "eer_covered") for end in LEVELS.values()]
         section("Coverage at 50, 80 and 95%", suites[levels].mean())
         covers = dict.fromkeys(ours.filter(like="covers"), ("mean", "min"))
         errors = dict.fromkeys(["error tpr", "error tnr"], "mean")
@@ -215,9 +227,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--real", metavar="FOLDER")
     parser.add_argument("--suites", nargs="+", help="as named in populations.py")
-    parser.add_argument("--models", nargs="+", default=["beta-binomial", "smooth"])
+    parser.add_argument("--models", nargs="+", default=["auto"])
     parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument(
+        "--full-repeats",
+        type=int,
+        default=200,
+        help="of those, how many judge more than the choice",
+    )
     parser.add_argument("--draws", type=int, default=250, help="per chain, of 4")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2)

@@ -88,9 +88,9 @@ def repeated(scenario, options):
         time, event, score = follow(population, lean, rate, n, rng)
         kept, y = (event != 0) | (time >= 1), (event == 1) & (time <= 1)
         fits = {
-            model: br.fit_survival(time, event, score, 1, model=model, draws=150, rng=rng)
-            for model in ("beta-binomial", "smooth")
-        } | {"dropped, smooth": br.fit(y[kept], score[kept], model="smooth", draws=150, rng=rng)}
+            "default": br.fit_survival(time, event, score, 1, draws=150, rng=rng),
+            "dropped": br.fit(y[kept], score[kept], draws=150, rng=rng),
+        }
         picks = {"weighted empirical": (weighted_optimum(time, event, score, eer), {})}
         for name, posterior in fits.items():
             decision = br.decide(posterior, br.Payoff.from_eer(eer))

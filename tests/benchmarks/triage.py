@@ -47,15 +47,14 @@ def run(scenario, options):
         labels, scores = population.sample(scenario.n, rng)
         found = [judge(own, peers.empirical(labels, scores, own.eer, None)) for own in steps]
         rows.append({"method": "empirical", "regret": sum(own["regret"] for own in found)})
-        for model in ("beta-binomial", "smooth"):
-            posterior = br.fit(labels, scores, model=model, draws=250, rng=rng)
-            result, fit = br.triage(posterior, actions), fit_of(posterior)
-            first, second = map(judge, steps, result.thresholds, result.threshold_intervals)
-            row = {"method": model, "regret": first["regret"] + second["regret"]}
-            row |= {"covers first": first["covered"], "covers second": second["covered"]}
-            if repeat < options.limit_repeats:
-                row |= broken(population, fit, actions)
-            rows.append(row)
+        posterior = br.fit(labels, scores, draws=250, rng=rng)
+        result = br.triage(posterior, actions)
+        first, second = map(judge, steps, result.thresholds, result.threshold_intervals)
+        row = {"method": "default", "regret": first["regret"] + second["regret"]}
+        row |= {"covers first": first["covered"], "covers second": second["covered"]}
+        if repeat < options.limit_repeats:
+            row |= broken(population, fit_of(posterior), actions)
+        rows.append(row)
     return pd.DataFrame(rows).assign(suite=scenario.suite, scenario=scenario.name)
 
 
@@ -76,15 +75,12 @@ def costs_by_case(file):
     frame = pd.read_csv(file)
     frame["amount"] = frame["amount"].clip(0)
     old, new = frame[: len(frame) // 2], frame[len(frame) // 2 :]
-    for model in ("beta-binomial", "smooth"):
-        posterior = br.fit(old["label"], old["score"], amount=old["amount"], model=model, rng=0)
-        decision = br.decide(
-            posterior, br.Payoff.from_costs(false_positive=3000, false_negative=0.4)
-        )
-        each = br.per_case_policy(posterior).predict(new["score"], eer=3000 / (0.4 * new["amount"]))
-        for name, flags in (("one threshold", decision.predict(new["score"])), ("by case", each)):
-            costs = pd.Series(np.where(new["label"], ~flags * 0.4 * new["amount"], 3000 * flags))
-            print(f"{model}, {name}: {costs.mean():,.0f} ± {costs.sem():.0f} a case")
+    posterior = br.fit(old["label"], old["score"], amount=old["amount"], rng=0)
+    decision = br.decide(posterior, br.Payoff.from_costs(false_positive=3000, false_negative=0.4))
+    each = br.per_case_policy(posterior).predict(new["score"], eer=3000 / (0.4 * new["amount"]))
+    for name, flags in (("one threshold", decision.predict(new["score"])), ("by case", each)):
+        costs = pd.Series(np.where(new["label"], ~flags * 0.4 * new["amount"], 3000 * flags))
+        print(f"{name}: {costs.mean():,.0f} ± {costs.sem():.0f} a case")
 
 
 def main():
@@ -116,7 +112,7 @@ def main():
     def ratio(part):
         return np.exp(np.log(by_scenario(part)["regret"]).groupby(keys[:2]).mean())
 
-    table, batch = by_scenario(rows), rows.index // 3 % 10
+    table, batch = by_scenario(rows), rows.index // 2 % 10
     errors = pd.concat([ratio(rows[batch != own]) for own in range(10)], axis=1).std(axis=1, ddof=0)
     summary = table.groupby(keys[:2]).agg(["mean", "min", "max"]).T
     print(table.round(3).to_string(), summary.round(3).to_string(), sep="\n\n")

@@ -31,7 +31,7 @@ def data_sets(folder):
     yield "diabetes, over 200", features, (progression > 200).astype(int)
     for path in sorted(Path(folder).glob("*.csv*")) if folder else ():
         frame = pd.read_csv(path)
-        if {"label", "score", "score_b"} <= set(frame):
+        if {"label", "score", "score_b"} <= set(frame) and "proxy" not in frame:
             yield (
                 path.name.split(".")[0],
                 frame[["score", "score_b"]].to_numpy(),
