@@ -9,7 +9,7 @@ import bayesroc as br
 rng = np.random.default_rng(0)
 infected = np.repeat([1, 0], 200)
 marker = rng.lognormal(1.2 * infected, 0.7)
-posterior = br.fit(infected, marker, model="smooth", prevalence=br.Beta(10, 90), rng=0)
+posterior = br.fit(infected, marker, prevalence=br.Beta(10, 90), rng=0)
 
 payoff = br.Payoff(tp=1, fn=-10, fp=-1, tn=1)
 print(f"EER {payoff.eer:.3f}: flag from {br.decide(posterior, payoff).threshold:.2f}\n")

@@ -17,7 +17,7 @@ while len(done) + ROUND < len(score):
     new = br.cases_to_label(score, ROUND, posterior, payoff, rng=0, exclude=done)
     done, labels = np.r_[done, new], np.r_[labels, ask(new)]
     rest = np.delete(score, done)
-    posterior = br.fit(labels, score[done], unlabelled=rest, model="smooth", rng=0)
+    posterior = br.fit(labels, score[done], unlabelled=rest, rng=0)
     decision = br.decide(posterior, payoff)
     low, high = decision.threshold_interval
     value = br.sensitivity.value_of_data(posterior, payoff, [ROUND], price=PRICE, volume=VOLUME)
@@ -28,5 +28,5 @@ while len(done) + ROUND < len(score):
     if value["best_size"] == 0:
         break
 
-everything = br.decide(br.fit(bank["label"], score, model="smooth", rng=0), payoff)
+everything = br.decide(br.fit(bank["label"], score, rng=0), payoff)
 print(f"With all {len(bank):,} labels: flag from {everything.threshold:.3f}")

@@ -8,7 +8,7 @@ import bayesroc as br
 bank = br.datasets.load_bank_marketing()
 payoff = br.Payoff.from_costs(false_positive=100, false_negative=450)
 past = bank[bank["group"].isin(["jan", "feb", "mar", "apr", "may"])]
-posterior = br.fit(past["label"], past["score"], model="smooth", rng=0)
+posterior = br.fit(past["label"], past["score"], rng=0)
 in_use = br.decide(posterior, payoff).threshold
 
 months = ["jun", "jul", "aug", "sep", "oct", "nov"]

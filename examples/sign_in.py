@@ -6,7 +6,7 @@ import bayesroc as br
 
 rng = np.random.default_rng(0)
 impostor = np.repeat([1, 0], [300, 3000])
-posterior = br.fit(impostor, rng.normal(1.8 * impostor), model="smooth", prevalence=0.01, rng=0)
+posterior = br.fit(impostor, rng.normal(1.8 * impostor), prevalence=0.01, rng=0)
 
 for name, payoff in {
     "Constant": br.Payoff.from_costs(false_positive=1, false_negative=200),

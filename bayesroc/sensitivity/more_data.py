@@ -39,7 +39,7 @@ def value_of_data(
     Parameters
     ----------
     posterior : Posterior
-        A Beta-binomial or smooth one.
+        Any with counts, but a hierarchical one.
     payoff : Payoff or str
         By name, "youden", "balanced_accuracy", "accuracy", "recall" or "specificity".
     sizes : sequence of int
