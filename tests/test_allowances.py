@@ -33,7 +33,7 @@ def test_unseen_cases_keep_implied_eer_off_zero_and_infinity():
 
 
 @pytest.mark.slow
-def test_the_counts_back_up_a_smooth_curve_that_misses_a_bend():
+def test_implied_eer_covers_where_a_calibrated_score_stops_being_so():
     hits = []
     for seed in range(60):
         rng = np.random.default_rng(seed)

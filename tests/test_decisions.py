@@ -217,8 +217,7 @@ def test_interval_and_audit_share_one_distribution(bank_posterior):
     assert br.audit(bank_posterior, high, CHURN).probability_too_low <= 0.1
     beyond = bank_posterior.thresholds[bank_posterior.thresholds > high][0]
     assert br.audit(bank_posterior, beyond, CHURN).probability_too_high >= 0.9
-    first = bank_posterior.thresholds[bank_posterior.thresholds >= low][0]
-    assert br.audit(bank_posterior, first, CHURN).probability_too_high <= 0.1
+    assert br.audit(bank_posterior, low, CHURN).probability_too_high <= 0.1
 
 
 def test_every_interval_follows_ci_prob(bank_posterior):

@@ -128,8 +128,11 @@ def test_smooth_rivals_are_paired():
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.slow
-def test_more_copies_of_rows_are_worth_what_the_rows_are(model):
+def test_more_copies_of_rows_are_worth_what_the_rows_are(model, monkeypatch):
     def share(copies, seed):
+        # New cases come from a fixed stream, whose error would otherwise not average out.
+        stream = np.random.default_rng([seed, copies])
+        monkeypatch.setattr("bayesroc.models.beta_binomial.fixed_rng", lambda name: stream)
         clusters = None if copies == 1 else np.arange(600).repeat(copies)
         fit = br.fit(Y.repeat(copies), S.repeat(copies), clusters=clusters, model=model, rng=seed)
         # Each is compared with its own ceiling: the two fits estimate their variances differently.

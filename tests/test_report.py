@@ -41,6 +41,7 @@ def short_page(monkeypatch):
 
 
 def test_the_whole_page(tmp_path):
+    pyplot.get_backend()  # Matplotlib settles this on first use
     with matplotlib.rc_context({"text.usetex": True}):
         before = dict(matplotlib.rcParams.copy()), pyplot.get_fignums()
         diagnostics, source = write(
@@ -61,7 +62,7 @@ def test_the_whole_page(tmp_path):
         rows = [row for row in summary.rows if not re.match("TPR|FPR|Prec|NPV|LR", row.label)]
         assert all(f"<td>{row.value}</td><td>{row.interval}</td>" in text for row in rows)
     for words in (
-        "These draws are independent",
+        "comes from its counts",
         "rng=0",
         "Power-scaling w",
     ):

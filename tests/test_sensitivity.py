@@ -98,14 +98,17 @@ def test_robust_choice_equals_brute_force():
     assert choice[:2] == pytest.approx((POSTERIOR.thresholds[worst.argmin()], worst.min()))
 
 
-def test_tipping_points_lose_exactly_the_stated_loss():
-    points = sensitivity.tipping_points(POSTERIOR, EVEN, max_loss=0.01)
-    cases = [(POSTERIOR, br.Payoff.from_eer(eer)) for eer in points.eer]
-    cases += [(br.fit(Y, S, prevalence=p, draws=5), EVEN) for p in points.prevalence]
+# On a curve of risk, prevalence and the rates covary by about 1 / n; a given prevalence does not.
+@pytest.mark.parametrize(("model", "error"), [("beta-binomial", 1e-6), ("auto", 1 / len(Y))])
+def test_tipping_points_lose_exactly_the_stated_loss(model, error):
+    fitted = br.fit(Y, S, model=model, rng=0)
+    points = sensitivity.tipping_points(fitted, EVEN, max_loss=0.01)
+    cases = [(fitted, br.Payoff.from_eer(eer)) for eer in points.eer]
+    cases += [(br.fit(Y, S, model=model, prevalence=p, draws=5), EVEN) for p in points.prevalence]
     for posterior, payoff in cases:
         assert br.audit(
             posterior, points.threshold, payoff
-        ).gain_from_switching.value == pytest.approx(0.01)
+        ).gain_from_switching.value == pytest.approx(0.01, rel=error)
     assert points.eer.low < 1 < points.eer.high
     nobody = sensitivity.tipping_points(POSTERIOR, br.Payoff.from_eer(500))
     assert (nobody.threshold, nobody.eer.high, nobody.prevalence.low) == (np.inf, np.inf, 0)
@@ -134,7 +137,9 @@ def test_power_scaling_tells_a_dominant_prior_from_a_sound_fit():
     assert (
         sensitivity.power_scale(strong, EVEN)["diagnosis"].sel(quantity="tpr") == "prior dominates"
     )
-    large = sensitivity.power_scale(br.fit(*binormal(3000), model="smooth", rng=0), EVEN)
+    # With these draws the Monte Carlo error is 0.003, well inside the margin to 0.05.
+    smooth = br.fit(*binormal(3000), model="smooth", draws=4000, rng=0)
+    large = sensitivity.power_scale(smooth, EVEN)
     assert (large["diagnosis"] == "sound").all()
     assert (large["sensitivity"].diff("component") > 0).all()  # the labels outweigh the prior
 

@@ -52,6 +52,14 @@ def test_format_1_collection_opens():
     )
 
 
+def test_format_3_keeps_the_curve_that_chooses():
+    posterior = br.load(FIXTURES / "format-3" / "default.nc")
+    curve = posterior.datatree["risk_curve/exact"]
+    best = (curve["tp"] - curve["fp"]).argmax("threshold")
+    assert br.decide(posterior, EVEN).threshold == posterior.thresholds[int(best)]
+    assert br.rates(posterior, 3.75).loc["tpr", "mean"] == pytest.approx(4 / 7)
+
+
 @pytest.mark.parametrize(
     "path", sorted(FIXTURES.glob("*/*.nc")), ids=lambda p: "/".join(p.parts[-2:])
 )

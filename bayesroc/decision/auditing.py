@@ -311,12 +311,13 @@ def make_audit(problem: Problem, threshold: float, ci_prob: float) -> Audit:
         _problem=problem,
         _broken=tuple(limit for limit, opposite in against if opposite.met),
     )
-    found = _against_the_best(plain, place, edges) if payoff and problem.allowed.any() else plain
-    return replace(found, warnings=(*found.warnings, *place_warnings(fit, threshold, place)))
+    judged = _against_the_best(plain, threshold) if payoff and problem.allowed.any() else plain
+    return replace(judged, warnings=(*judged.warnings, *place_warnings(fit, threshold, place)))
 
 
-def _against_the_best(plain: Audit, place: Place, edges: list[Place]) -> Audit:
+def _against_the_best(plain: Audit, threshold: float) -> Audit:
     problem, ci_prob = plain._problem, plain.ci_prob
+    place, edges = problem.fit.scale.locate(threshold), problem.fit.scale.around(threshold)
     fit, pick, regret = problem.fit, Place(problem.pick), problem.regret_at(place)
     switch = problem.gain_at(pick) - problem.gain_at(place)
     mean_switch = problem.mean_gain[pick.position] - problem.mean_gain[place.position]
@@ -328,7 +329,7 @@ def _against_the_best(plain: Audit, place: Place, edges: list[Place]) -> Audit:
     holds = np.mean(most <= tolerated) >= problem.loss_probability
     within = [constraint.holds(fit.curves.at(place)) for constraint in problem.constraints]
     near = np.all([most <= tolerated, *within], axis=0).mean()
-    too_low, too_high, blind = _directions(problem, place, plain.threshold)
+    too_low, too_high, blind = _directions(problem, place, threshold)
     return replace(
         plain,
         best_threshold=problem.threshold,
@@ -366,12 +367,11 @@ def _directions(
 
 
 def _share_of_gap_over(fit: Fit, place: Place, threshold: float) -> float | None:
-    """How much of its gap between scores is over a threshold; None if no case can fall there."""
+    """How much of the stretch that its place stands for is over it; None if that is a point."""
     scale, counts = fit.scale, fit.evidence or fit.counts
-    ends = scale.below[place.position], scale.above[place.position]
-    low, high = sorted(scale.sign * end for end in ends)
     if counts is None or counts.coarse or scale.fixed or scale.levels:
         return None
-    if not np.isfinite(ends).all() or (scale.whole_numbers and high - low <= 1):
+    low, high = scale.span(place.position, place.position)
+    if not 0 < high - low < math.inf:
         return None
     return float(np.clip((high - threshold) / (high - low), 0, 1))

@@ -91,7 +91,7 @@ def escalating_alarms(
     >>> import bayesroc as br
     >>> check = br.escalating_alarms(false_alarms=[1, 5, 50], false_negative=20)
     >>> br.decide(br.fit([0] * 50 + [1] * 50, range(100), rng=0), check).threshold
-    50.0
+    48.0
     """
     if not hasattr(false_alarms, "__len__") or not len(false_alarms):
         raise _checks.refuse("false_alarms", "a list of costs", false_alarms)

@@ -64,8 +64,8 @@ def decision_curve(
     >>> import bayesroc as br
     >>> bank = br.datasets.load_bank_marketing()
     >>> curve = br.decision_curve(br.fit(bank["label"], bank["score"], rng=0), [0.2])
-    >>> round(curve["net_benefit"].item(), 2), curve["probability_useful"].item()
-    (0.05, 1.0)
+    >>> round(curve["net_benefit"].item(), 3), curve["probability_useful"].item()
+    (0.045, 1.0)
     """
     import xarray as xr
 
