@@ -61,8 +61,8 @@ def test_the_band_follows_ci_prob():
 def test_utility_peaks_at_the_decision(ax):
     decision = br.decide(POSTERIOR, CHURN)
     br.plots.utility(POSTERIOR, CHURN, ax=ax)
-    x, by_curve = line(ax, "By the curve of risk").get_data()
-    _, by_counts = line(ax, "By the counts").get_data()
+    x, by_curve = line(ax, "Risk curve").get_data()
+    _, by_counts = line(ax, "Counts").get_data()
     assert x[by_curve.argmax()] == pytest.approx(decision.threshold)
     assert by_curve.max() == pytest.approx(decision.expected_utility.max().item())
     assert by_counts[by_curve.argmax()] == pytest.approx(decision.utility.value)

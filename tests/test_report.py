@@ -67,11 +67,17 @@ def test_the_whole_page(tmp_path):
         "Power-scaling w",
     ):
         assert words in text
-    assert "Traces</h3>" not in source
+    assert "Traces</h3>" in source
     assert all(url.startswith(("data:", "#")) for url in re.findall('(?:src|href)="(.*?)"', source))
     assert "<script" not in source
     assert f"<h1>{HOSTILE}</h1>" in text
     assert any(HOSTILE[:-1] in figure for figure in figure_texts(source))
+
+
+def test_independent_draws_get_no_traces(tmp_path):
+    _, source = write(tmp_path, br.fit(Y, S, model="beta-binomial", draws=200, rng=0))
+    assert "These draws are independent" in source
+    assert "Traces</h3>" not in source
 
 
 def test_the_smooth_model_with_lower_scores_flagged(tmp_path):

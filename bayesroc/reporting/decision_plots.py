@@ -90,11 +90,11 @@ def draw_utility(review: Review, ax: Axes) -> Axes:
 
     problem = review.problem
     has_curve = review.fit.risk_curve is not None
-    centre = "By the counts" if has_curve else "Mean"
+    centre = "Counts" if has_curve else "Mean"
     draw_band(ax, axis.x[inner], utilities(inner), axis.few, centre, review.ci_prob)
     _bars(ax, axis.x[ends], utilities(ends))
     if has_curve or problem.quantile is not None:
-        what = "By the curve of risk" if problem.quantile is None else "Lower quantile"
+        what = "Risk curve" if problem.quantile is None else "Lower quantile"
         style = "_" if axis.few else "-"
         maximised = problem.expected_utility[inner]
         ax.plot(axis.x[inner], maximised, style, ms=12, color=ORANGE, label=f"{what} (maximised)")
