@@ -22,7 +22,7 @@ import bayesroc as br
 from bayesroc.decision.problem import Problem
 from bayesroc.posterior import fit_of
 
-MODELS = ("beta-binomial", "auto")
+MODELS = ("auto",)  # others may be set beside it
 RISKS = {
     "flat": with_risk([0, 1], [0.3, 0.3]),
     "plateau": with_risk([0, 0.5, 0.7, 1], [0.02, 0.1, 0.5, 0.5]),

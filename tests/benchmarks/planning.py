@@ -51,13 +51,14 @@ def simulated(shape, model, size, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=400)
-    repeats, table = parser.parse_args().repeats, {}
+    parser.add_argument("--models", nargs="+", default=["auto"])
+    options, table = parser.parse_args(), {}
     warnings.simplefilter("ignore", br.ReliabilityWarning)
-    for model, size in itertools.product(("beta-binomial", "auto"), (200, 1000)):
+    for model, size in itertools.product(options.models, (200, 1000)):
         plan = br.sensitivity.plan(br.Payoff.from_eer(EER), AUC, PREVALENCE, [size], model=model)
         planned = plan.to_dataframe().iloc[0]
         for shape in SHAPES:
-            rows = simulated(shape, model, size, repeats)
+            rows = simulated(shape, model, size, options.repeats)
             ratios = planned[rows.columns] / rows.mean()
             errors = (
                 planned["regret_mcse"] / planned["regret"],
