@@ -76,6 +76,62 @@ def test_a_sweep_over_priors_keeps_the_curve():
     assert cells["best_threshold"].sel(prior="haldane") == br.decide(smooth, EVEN).threshold
 
 
+@pytest.mark.parametrize(
+    "prior",
+    [br.Prior(prevalence=br.Beta(900, 100)), br.Prior(tpr=br.Beta(20, 20), fpr=br.Beta(1, 900))],
+)
+def test_a_sweep_gives_the_curve_a_prior_of_your_own(prior):
+    # Unseen cases at the ends change the slope that the costs ask of the curve.
+    positives, negatives = Y.sum(), 400 - Y.sum()
+    odds = (positives + prior.prevalence.a) / (negatives + prior.prevalence.b)
+    odds *= (positives + 2) / (positives + prior.tpr.a + prior.tpr.b)
+    odds /= (negatives + 2) / (negatives + prior.fpr.a + prior.fpr.b)
+    posterior = br.fit(Y, S, draws=100, rng=0)
+    cell = br.sensitivity.sweep(posterior, EVEN, prior=[prior])["best_threshold"].item()
+    same = br.decide(posterior, br.Payoff.from_eer(positives / negatives / odds)).threshold
+    assert cell == pytest.approx(same, abs=0.05)
+    assert abs(cell - br.decide(posterior, EVEN).threshold) > 0.2
+
+
+def test_no_rule_is_expected_to_cost_more_than_it_can():
+    costs = br.Payoff.from_costs(false_positive=1, false_negative=1000)
+    labels = np.arange(505) < 5
+    scores = expit(3 * np.random.default_rng(0).normal(3 * labels) - 8)
+    utility = br.decide(br.fit(labels, scores), costs).expected_utility
+    assert (utility <= 0).all()
+    assert utility.sel(threshold=-np.inf) >= -1
+
+
+def test_a_threshold_that_beats_flagging_everybody_is_not_said_not_to():
+    labels = np.arange(5020) < 20
+    scores = np.random.default_rng(0).normal(4.37 * labels)
+    decision = br.decide(br.fit(labels, scores, draws=100, rng=0), br.Payoff.from_eer(1e-4))
+    beyond_everybody = decision.out_of_sample.loc["utility", "mean"] + 1e-4 * 5000 / 5020
+    assert beyond_everybody > 0
+    assert f"adds about {beyond_everybody:.3g}" in " ".join(str(decision).split())
+
+
+@pytest.mark.parametrize("design", ["plain", "clusters", "amount"])
+def test_a_group_has_a_value_of_data(design):
+    posterior = br.fit(Y, S, groups=np.arange(400) % 2, draws=250, rng=0, **DESIGNS[design])
+    few, many = br.sensitivity.value_of_data(posterior.groups[0], EVEN, [50, 50_000])["evsi"]
+    regret = br.decide(posterior.groups[0], EVEN).expected_regret
+    assert few < regret / 2 < many < 1.1 * regret
+
+
+def test_rivals_with_different_models_each_name_theirs():
+    words = str(br.compare(Y, {"flag": S > 1, "score": S}, EVEN, draws=50, rng=0))
+    assert "flag: From the beta-binomial model" in words
+    assert "score: From the auto model" in words
+
+
+def test_a_thinned_curve_of_risk_still_chooses():
+    posterior = br.fit(Y, S, rng=0)
+    thinned = br.Posterior.from_datatree(posterior.datatree.isel(chain=[0, 1])["risk_curve"])
+    expected = br.decide(posterior, EVEN).threshold
+    assert br.decide(thinned, EVEN).threshold == pytest.approx(expected, abs=0.05)
+
+
 def test_expected_utility_is_the_curves_and_peaks_at_the_pick():
     posterior = br.fit(Y, S, rng=0)
     decision = br.decide(posterior, CHURN)

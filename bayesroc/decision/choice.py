@@ -16,7 +16,7 @@ from bayesroc.decision.accuracy import accuracy_table
 from bayesroc.decision.constraints import Constraint
 from bayesroc.decision.estimates import Estimate, Interval, as_record
 from bayesroc.decision.guarantees import Guarantee, guarantee_notes, guarantees_of
-from bayesroc.decision.out_of_sample import out_of_sample
+from bayesroc.decision.out_of_sample import gain_of_flagging_everybody, out_of_sample
 from bayesroc.decision.per_case import per_case_gain
 from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import MATERIAL_LOSS, Problem
@@ -334,7 +334,7 @@ class Decision(summary.Summarised):
         if isinstance(self.payoff, Metric) or self.guarantees or np.isinf(self.threshold):
             return
         gain = self.out_of_sample.loc["gain", "mean"]
-        rival = self.utility_everybody.value - self.utility_nobody.value
+        rival = gain_of_flagging_everybody(self._problem)
         if gain <= max(rival, 0):
             whom = "everybody" if rival > 0 else "nobody"
             yield f"On new cases, this threshold is not expected to beat flagging {whom}."
@@ -363,7 +363,8 @@ class Decision(summary.Summarised):
         yield from summary.rate_rows(self.rates, "share_flagged")
         yield summary.estimate_row("Implied EER", self.implied_eer)
         if self.utility_quantile is not None and self._problem.quantile is not None:
-            label = f"{summary.percent(self._problem.quantile)} quantile of utility"
+            source = "" if self._problem.fit.risk_curve is None else ", by the curve"
+            label = f"{summary.percent(self._problem.quantile)} quantile of utility{source}"
             yield summary.Row(label, summary.number(self.utility_quantile, step))
         yield summary.Row("Expected regret (in-sample)", summary.number(self.expected_regret))
         if self._problem.value_draws:

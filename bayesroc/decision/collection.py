@@ -127,12 +127,9 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
 
     def _notes(self) -> list[str]:
         notes = [f"{name}: {note}" for name, own in self.items() for note in own._notes]
-        bases = {name: own._basis[0] for name, own in self.items()}
-        if len(shared := set(bases.values())) == 1:
-            return [*notes, *shared]
         if self.gain or self.new_group:  # the groups of one fit, whose notes have its basis
             return notes
-        return notes + [f"{name}: {basis}" for name, basis in bases.items()]
+        return notes + summary.basis_by_name({name: own._basis for name, own in self.items()})
 
     def _summary(self) -> summary.Summary:
         first = next(iter(self.values()))

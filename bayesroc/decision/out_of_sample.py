@@ -12,6 +12,7 @@ from bayesroc.data.scale import Place
 from bayesroc.decision.estimates import estimate
 from bayesroc.decision.problem import Problem
 from bayesroc.decision.rechoice import choose_again
+from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
 from bayesroc.models.weights import held_out, totals
 from bayesroc.priors import Prior
@@ -38,23 +39,21 @@ def new_case_draws(problem: Problem) -> tuple[dict[str, Array], dict[str, Array]
     """Each figure's estimate, and its draws."""
     fit, pick = problem.fit, problem.pick
     finite = bool(np.isfinite(fit.scale.cuts[pick]))
-    drawn, seen = fit.curves.at(Place(pick)), fit.curves.mean_outcomes()
+    drawn, seen = fit.curves.at(Place(pick)), _uncorrected(problem)
     if fit.new_group:  # it had no part in the choice, and each such group counts alike
         draws = _figures(problem, drawn, problem.values(slice(None)))
         return {name: np.array(estimate(own, 0).value) for name, own in draws.items()}, draws
     if fit.new_period:  # its cases had little or no part in the choice
         flattery = np.zeros(3)
-    elif fit.counts is None or "a prior of your own" in fit.inputs()[1].options:
+    elif (counts := _judging_counts(fit)) is None:
         flattery = finite * _by_draws(problem)
     else:
-        # The counts judge the choice, since a model's prior can flatter it too.
         drawn = fit.counted(Prior(), pick).at(Place(1 if finite else 2 * bool(pick)))
-        seen = _at_prevalence(problem, totals(fit.counts))
         tpr = _reaching_the_ends(drawn.tpr, seen.tpr[pick])
         fpr = _reaching_the_ends(drawn.fpr, seen.fpr[pick])
         drawn = replace(drawn, tpr=tpr, fpr=fpr)
-        flattery = _by_folds(problem, fit.counts) if finite else np.zeros(3)
-        if fit.counts.labelled is not None and finite:
+        flattery = _by_folds(problem, counts) if finite else np.zeros(3)
+        if counts.labelled is not None and finite:
             # One held-out label can stand for thousands of cases, and swamp the folds' estimate.
             most = np.array([drawn.fpr.std(), drawn.tpr.std()])
             flattery = flattery.clip(-most, most)
@@ -70,6 +69,25 @@ def new_case_draws(problem: Problem) -> tuple[dict[str, Array], dict[str, Array]
     # The folds give the usual flattery. This sample's own differs from it by about as much again.
     own = flattery[:, None] * fixed_rng("flattery").normal(1, 1, size)
     return means, _figures(problem, _less(drawn, own), values)
+
+
+def gain_of_flagging_everybody(problem: Problem) -> float:
+    """At the same prevalence as the figures for new cases, so that the two compare."""
+    everybody = _uncorrected(problem).at([0])
+    return float(_figures(problem, everybody, problem.values())["gain"].item())
+
+
+def _judging_counts(fit: Fit) -> Counts | None:
+    """The counts judge the choice where they can, since a model's prior can flatter it too."""
+    if fit.new_group or fit.new_period or fit.counts is None:
+        return None
+    return None if "a prior of your own" in fit.inputs()[1].options else fit.counts
+
+
+def _uncorrected(problem: Problem) -> Outcomes:
+    if (counts := _judging_counts(problem.fit)) is None:
+        return problem.fit.curves.mean_outcomes()
+    return _at_prevalence(problem, totals(counts))
 
 
 def _reaching_the_ends(draws: Array, seen: Array) -> Array:

@@ -157,12 +157,10 @@ class Problem:
         """The `criterion` with its baseline."""
         if self.quantile is not None:
             return self.criterion
-        # The baseline is that of `utility_at`, so that the two can be read side by side.
-        return np.asarray(self._mean_baseline + self.criterion)
+        return np.asarray(self._mean_baseline(self.curves) + self.criterion)
 
-    @property
-    def _mean_baseline(self) -> Array:
-        return self.payoff.baseline(self.fit.curves.mean_outcomes(), self.values())
+    def _mean_baseline(self, curves: Curves) -> Array:
+        return self.payoff.baseline(curves.mean_outcomes(), self.values())
 
     @cached_property
     def criterion(self) -> Array:
@@ -362,7 +360,7 @@ class Problem:
         draws = self.utility_draws_at(place)
         if place.beyond:
             return estimate(draws, ci_prob)
-        mean = self._mean_baseline + self.mean_counted_gain[place.position]
+        mean = self._mean_baseline(self.fit.curves) + self.mean_counted_gain[place.position]
         return estimate(draws, ci_prob, float(mean))
 
 

@@ -307,8 +307,8 @@ class Comparison(summary.Summarised):
                 yield from (f"{name}: {own.words()}" for own in self._current[name].guarantees)
             else:
                 yield from (f"{name}: {note}" for note in self.decisions[name]._notes)
-        # The rivals have the same cases and model.
-        yield from summary.basis_lines(next(iter(self._rivals.values())).fit)
+        bases = {name: summary.basis_lines(rival.fit) for name, rival in self._rivals.items()}
+        yield from summary.basis_by_name(bases)
         if self._current:
             yield "A threshold in use is not flattered, so long as other cases chose it."
         if self.decisions:

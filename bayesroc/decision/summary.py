@@ -179,6 +179,15 @@ def basis_lines(fit: Fit) -> list[str]:
     return [basis_words(fit)] if fit.risk_curve is None else [basis_words(fit), _SOURCES]
 
 
+def basis_by_name(bases: Mapping[str, list[str]]) -> list[str]:
+    """The `basis_lines` of several fits. What is true of them all is said once."""
+    models = list({lines[0] for lines in bases.values()})
+    if len(models) > 1:
+        models = [f"{name}: {lines[0]}" for name, lines in bases.items()]
+    has_curve = any(_SOURCES in lines for lines in bases.values())
+    return [*models, _SOURCES] if has_curve else models
+
+
 def basis_record(fit: Fit) -> dict[str, str | float | None]:
     counts = fit.evidence or fit.counts
     positives, negatives = counts.seen if counts else (None, None)

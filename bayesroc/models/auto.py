@@ -8,10 +8,11 @@ from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.models.base import Fit
 from bayesroc.models.beta_binomial import BetaBinomial
+from bayesroc.models.curves import Curves, Draws, Means, with_heavier_ends
 from bayesroc.models.records import Check, Loo, Replicates
 from bayesroc.models.settings import Settings
 from bayesroc.models.smooth.fit import Smooth
-from bayesroc.priors import NAMED_PRIORS, Prior, as_prior
+from bayesroc.priors import NAMED_PRIORS, Beta, Prior, as_prior
 
 _LEAST_SCORES = 4  # with fewer, a curve has as many coefficients as there are risks
 _CURVE_STREAM = 1  # apart from the rates' stream, which so stays the plain Beta-binomial's
@@ -44,7 +45,7 @@ class Auto(BetaBinomial):
     def joined(cls, counted: Fit, smooth: Fit) -> Fit:
         """Give a fit, and each of its members, its curve of risk."""
         parts = {field.name: getattr(counted, field.name) for field in fields(counted)}
-        parts["risk_curve"] = replace(smooth, members={})
+        parts["risk_curve"] = replace(smooth, members={}, curves=_under_prior(smooth, counted))
         parts["warnings"] = (*counted.warnings, *smooth.warnings)
         parts["members"] = {
             name: cls.joined(member, smooth.members[name])
@@ -75,3 +76,40 @@ class Auto(BetaBinomial):
 
     def replicate(self, rows: slice, rng: np.random.Generator) -> Replicates:
         return Fit.replicate(self, rows, rng)
+
+
+def _under_prior(smooth: Fit, counted: Fit) -> Curves:
+    """The curves, with any unseen cases that the counts' prior has beyond Laplace's.
+
+    Only a sweep gives a curve such a prior. They join each class as they join its counts.
+    """
+    curves, counts, settings = smooth.curves, counted.effective_counts, counted.settings
+    if counts is None or settings is None or str(settings.prior) in NAMED_PRIORS:
+        return curves
+
+    def shares(beta: Beta, cases: float) -> tuple[float, float]:
+        return max(beta.b - 1, 0) / (cases + 2), max(beta.a - 1, 0) / (cases + 2)
+
+    to_tpr = shares(settings.prior.tpr, counts.n_positives)
+    to_fpr = shares(settings.prior.fpr, counts.n_negatives)
+    negatives, positives = shares(
+        settings.prior.prevalence, counts.n_positives + counts.n_negatives
+    )
+
+    def prevalence_of(before: Array) -> Array:
+        return (before + positives) / (1 + negatives + positives)
+
+    def make() -> Draws:
+        tpr, fpr, prevalence, caught, *_ = curves.draws
+        return Draws(
+            tpr.with_heavier_ends(*to_tpr),
+            fpr.with_heavier_ends(*to_fpr),
+            prevalence_of(prevalence),
+            caught and caught.with_heavier_ends(*to_tpr),
+        )
+
+    means = curves.mean_outcomes()
+    tpr, fpr = with_heavier_ends(means.tpr, *to_tpr), with_heavier_ends(means.fpr, *to_fpr)
+    from_outside = curves.outside_prevalence is not None
+    prevalence = means.prevalence if from_outside else prevalence_of(means.prevalence)
+    return replace(curves, make=make, exact=Means.independent(tpr, fpr, float(prevalence)))

@@ -72,6 +72,12 @@ class TailSums:
         flagged /= (flagged[:, 0].copy() if cases is self else total)[:, None]
         return TailSums(flagged, (self.beyond - over[:, None]) / total[:, None])
 
+    def with_heavier_ends(self, under: float, over: float) -> "TailSums":
+        """With these shares of its total added to the end bins, and then the same total."""
+        total = self.flagged[:, :1]
+        beyond = (self.beyond + over * total) / (1 + under + over)
+        return TailSums(with_heavier_ends(self.flagged, under, over), beyond)
+
     def at(self, place: Place) -> Array:
         if place.beyond:
             return self.beyond[:, min(place.position, 1)]
@@ -327,6 +333,13 @@ def _frozen(draws: Array) -> Array:
     copy = draws.copy()
     copy.flags.writeable = False
     return copy
+
+
+def with_heavier_ends(flagged: Array, under: float, over: float) -> Array:
+    """As the method of `TailSums`, for any array whose last axis runs over the thresholds."""
+    heavier = flagged.copy()
+    heavier[..., 1:-1] = (flagged[..., 1:-1] + over * flagged[..., :1]) / (1 + under + over)
+    return heavier
 
 
 def at_thresholds(masses: Array) -> Array:

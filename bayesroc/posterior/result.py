@@ -57,7 +57,8 @@ class Posterior:
         """Take draws from your own model, for use with `decide` and the rest.
 
         Intervals then rest on the draws alone, and the posterior can't be refitted. An unchanged
-        ``posterior.datatree`` comes back whole.
+        ``posterior.datatree`` comes back whole. Of a changed one, only the ``posterior`` group
+        counts: to choose by the default's curve of risk, pass ``tree["risk_curve"]``.
 
         Parameters
         ----------

@@ -114,7 +114,7 @@ class Smooth(RiskCurveFit):
     def check_fit(self) -> Check:
         p_value, misfit = self._model.misfit()
         detail = f"contradicts the counts: {misfit}" if misfit else "agrees with the counts"
-        return Check("fit", not misfit, f"The smooth curve {detail}.", p_value, LEVEL, "poor-fit")
+        return Check("fit", not misfit, f"The curve of risk {detail}.", p_value, LEVEL, "poor-fit")
 
     def beta_priors(self, place: Place) -> dict[str, tuple[Beta, Array]]:
         flagged = self.curves.in_sample.at(place).share_flagged

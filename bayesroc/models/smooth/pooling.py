@@ -14,6 +14,7 @@ from bayesroc.data.binning import even_runs
 from bayesroc.data.counts import Counts
 from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves, Draws, Means, at_thresholds
+from bayesroc.models.forecast import Forecast, linear_forecast
 from bayesroc.models.risk_curve import RiskCurveFit, draws_along, grain_of
 from bayesroc.models.smooth.contrasts import Contrasts, basis
 from bayesroc.models.smooth.family import Curve
@@ -38,6 +39,18 @@ class PooledGroup(RiskCurveFit):
 
     name = "partly pooled smooth"
     borrows_labels = True
+
+    def forecast(self, positions: Array) -> Forecast:
+        """For new cases of this group alone."""
+        assert self.group is not None
+        counts, squares = self.group, None
+        if counts.amounts is not None and self.curves.bin_amount is not None:
+            # A group has too few positives to show how the spread of amounts moves with the score.
+            expected = counts.positives @ self.curves.bin_amount**2
+            spread = max(counts.amounts[1].sum() / expected, 1) if expected else 1
+            squares = spread * self.curves.bin_amount**2
+        dispersion = counts.design.effects[:, None] if counts.design else 1.0
+        return linear_forecast(self.curves, positions, dispersion, squares)
 
 
 def pooled_groups(fit: Fit, model: SmoothModel, rng: np.random.Generator) -> dict[str, Fit]:
