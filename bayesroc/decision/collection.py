@@ -129,7 +129,8 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
         notes = [f"{name}: {note}" for name, own in self.items() for note in own._notes]
         if self.gain or self.new_group:  # the groups of one fit, whose notes have its basis
             return notes
-        return notes + summary.basis_by_name({name: own._basis for name, own in self.items()})
+        bases = summary.basis_by_name({name: own._basis for name, own in self.items()})
+        return notes + [line for line in bases if line not in self._shared_notes]
 
     def _summary(self) -> summary.Summary:
         first = next(iter(self.values()))
