@@ -241,6 +241,8 @@ def main():
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--out", help="write every repeat to this CSV file")
     options = parser.parse_args()
+    if options.full_repeats < 1:
+        parser.error("--full-repeats must be at least 1")
     scenarios = [s for s in all_scenarios(options.real) if s.suite in (options.suites or [s.suite])]
     with ProcessPoolExecutor(options.jobs) as pool:
         rows = pd.concat(pool.map(partial(run_scenario, options=options), scenarios))
