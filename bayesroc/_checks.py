@@ -13,20 +13,32 @@ import numpy as np
 from bayesroc._types import Seed
 from bayesroc.errors import InputError
 
+_NO_NUMBERS = (bool, np.timedelta64)  # which pass for integers
+_LONGEST_SHOWN = 80  # characters of a value
+
 
 def refuse(name: str, rule: str, value: Any) -> InputError:
-    shown = repr(value.item() if isinstance(value, np.generic) else value)
-    return InputError(
-        f"{name} must be {rule}; got {shown if len(shown) <= 80 else shown[:77] + '...'}"
-    )
+    if isinstance(value, np.generic) and not isinstance(value, np.timedelta64):
+        value = value.item()
+    try:
+        shown = repr(value)
+    except (ValueError, RecursionError):  # too many digits, or too deep
+        shown = f"a huge {type(value).__name__}"
+    if len(shown) > _LONGEST_SHOWN:
+        shown = shown[: _LONGEST_SHOWN - 3] + "..."
+    return InputError(f"{name} must be {rule}; got {shown}")
 
 
 def _real(value: Any) -> float:
     """The value as a float; NaN, which fails every rule, if it is no real number."""
     if isinstance(value, np.ndarray) or hasattr(value, "dims"):
-        value = value.item() if value.ndim == 0 else None
-    is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool)
-    return float(value) if is_number else math.nan
+        value = np.asarray(value)[()] if value.ndim == 0 else None
+    if not isinstance(value, Real | Decimal) or isinstance(value, _NO_NUMBERS):
+        return math.nan
+    try:
+        return float(value)
+    except (OverflowError, ValueError):
+        return math.nan
 
 
 def number(name: str, value: Any) -> float:
@@ -67,7 +79,7 @@ def share(name: str, value: Any) -> float:
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    if isinstance(value, _NO_NUMBERS) or not isinstance(value, Integral) or int(value) < least:
         raise refuse(name, f"a whole number, {least} or more", value)
     return int(value)
 
@@ -93,6 +105,14 @@ def choice(name: str, value: Any, allowed: Collection[str]) -> str:
 def instance(name: str, value: Any, kind: type) -> None:
     if not isinstance(value, kind):
         raise refuse(name, f"a bayesroc.{kind.__name__}", value)
+
+
+def in_order(name: str, values: Any) -> list[Any]:
+    """The items of a collection whose order matters, which a set would change from run to run."""
+    unordered = isinstance(values, set | frozenset)
+    if unordered or not np.iterable(values) or isinstance(values, str | Mapping):
+        raise refuse(name, "a list, in order" if unordered else "a list", values)
+    return list(values)
 
 
 def per_name(name: str, given: Any, names: Collection[str]) -> dict[str, Any]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from bayesroc._types import Seed
 from bayesroc.data.cases import Cases, read_cases
-from bayesroc.data.columns import as_column, level_positions
+from bayesroc.data.columns import as_column, level_positions, list_values
 from bayesroc.data.counts import count_cases, count_with_pool
+from bayesroc.data.labels import class_key, unknown_classes
 from bayesroc.data.pool import read_pool
 from bayesroc.errors import InputError, emit
 from bayesroc.fitting import as_settings
@@ -116,4 +117,14 @@ def _labelled(
         batch=True,
         detection_limit=pool.detection_limit,
     )
+    known = counts.negative_classes if counts else ()
+    # With a pos_label of their own, the new labels may be coded afresh.
+    afresh = class_key(names["positive_class"]) != class_key(cases.positive_class)
+    afresh = afresh and (bool(cases.positive.any()) or labels.dtype == bool)
+    if not afresh and (unknown := unknown_classes(cases.negative_classes, known)):
+        old_labels = list_values([names["positive_class"], *known])
+        raise InputError(
+            f"y_true must have the old fit's labels, {old_labels}; got {list_values(unknown)}. "
+            "Mend that, or give the labels as True and False with pos_label=True"
+        )
     return replace(cases, levels=levels)

@@ -7,10 +7,11 @@ from bayesroc import _checks
 from bayesroc._types import Seed
 from bayesroc.data.counts import Counts
 from bayesroc.errors import emit, errors_for, warnings_for
+from bayesroc.models.base import Fit
 from bayesroc.models.registry import FITS, check_inputs, check_memory, fit_model
 from bayesroc.models.settings import Settings
 from bayesroc.options import MODELS, SAMPLERS, check_combination
-from bayesroc.posterior import Posterior, Posteriors
+from bayesroc.posterior import Posterior
 from bayesroc.priors import Beta, Prior, as_prevalence, as_prior
 
 
@@ -66,7 +67,7 @@ def fit(
     nan_policy : {"raise", "omit"}
         What to do about rows with a missing or infinite value.
     sample_weight : array-like of shape (n,), optional
-        How many times each row counts.
+        How many times each row counts. Weights that are not whole numbers are a `design_weight`.
     design_weight : array-like of shape (n,), optional
         One over each row's chance of being sampled, on any scale.
     thresholds : array-like of shape (k,), optional
@@ -74,9 +75,10 @@ def fit(
     detection_limit : float, optional
         Scores up to this one were not detected. They count as one tie, whatever number was put in
         their place, and no threshold falls among them.
-    groups : array-like of shape (n,), optional
+    groups : array-like of shape (n,) or (n, columns), optional
         Each row's site, market or month: from 2 to 200 groups, which get posteriors of their own.
         Each has its own counts, and a curve of risk that follows the others' as far as they agree.
+        Several columns, in a frame, dict or list, are crossed into groups such as ``"F | old"``.
     clusters : array-like of shape (n,), optional
         Each row's subject or account. Rows that share one are drawn together.
     amount : array-like of shape (n,), optional
@@ -86,7 +88,7 @@ def fit(
         The scores of the cases that have no label. Which cases got one may depend on their scores
         and groups, and on earlier labels, but on nothing else. All results then refer to all the
         cases, and `prevalence` is checked against them.
-    unlabelled_groups : array-like of shape (m,), optional
+    unlabelled_groups : array-like of shape (m,) or (m, columns), optional
         With `groups`, those of the unlabelled cases.
     sampler : {None, "nuts", "nutpie"}
         None is the model's fastest. The others go through PyMC, and add ArviZ's sampler groups.
@@ -226,7 +228,7 @@ def fit_and_warn(counts: Counts, settings: Settings) -> Posterior:
     return Posterior(fitted)
 
 
-def fit_each(kind: str, counts: dict[str, Counts], settings: dict[str, Settings]) -> Posteriors:
+def fit_each(counts: dict[str, Counts], settings: dict[str, Settings]) -> dict[str, Fit]:
     """Fit several sets of counts, with each one's name in its errors and warnings."""
     check_memory(list(counts.values()), next(iter(settings.values())))
     fits = {}
@@ -234,4 +236,4 @@ def fit_each(kind: str, counts: dict[str, Counts], settings: dict[str, Settings]
         with errors_for(name):
             fits[name] = fit_model(own, settings[name])
         emit(warnings_for(name, fits[name].warnings))
-    return Posteriors(kind, fits)
+    return fits

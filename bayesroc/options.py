@@ -47,9 +47,9 @@ CONFLICTS: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
         "it ties rows to the rest of their test set. Count all of the rows at once",
     ),
     (
-        ("fractional sample_weight",),
+        ("rows that count in part",),
         _PYMC,
-        "a PyMC model's likelihood counts cases, so weights must be whole numbers",
+        "a PyMC model's likelihood counts whole cases",
     ),
     (
         ("unlabelled",),
@@ -101,4 +101,6 @@ def check_combination(*options: str) -> None:
         first = next((name for name in firsts if name in options), None)
         second = next((name for name in seconds if name in options), None)
         if first and second:
+            if "design_weight" in (first, second) and first != "sample_weight":
+                reason += ". Any weights that are not whole numbers count as design weights"
             raise InputError(f"{first} and {second} can't be combined: {reason}")

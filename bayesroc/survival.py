@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from bayesroc._types import Seed
 from bayesroc.data.binning import as_cuts
 from bayesroc.data.cases import UNLABELLED, read_cases
+from bayesroc.data.events import as_horizon, as_times, read_events
 from bayesroc.data.follow_up import count_follow_up
 from bayesroc.errors import InputError
 from bayesroc.fitting import as_settings, fit_and_warn
@@ -17,9 +20,10 @@ def fit_survival(
     time: Any,
     event: Any,
     score: Any,
-    horizon: float,
-    cause: int = 1,
+    horizon: Any,
+    cause: Any = None,
     *,
+    censored: Any = None,
     model: str = "auto",
     prior: str | Beta | Prior = "laplace",
     prevalence: float | Beta | None = None,
@@ -46,15 +50,21 @@ def fit_survival(
     Parameters
     ----------
     time : array-like of shape (n,)
-        From the score's measurement to the first event, or to the end of follow-up; 0 or more.
+        From the score's measurement to the first event, or to the end of follow-up: numbers, or
+        durations such as ``timedelta``.
     event : array-like of shape (n,)
-        0 or False if follow-up ended with no event; else a whole number for the kind of event.
+        How follow-up ended, as a code or a word. Without `censored`, 0 or False means with no
+        event, and 1 to 8 are the kinds of event.
     score : array-like of shape (n,)
         As ``y_score`` of `fit`.
-    horizon : float
-        In the units of `time`. Some case must have been followed that long.
-    cause : int, default 1
-        The event of interest. The other kinds compete with it.
+    horizon : float or duration
+        A number in the units of `time`, or a duration if those are. Some case must have been
+        followed that long.
+    cause : optional
+        The event of interest; the other kinds compete with it. By default 1, or with `censored`
+        the only other kind.
+    censored : value or list, optional
+        What `event` says if follow-up ended with no event, such as ``"alive"``, or 1 in R's coding.
     model, prior, prevalence, higher_is_positive, nan_policy, design_weight, thresholds
         As for `fit`. Prevalence is the risk of the event by the horizon.
     detection_limit, groups, clusters, amount, sampler, draws, chains, rng
@@ -82,6 +92,8 @@ def fit_survival(
     check_combination("time", *["unlabelled"] * (unlabelled is not None))
     if time is None or event is None:
         raise InputError("time and event must each hold one value a row; got None")
+    time, durations = as_times(time)
+    horizon = as_horizon(horizon, durations)
     (cases,) = read_cases(
         UNLABELLED,
         {"score": (score, higher_is_positive)},
@@ -98,4 +110,7 @@ def fit_survival(
         amount=amount,
     )
     cuts = as_cuts(thresholds, cases.higher_is_positive, cases.levels, cases.detection_limit)
-    return fit_and_warn(count_follow_up(cases, horizon, cause, cuts), settings)
+    rows = np.arange(len(cases.score)) if cases.kept is None else np.flatnonzero(cases.kept)
+    events = read_events(cases, rows, cause, censored)
+    counts = count_follow_up(cases, horizon, events, cuts, in_days=durations)
+    return fit_and_warn(counts, settings)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import CHURN, EVEN, binormal, codes, counted, curve_draws, empirical, flat
+from helpers import CHURN, EVEN, binormal, codes, counted, curve_draws, empirical, flat, striped
 from scipy import stats
 from scipy.special import expit
 
@@ -214,3 +214,11 @@ def test_the_gain_on_new_cases_holds_where_the_classes_are_apart():
         low, high = decision.out_of_sample.loc["gain", ["low", "high"]]
         hits.append(low <= 0.01 * tpr - 0.99 * fpr <= high)
     assert np.mean(hits) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / len(hits))
+
+
+def test_a_curve_that_the_counts_contradict_does_not_choose():
+    cases = striped(30_000)
+    posterior, payoff = br.fit(*cases, draws=25), br.Payoff.from_eer(0.6)
+    assert not posterior.warnings
+    assert br.decide(posterior, payoff).threshold == br.decide(counted(*cases), payoff).threshold
+    assert br.decide(posterior, payoff).to_dict()["model"] == "beta-binomial"

@@ -50,8 +50,7 @@ def test_scale_of_design_weights_is_irrelevant(tmp_path):
     first, second = (br.fit(Y, S, design_weight=weight * k, draws=50, rng=0) for k in (1, 1234.567))
     second.save(tmp_path / "weighted.nc")
     assert br.load(tmp_path / "weighted.nc").datatree.identical(first.datatree)
-    with pytest.warns(br.ReliabilityWarning, match="design_weight"):
-        br.fit(Y, S, sample_weight=weight)
+    assert br.fit(Y, S, sample_weight=weight, draws=50, rng=0).datatree.identical(first.datatree)
 
 
 @pytest.mark.parametrize(
@@ -157,7 +156,12 @@ def test_each_class_equals_its_own_fit(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "spoil", [lambda s: s.iloc[:, :2], lambda s: s.add_prefix("p_"), lambda s: s.to_numpy()[:, :2]]
+    "spoil",
+    [
+        lambda s: s.iloc[:, :2],
+        lambda s: s.set_axis([*"xyz"], axis=1),
+        lambda s: s.to_numpy()[:, :2],
+    ],
 )
 def test_columns_must_match_the_classes(spoil):
     labels, scores = three_classes()
@@ -186,3 +190,11 @@ def test_they_reach_the_report(tmp_path):
     clustered = br.report(br.fit(Y, S, clusters=ROWS // 3, draws=200, rng=0), EVEN, page)
     assert clustered.checks.loc["models", "status"] == "pass"
     assert "independent cases" in page.read_text("utf-8")
+
+
+def test_rates_allow_for_a_positive_in_a_thin_stratum_that_showed_none():
+    scores = np.r_[np.linspace(-2, 1, 20), np.linspace(1.1, 4, 200)]
+    labels = (scores > 2) & (np.arange(220) % 3 > 0)
+    posterior = br.fit(labels, scores, design_weight=np.where(scores > 1, 1, 100), rng=0)
+    # One positive among those 20 would be 100 cases, against the 92 that were seen.
+    assert br.rates(posterior, 1.05).loc["tpr", "low"] < 0.5

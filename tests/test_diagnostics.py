@@ -41,7 +41,7 @@ def test_a_sound_fit_passes(model, seed):
 def test_draws_without_counts_say_what_was_not_checked():
     diagnostics = br.diagnose(foreign(), EVEN)
     assert diagnostics.passed
-    assert having("pass", diagnostics) == {"r_hat", "ess_bulk", "ess_tail"}
+    assert having("pass", diagnostics) == {"r_hat", "ess_bulk", "ess_tail", "gain"}
     assert "without its counts" in diagnostics.checks.loc["models", "detail"]
 
 
@@ -82,7 +82,7 @@ def test_the_records_of_nuts(fault):
 
 def test_a_badly_fitting_model_fails():
     labels, scores = striped(6000)
-    diagnostics = br.diagnose(br.fit(labels, scores, rng=0), EVEN)
+    diagnostics = br.diagnose(br.fit(labels, scores, model="smooth", rng=0), EVEN)
     assert "fit" in having("fail", diagnostics)
     assert diagnostics.checks.loc["fit", "value"] < diagnostics.checks.loc["fit", "limit"]
     # The fault is the curve's, so it must not count against a model that has none.

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from helpers import codes
 from scipy import sparse
 from sklearn import metrics
 from sklearn.base import clone
@@ -95,7 +94,8 @@ def test_weights_and_groups_are_routed():
             inner, X, Y, cv=GroupKFold(4), params=params, method="predict_proba"
         )
         prefit = tuned(model.estimator_, cv="prefit", refit=False).fit(X, Y, sample_weight=weight)
-    assert model.best_threshold_ == pytest.approx(expected(Y, scores[:, 1], sample_weight=weight))
+    found = expected(Y, scores[:, 1], sample_weight=weight, clusters=groups)
+    assert model.best_threshold_ == pytest.approx(found)
     assert prefit.posterior_.counts.n_positives == weight[Y == 1].sum()
 
 
@@ -204,10 +204,23 @@ def test_other_metrics_are_refused(payoff, cause):
         tuned(payoff=payoff).fit(X, Y)
 
 
-def test_a_positive_class_that_was_guessed_is_named():
+def test_the_positive_class_is_needed_wherever_it_matters():
     names = np.where(Y, "fraud", "ok")
-    with pytest.warns(br.ReliabilityWarning, match="'ok' is taken.*pos_label='fraud'"):
-        assert "(class 'ok')" in " ".join(str(tuned().fit(X, names).decision_).split())
+    for options in (
+        {"payoff": br.Payoff.from_costs(false_positive=1, false_negative=9)},
+        {"payoff": "f1"},
+        {"payoff": metrics.f1_score},
+        {"payoff": "youden", "constraints": [br.AtMost("fpr", 0.2)]},
+        {"payoff": "accuracy", "prevalence": 0.1},
+    ):
+        with pytest.raises(br.InputError, match=r"pos_label must say which of \['fraud', 'ok'\]"):
+            tuned(**options).fit(X, names)
+    for payoff in ("youden", "accuracy", "mcc", br.Payoff.from_eer(1), metrics.cohen_kappa_score):
+        either, named = (
+            tuned(payoff=payoff, pos_label=label, model="beta-binomial").fit(X, names)
+            for label in (None, "fraud")
+        )
+        assert (either.predict(X) == named.predict(X)).mean() > 0.99  # but for tied thresholds
     scorer = metrics.make_scorer(metrics.f1_score, pos_label="fraud")
     posterior = tuned(payoff=scorer).fit(X, names).posterior_
     assert (posterior.counts.positive_class, posterior.warnings) == ("fraud", ())
@@ -237,16 +250,50 @@ def test_clusters_and_amounts_reach_the_folds_and_the_posterior():
     assert model.posterior_.counts.effective.n_positives < Y[rows].sum() / 3
     with sklearn.config_context(enable_metadata_routing=True):
         grouped = tuned(cv=GroupKFold(4))
-        assert "groups-without-clusters" in codes(grouped.fit(X, Y, groups=rows).decision_)
-        assert "groups-without-clusters" not in codes(grouped.fit(X, Y, clusters=rows).decision_)
+        by_groups, by_clusters = (
+            grouped.fit(X[rows], Y[rows], **{name: rows}).decision_
+            for name in ("groups", "clusters")
+        )
+    assert by_groups.rates.equals(by_clusters.rates)
 
 
-def test_folds_that_outweigh_the_score_are_blamed():
+@pytest.mark.parametrize("classes", [(0, 1), ("fraud", "ok"), (2, 1)])
+@pytest.mark.parametrize("wrap", [metrics.make_scorer, lambda metric: metric])
+def test_a_metrics_default_pos_label_is_honoured(classes, wrap):
+    def gain(y_true, y_pred, pos_label=classes[0]):
+        positive, flagged = y_true == pos_label, y_pred == pos_label
+        return -9 * np.sum(positive & ~flagged) - np.sum(~positive & flagged)
+
+    labels = np.where(Y, *classes)
+    costs = br.Payoff.from_costs(false_positive=1, false_negative=9)
+    by_metric = tuned(payoff=wrap(gain)).fit(X, labels)
+    by_costs = tuned(payoff=costs, pos_label=classes[0]).fit(X, labels)
+    assert (by_metric.predict(X) == by_costs.predict(X)).all()
+    with pytest.raises(br.InputError, match="pos_label must be the scorer's"):
+        tuned(payoff=wrap(gain), pos_label=classes[1]).fit(X, labels)
+
+
+def test_weights_that_are_not_whole_are_design_weights():
+    weight = np.where(Y, 2.5, 0.6)
+    inner = LogisticRegression().fit(X, Y)
+    small, large = (
+        tuned(inner, cv="prefit", refit=False).fit(X, Y, sample_weight=weight * scale).posterior_
+        for scale in (1e-3, 1e3 + 0.1)
+    )
+    assert small.counts.effective.n_positives == pytest.approx(Y.sum(), rel=0.01)
+    assert br.rates(small, 0.5).equals(br.rates(large, 0.5))
+
+
+def test_folds_that_outweigh_the_score_are_put_on_one_scale():
     labels = np.arange(60) % 2
     feature = 0.01 * np.random.default_rng(0).normal(0.3 * labels)[:, None]
-    found = codes(tuned(cv=LeaveOneOut()).fit(feature, labels).decision_)
-    assert found & {"folds-disagree", "reversed-score"} == {"folds-disagree"}
-    assert "folds-disagree" not in codes(tuned(cv=LeaveOneOut()).fit(X[:60], Y[:60]).decision_)
+    pooled = cross_val_predict(
+        LogisticRegression(), feature, labels, cv=LeaveOneOut(), method="predict_proba"
+    )
+    assert metrics.roc_auc_score(labels, pooled[:, 1]) == 0
+    # Each fold's model ranks the cases as the feature does.
+    posterior = tuned(cv=LeaveOneOut()).fit(feature, labels).posterior_
+    assert br.auc(posterior).value == pytest.approx(metrics.roc_auc_score(labels, feature))
 
 
 def test_a_number_of_thresholds_is_scikit_learns_grid():

@@ -36,7 +36,7 @@ def in_memory(frame, **options):
     return br.Counts.from_cases(frame["y"], frame["s"], **options)
 
 
-FROM_THE_SOURCE = ("positive_class", "score_name", "group_name", "cells")
+FROM_THE_SOURCE = ("positive_class", "negative_classes", "score_name", "group_name", "cells")
 
 
 def assert_same(found, expected):
@@ -44,6 +44,8 @@ def assert_same(found, expected):
         one, other = getattr(found, field.name), getattr(expected, field.name)
         if field.name.endswith(("amounts", "by_amount")) and other is not None:
             np.testing.assert_allclose(one, other, rtol=1e-12)
+        elif field.name == "finest":  # a sum has none, and an engine's is on a grid of its own
+            assert not one or one.empirical_auc() == pytest.approx(other.empirical_auc(), abs=2e-3)
         elif field.name not in FROM_THE_SOURCE:
             np.testing.assert_equal(one, other, err_msg=field.name)
 
@@ -229,3 +231,35 @@ def test_unlike_counts_do_not_add(options, message):
     frame = sample(50)
     with pytest.raises(br.InputError, match=message):
         in_memory(frame, thresholds=[0]) + in_memory(frame, **{"thresholds": [0]} | options)
+
+
+@pytest.mark.parametrize("engine", ["pandas", "pyarrow", "duckdb"])
+def test_columns_are_found_by_their_exact_names(engine):
+    frame = sample(200)
+    columns = frame[["y", "a", "s", "g", "w"]]
+    names = ["y", "Score", "score", "twice", "twice"]
+    if engine == "duckdb":
+        pairs = (f'{old} AS "{new}"' for old, new in zip(columns, names, strict=True))
+        table = held_by(engine, columns).project(", ".join(pairs))
+    else:
+        table = held_by(engine, columns)
+        table = (
+            table.rename_columns(names) if engine == "pyarrow" else table.set_axis(names, axis=1)
+        )
+    assert_same(br.count_frame(table, "y", "score"), in_memory(frame))
+    with pytest.raises(br.InputError, match="got 'twice' 2 times"):
+        br.count_frame(table, "y", "twice")
+
+
+def test_an_unordered_category_is_no_score_in_duckdb_either():
+    duckdb = pytest.importorskip("duckdb")
+    frame = sample(200)
+    grades = pd.cut(frame["s"], 3, labels=["low", "medium", "high"])
+    ordered, unordered = (
+        frame.assign(s=grades),
+        frame.assign(s=grades.astype(str).astype("category")),
+    )
+    assert_same(br.count_frame(duckdb.from_df(ordered), "y", "s"), in_memory(ordered))
+    for table in (unordered, duckdb.from_df(unordered)):
+        with pytest.raises(br.InputError, match="score must hold numbers"):
+            br.count_frame(table, "y", "s")

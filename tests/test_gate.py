@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 from helpers import EVEN, binormal, codes
 from scipy import stats
+from test_cli import run
 
 import bayesroc as br
 from bayesroc.cli import main
@@ -136,3 +137,31 @@ def test_design_weights_do_not_change_the_cases_shown():
     decision = br.decide(br.fit(labels, scores, design_weight=10 - 9 * labels, draws=50), EVEN)
     assert f"on {labels.sum()} positives" in words(decision)
     assert decision.to_dict()["n_negatives"] == 300 - labels.sum()
+
+
+def test_strict_saves_no_rule_that_flags_nobody(bank, tmp_path):
+    bank[:400].to_csv(cases := tmp_path / "cases.csv", index=False)
+    flags = [cases, "--label", "label", "--score", "score", "--eer", 0.2, "--draws", 50]
+    decide = ["decide", *flags, "--policy", rule := tmp_path / "rule.json"]
+    compare = ["compare", *flags, "--score", "score_b"]
+    for command in (decide, compare):
+        result = run(*command, "--at-most", "fpr=0.001", "--strict")
+        assert (result.exit_code, "only-trivial-choice" in result.stderr) == (3, True)
+    assert not rule.exists()
+    for command in (decide, compare):
+        assert run(*command, "--at-most", "fpr=0.2", "--strict").exit_code == 0
+    assert rule.exists()
+    assert (
+        run(*compare, "--at-most", "fpr=0.2", "--threshold", "score=0.01", "--strict").exit_code
+        == 3
+    )
+
+
+def test_a_job_that_only_caps_fpr_hears_of_nothing_else():
+    posterior = br.fit(np.arange(205) >= 200, range(205), draws=50)
+    cap = br.AtMost("fpr", 0.05)
+    assert not br.audit(posterior, 200, constraints=cap).warnings
+    assert {warning.code for warning in br.decide(posterior, "recall", cap).warnings} == {
+        "few-cases"
+    }
+    assert "eer-beyond-data" in {warning.code for warning in br.audit(posterior, 200).warnings}

@@ -180,7 +180,8 @@ def test_own_thresholds_are_the_only_candidates():
     labels, scores = binormal(500)
     posterior = br.fit(labels, scores, thresholds=[2, 0, 1, 99], rng=0)
     assert posterior.thresholds.tolist() == [-np.inf, 0, 1, 2, 99, np.inf]
-    assert "thresholds-beyond-scores" in codes(posterior)
+    assert not codes(posterior)
+    assert "thresholds-beyond-scores" in codes(br.fit(labels, scores, thresholds=[50, 99]))
     decision = br.decide(posterior, EVEN)
     assert {decision.threshold, *decision.threshold_interval} <= {0, 1, 2}
     assert br.decide(posterior, br.Payoff.from_eer(0.001)).threshold == -np.inf

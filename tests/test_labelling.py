@@ -163,7 +163,9 @@ def test_rows_go_out_and_their_labels_come_back(cases, tmp_path):
         assert known.sum() == 80 * (turn + 1)
         assert decided(pool, *filled) == in_python(known)
     assert decided(copy, "--unlabelled", pool, *filled[:-2]) == in_python(known)
-    assert "chosen-rows" in run("decide", copy, *COLUMNS, "--eer", 1, "--json").stdout
+    for alone in (["decide"], ["decide", "--unlabelled"], ["compare", "--score", "id"]):
+        result = run(alone[0], copy, *COLUMNS, "--eer", 1, *alone[1:])
+        assert (result.exit_code, "rows that to-label chose" in result.stderr) == (1, True)
     flags = ["--score", "score", "-n", 80, "--eer", 1, *filled]
     assert "own units" in run("to-label", pool, *flags, "--price", 1, "--volume", 10).stderr
     flags[4:6] = "--cost-fp", 1, "--cost-fn", 1

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from helpers import codes
 from scipy import stats
+from scipy.special import expit
 from test_cli import run
 
 import bayesroc as br
@@ -89,3 +90,22 @@ def test_the_command(posterior, tmp_path, monkeypatch):
     assert "Decision" not in page.read_text()
     table.assign(TP=[1, 2, 0.5, 4]).to_csv(file, index=False)
     assert "counts of cases; got '0.5' at row 4" in run("meta", file).output
+
+
+@pytest.mark.slow
+def test_a_study_with_no_diseased_says_nothing_of_sensitivity():
+    tp, fn = np.array([16, 24, 8, 32, 40, 0]), np.array([4, 6, 2, 8, 10, 0])
+    counts = br.Counts.from_confusion(tp=tp, fn=fn, fp=[0] * 6, tn=[50, 40, 30, 60, 70, 50])
+    posterior = br.fit_counts(counts, model="hierarchical", draws=500, rng=0)
+    found = br.meta_analysis(posterior).table.loc["pooled_sensitivity"]
+
+    # By quadrature over the first five studies. With no false positive, specificity adds little.
+    mean, sd = np.linspace(-1, 4, 251)[:, None, None], np.linspace(0.005, 3, 150)[:, None]
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    density = stats.norm.pdf(mean[..., 0], 0, 5) * stats.expon.pdf(sd[:, 0])
+    for caught, missed in zip(tp[:5], fn[:5], strict=True):
+        density *= stats.binom.pmf(caught, caught + missed, expit(mean + sd * nodes)) @ weights
+    below = density.sum(axis=1).cumsum() / density.sum()
+    exact = expit(np.interp([0.5, 0.025, 0.975], below, mean.ravel()))
+    assert exact[1] == pytest.approx(0.70, abs=0.01)
+    assert found.tolist() == pytest.approx(exact, abs=0.02)  # three Monte Carlo errors of an end

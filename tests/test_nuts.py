@@ -1,5 +1,9 @@
 """Real NUTS runs, against the closed form and the fast path."""
 
+import functools
+import itertools
+import signal
+
 import arviz_stats
 import numpy as np
 import pytest
@@ -122,3 +126,23 @@ def test_bad_trees(edit, message):
     draws = bare_tree(br.fit(Y, S, draws=5))["posterior"].to_dataset()
     with pytest.raises(br.InputError, match=message):
         br.Posterior.from_datatree(xr.DataTree.from_dict({"posterior": edit(draws)}))
+
+
+@pytest.mark.parametrize("at_draw", [5, 1070])
+def test_ctrl_c_stops_the_fit(at_draw, monkeypatch):
+    sample, draws = nuts.pm.sample, itertools.count(1)
+
+    def press_ctrl_c(**_):
+        if next(draws) == at_draw:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(nuts.pm, "sample", functools.partial(sample, callback=press_ctrl_c))
+    # A job in the background starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            br.fit(Y, S, prior=PRIOR, thresholds=CUTS, sampler="nuts", draws=50, rng=0)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert next(draws) == at_draw + 1

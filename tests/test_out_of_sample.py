@@ -96,3 +96,21 @@ def test_the_gain_is_set_against_flagging_everybody_if_that_is_better(bank_poste
     added = decision.out_of_sample.loc["gain", "mean"] - (0.12 - 0.1 * 0.88)
     note = " ".join(str(decision).split()).partition("the score adds about ")[2]
     assert float(note.split()[0]) == pytest.approx(added, abs=0.001)
+
+
+@pytest.mark.parametrize("model", ["auto", "beta-binomial"])
+def test_a_threshold_that_spares_few_cases_has_usable_figures_and_says_what_it_risks(
+    model, tmp_path
+):
+    # Of the 11 cases under the threshold, 10 are negatives; above it, acting barely pays.
+    labels = np.r_[[0] * 5, 1, [0] * 5, [1, 0, 0, 1, 0] * 14, [0, 1, 0, 1, 0] * 4, [1] * 12]
+    posterior, payoff = br.fit(labels, range(113), model=model, rng=0), br.Payoff.from_eer(0.25)
+    decision = br.decide(posterior, payoff)
+    npv, ratio = (decision.accuracy.loc[name] for name in ("NPV", "LR-"))
+    assert 0.1 < npv["new_low"] < npv["new_estimate"] < npv["new_high"] < 1
+    assert 0 < ratio["new_low"] < ratio["new_high"] < 20
+    assert "may not beat flagging everybody" in " ".join(str(decision).splitlines()[:3])
+    page = tmp_path / "page.html"
+    assert not br.report(posterior, payoff, page).passed
+    text = page.read_text()
+    assert text.index("may not beat flagging everybody") < text.index("Decision:")

@@ -70,7 +70,7 @@ def test_a_missing_label_concerns_its_class_alone():
 @pytest.mark.parametrize(
     ("labels", "scores", "options", "message"),
     [
-        (TAGS.assign(m=False), TAG_SCORES, {}, "for 'm'.*no positive"),
+        (TAGS & False, TAG_SCORES, {}, "two classes or more"),
         (TAGS.assign(m=2 * MATRIX[:, 2] - 1), TAG_SCORES, {}, "for 'm'.*0/1.*-1"),
         (TAGS, TAG_SCORES.rename(columns={"a": "b"}), {}, r"same classes; got \['a', 'b'\]"),
         (MATRIX, TAG_SCORES[["a", "m"]], {}, "each of the 3 columns"),

@@ -62,3 +62,22 @@ def test_missing_values_are_refused(spark):
 def test_a_dot_in_a_name_and_decimal_scores(spark):
     frame = spark.sql("select * from values (0, 0.05), (1, 0.1), (1, 0.7) as t(y, `model.score`)")
     assert br.count_frame(frame, "y", "model.score", thresholds=[0.1]).tp.tolist() == [2, 2, 0]
+
+
+def test_an_unused_name_may_repeat(spark):
+    frame = spark.sql(
+        "select y, s, y as twice, s as twice from values (0, 0.05), (1, 0.7) as t(y, s)"
+    )
+    assert br.count_frame(frame, "y", "s").tp.tolist() == [1, 1, 0]
+    with pytest.raises(br.InputError, match="got 'twice' 2 times"):
+        br.count_frame(frame, "y", "twice")
+
+
+def test_crossed_groups_and_weights_that_are_not_whole(spark):
+    frame = sample(300).assign(a=lambda rows: rows["a"].round(1) + 0.1, old=np.arange(300) % 2 == 0)
+    found = br.count_frame(in_spark(spark, frame), "y", "s", groups=["g", "old"], sample_weight="a")
+    expected = br.Counts.from_cases(
+        frame["y"], frame["s"], groups=frame[["g", "old"]], design_weight=frame["a"]
+    )
+    assert found.groups == expected.groups
+    np.testing.assert_allclose(found.by_group, expected.by_group)

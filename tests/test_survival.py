@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from helpers import codes, flat
 from scipy import stats
+from test_cli import run
 
 import bayesroc as br
 from bayesroc.cli import main
@@ -44,7 +45,7 @@ def risk_of(counts):
 @pytest.mark.parametrize("model", MODELS)
 def test_without_censoring_it_is_fit(model):
     time, event, score = followed(300, rate=1e-9, competing=0.3)
-    timed = br.fit_survival(time, event, score, 1, model=model, **QUICK)
+    timed = br.fit_survival(time, event, score, 1, 1, censored=0, model=model, **QUICK)
     plain = br.fit((event == 1) & (time <= 1), score, model=model, **QUICK)
     assert np.array_equal(flat(timed, "tpr"), flat(plain, "tpr"))
     assert br.decide(timed, PAYOFF).threshold == br.decide(plain, PAYOFF).threshold
@@ -153,10 +154,9 @@ def test_warnings():
     assert "few-at-horizon" in codes(
         br.fit_survival(time, event, score, np.sort(time)[-5], **QUICK)
     )
-    assert "doubtful-events" in codes(br.fit_survival(time, event + 1, score, 1, **QUICK))
     early = (score > 0.5) & (time > 0.2)
-    cut_short = br.fit_survival(np.where(early, 0.2, time), event * ~early, score, 1, **QUICK)
-    assert "hardly any was followed" in str(cut_short.warnings)
+    with pytest.raises(br.InputError, match=r"hardly any of .* cases with scores from 0\.[3-9]"):
+        br.fit_survival(np.where(early, 0.2, time), event * ~early, score, 1, **QUICK)
 
 
 @pytest.mark.parametrize(
@@ -241,3 +241,91 @@ def test_a_saved_file_keeps_its_follow_up():
     assert saved.counts.detection_limit == -1
     again, fresh = (flat(br.fit_counts(own, **QUICK), "tpr") for own in (saved.counts, counts))
     assert np.allclose(again, fresh)
+
+
+def same_counts(one, other):
+    return (
+        np.allclose(one.counts.table, other.counts.table) and one.counts.seen == other.counts.seen
+    )
+
+
+@pytest.mark.parametrize(
+    ("spellings", "options"),
+    [
+        ([1, 2], {"censored": 1, "cause": 2}),
+        ([1, 2], {"censored": 1}),
+        (["alive", "dead"], {"censored": "alive", "cause": "dead"}),
+        (["0:CENSORED", "1:PROGRESSION"], {"censored": "0:CENSORED"}),
+        ([1, 0], {"censored": 1, "cause": 0}),
+        ([-1, 40], {"censored": -1}),
+    ],
+)
+def test_events_in_any_coding_are_read_once_it_is_named(spellings, options):
+    time, event, score = followed(300)
+    coded = np.array(spellings)[event]
+    found = br.fit_survival(time, coded, score, 1, **options, **QUICK)
+    assert same_counts(found, br.fit_survival(time, event, score, 1, **QUICK))
+    if spellings != [1, 0]:
+        with pytest.raises(br.InputError, match="censored must say which"):
+            br.fit_survival(time, coded, score, 1, cause=spellings[1], **QUICK)
+
+
+def test_several_words_may_mean_censored_and_others_compete(tmp_path):
+    time, event, score = followed(300, competing=0.3)
+    words = np.array(["alive", "relapse", "death"], dtype=object)[event]
+    words[np.flatnonzero(event == 0)[::2]] = "lost"
+    found = br.fit_survival(time, words, score, 1, "relapse", censored=["alive", "lost"], **QUICK)
+    assert same_counts(found, br.fit_survival(time, event, score, 1, **QUICK))
+    found.save(tmp_path / "words.nc")
+    assert br.load(tmp_path / "words.nc").counts.follow_up[0].cause == "relapse"
+    for options, message in [
+        ({"censored": "alive"}, "cause must be among"),
+        ({"censored": "Alive", "cause": "relapse"}, "censored must be among.*'Alive'"),
+        ({"censored": "alive", "cause": "alive"}, "cause must be among"),
+    ]:
+        with pytest.raises(br.InputError, match=message):
+            br.fit_survival(time, words, score, 1, **options)
+    for slip in ("Relapse", "NA"):
+        words[7] = slip
+        with pytest.raises(br.InputError, match=f"'{slip}' at row 7"):
+            br.fit_survival(time, words, score, 1, "relapse", censored=["alive", "lost"])
+
+
+def test_a_row_that_is_no_case_is_named(tmp_path):
+    table = pd.DataFrame(dict(zip("tes", followed(300), strict=True)))
+    for last in (table.sum(), table.mean(), {**table.mean(), "e": table["e"].sum()}, [1, 99, 0]):
+        spoilt = table.copy()
+        spoilt.loc[300] = last
+        with pytest.raises(br.InputError, match="at row 300"):
+            br.fit_survival(spoilt["t"], spoilt["e"], spoilt["s"], 1)
+        spoilt.to_csv(path := tmp_path / "cohort.csv", index=False)
+        assert "at row 302" in decide_on(path, "--horizon", 1).stderr
+
+
+def decide_on(path, *flags):
+    columns = ["--time", "t", "--event", "e", "--score", "s", "--eer", 1, "--seed", 0, "--json"]
+    return run("decide", path, *columns, *flags)
+
+
+def test_durations_go_with_a_duration(tmp_path):
+    years, event, score = followed(300)
+    days = np.ceil(years * 365)
+    expected = br.fit_survival(days, event, score, 365.2425, **QUICK)
+    durations = pd.Series(pd.to_timedelta(days, "D"))
+    for time in (durations, days.astype("m8[D]"), [span.to_pytimedelta() for span in durations]):
+        for horizon in (np.timedelta64(1, "Y"), pd.Timedelta(days=365.2425)):
+            assert same_counts(br.fit_survival(time, event, score, horizon, **QUICK), expected)
+    for time, horizon in ((durations, 365), (days, np.timedelta64(1, "Y")), (days, durations[0])):
+        with pytest.raises(br.InputError, match="as the times are"):
+            br.fit_survival(time, event, score, horizon)
+
+    words = np.array(["Alive", "Dead"])[event]
+    pd.DataFrame({"t": durations, "e": words, "s": score}).to_parquet(
+        path := tmp_path / "c.parquet"
+    )
+    result = decide_on(path, "--horizon", "365 days 6 hours", "--censored", "alive")
+    assert (
+        json.loads(result.stdout)["threshold"]
+        == br.decide(expected, br.Payoff.from_eer(1)).threshold
+    )
+    assert "a duration" in decide_on(path, "--horizon", 365, "--censored", "alive").stderr

@@ -218,10 +218,8 @@ def test_a_small_unlabelled_block_of_the_highest_scores_is_a_stretch():
     assert br.rates(posterior, top).loc["precision", "high"] > y[s >= top].mean()
 
 
-def test_slips_that_bias_every_rate_are_named():
+def test_a_plain_mix_of_labels_and_groups_raises_no_warning():
     y, s, known = flagged_and_some(0.05)
-    assert "counted-twice" in codes(br.fit(y[known], s[known], unlabelled=s, draws=5))
-    assert "thin-groups" in codes(fitted(y, s, known, np.arange(len(y)) % 20, draws=5))
     assert not codes(fitted(y, s.round(2), known, np.arange(len(y)) % 2, draws=5))
 
 
@@ -241,3 +239,43 @@ def test_an_empty_label_in_a_frame_is_no_label(engine):
 def test_a_saved_file_keeps_its_unlabelled_cases(bank):
     counts = br.load(Path(__file__).parent / "fixtures/format-2/unlabelled.nc").counts
     assert (counts.seen[0], counts.unlabelled.sum()) == (bank["label"][:60].sum(), 140)
+
+
+@pytest.mark.parametrize("model", ["auto", "smooth"])
+def test_many_groups_with_like_chances_of_a_label_change_no_overall_figure(model):
+    y, s = binormal(6000, 0.12)
+    known, groups = np.arange(6000) < 900, np.arange(6000) % 50
+    grouped, plain = (
+        br.rates(fitted(y, s, known, each, model=model), 1.0) for each in (groups, None)
+    )
+    # Groups have coarser bins, which move a rate by a case or two.
+    assert grouped.loc["tpr", "mean":"high"].tolist() == pytest.approx(
+        plain.loc["tpr", "mean":"high"].tolist(), abs=0.02
+    )
+
+
+def test_groups_with_other_chances_of_a_label_are_kept_apart():
+    rng = np.random.default_rng(0)
+    y, s = binormal(20_000, 0.2)
+    # The first ten groups are riskier at each score, and are labelled five times as often.
+    is_watched = rng.random(20_000) < np.where(y, 0.6, 0.2)
+    groups = rng.integers(10, size=20_000) + 10 * ~is_watched
+    posterior = fitted(y, s, rng.random(20_000) < np.where(is_watched, 0.05, 0.01), groups)
+    assert all(np.ptp(stratum // 10) == 0 for stratum in posterior.counts.strata)
+    assert len(posterior.counts.strata) < 5
+    low, high = np.quantile(flat(posterior, "prevalence"), [0.005, 0.995])
+    assert low < 0.2 < high < 0.27
+    with pytest.raises(br.InputError, match="too rough to be summed"):
+        br.decide_each(posterior, PAYOFF, joint=[br.AtLeast("recall", 0.5)])
+
+
+@pytest.mark.slow
+def test_the_smooth_model_covers_overall_tpr_if_the_groups_nearly_are_the_classes():
+    repeats, misses = 60, 0
+    for seed in range(repeats):
+        y, s = binormal(3000, 0.12, seed=seed)
+        groups = np.random.default_rng([seed, 1]).random(3000) < np.where(y, 0.99, 0.02)
+        posterior = fitted(y, s, np.arange(3000) < 200, groups, model="smooth", draws=50)
+        low, high = br.rates(posterior, 1.0).loc["tpr", ["low", "high"]]
+        misses += not low <= stats.norm.sf(1, 1.5) <= high
+    assert misses <= stats.binom.ppf(0.99, repeats, 0.05)

@@ -8,7 +8,7 @@ import click
 
 import bayesroc as br
 from bayesroc.cli.inputs import policy_from, source_from
-from bayesroc.cli.options import Options, Parsed, reading_options
+from bayesroc.cli.options import OnceEach, Options, Parsed, reading_options
 from bayesroc.cli.output import rows_target, write_rows
 
 if TYPE_CHECKING:
@@ -24,11 +24,13 @@ def _positive(text: str) -> float:
 _COST = Parsed("NUMBER", _positive)
 
 
-@click.command()
+@click.command(cls=OnceEach)
 @click.argument("rule", type=click.Path(exists=True, dir_okay=False))
 @reading_options
 @click.option("--score", metavar="COL", help="Column of scores, if not the one that RULE names.")
-@click.option("--groups", metavar="COL", help="Column of groups, for thresholds by group.")
+@click.option(
+    "--groups", metavar="COL", multiple=True, help="Column of groups; repeat it for crossed ones."
+)
 @click.option("--eer", metavar="COL", help="Column of each case's EER, for costs by case.")
 @click.option("--amount", metavar="COL", help="Instead of --eer: column of what a case is worth.")
 @click.option("--cost-fp", type=_COST, help="With --amount: cost of a false positive.")
@@ -52,10 +54,24 @@ def _column(options: Options, name: str, default: Any) -> str:
     return column
 
 
+def _group_columns(policy: "br.Policy", options: Options) -> list[str]:
+    from bayesroc.data.groups import ordered_like
+
+    if not policy.groups:
+        return []
+    named = policy.about.get("group")
+    if options["groups"]:
+        return list(ordered_like(dict.fromkeys(options["groups"]), named))
+    columns: list[Any] = named if isinstance(named, list) and named else [named]
+    if not all(isinstance(column, str) for column in columns):
+        raise click.UsageError("Give --groups COL, since RULE does not name that column.")
+    return columns
+
+
 def _file(policy: "br.Policy", options: Options) -> "UnlabelledFile":
     from bayesroc.files.unlabelled import UnlabelledFile
 
-    if options["groups"] is not None and not policy.groups:
+    if options["groups"] and not policy.groups:
         raise click.UsageError("--groups has no use here: RULE has no thresholds by group.")
     names = ("eer", "amount", "cost_fp", "cost_fn", "clip_amounts")
     given = [name for name in names if options[name] not in (None, False)]
@@ -72,7 +88,7 @@ def _file(policy: "br.Policy", options: Options) -> "UnlabelledFile":
         score=_column(options, "score", policy.about.get("score")),
         levels=policy.levels,
         detection_limit=policy.about.get("detection_limit"),
-        group=_column(options, "groups", policy.about.get("group")) if policy.groups else None,
+        group_columns=_group_columns(policy, options),
         groups=policy.groups,
         eer=options["eer"],
         amount=options["amount"],

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import bayesroc as br
+from bayesroc.cli.gate import exit_on, objections
 from bayesroc.cli.inputs import (
     cases_from,
     decide_options_from,
@@ -18,6 +19,7 @@ from bayesroc.cli.inputs import (
     threshold_from,
 )
 from bayesroc.cli.options import (
+    FAILED_CHECK,
     NAME,
     NUMBER,
     PREVALENCE,
@@ -38,10 +40,9 @@ from bayesroc.cli.options import (
     policy_option,
     report_option,
     rule_options,
+    strict_option,
 )
 from bayesroc.cli.output import Program, show, warn, write_csv, write_page, write_policy
-
-FAILED_CHECK = 3  # 1 is a bad input and 2 a bad command line
 
 
 @click.group(
@@ -59,6 +60,7 @@ def main() -> None:
 @model_options
 @policy_option
 @click.option("--per-case", is_flag=True, help="Make --policy one for costs that differ by case.")
+@strict_option
 @csv_option
 @output_options
 def decide(**options: Any) -> None:
@@ -66,13 +68,15 @@ def decide(**options: Any) -> None:
     payoff, rules = payoff_from(options), decide_options_from(options)
     if options["per_case"] and (rules or options["groups"] or not options["policy"]):
         raise click.UsageError("--per-case needs --policy, and can't go with --groups or limits.")
+    if options["per_case"] and options["strict"]:
+        raise click.UsageError("--strict judges thresholds, so it can't go with --per-case.")
     if options["per_case"] and options["csv"] and options["amount"] is None:
         raise click.UsageError("With --per-case, --csv needs --amount, to judge the rule by.")
     posterior = posterior_from(options)
     if options["per_case"]:
         _decide_by_case(posterior, payoff, options)
         return
-    choose = br.decide if options["groups"] is None else br.decide_each
+    choose = br.decide_each if options["groups"] else br.decide
     result = choose(posterior, payoff, ci_prob=options["ci_prob"], **rules)
     if options["csv"]:
         table = (
@@ -81,8 +85,15 @@ def decide(**options: Any) -> None:
             else result.accuracy
         )
         write_csv(table, options)
-    write_policy(result, options)
+    _ship(result, options)
+
+
+def _ship(result: Any, options: Options) -> None:
+    """Write the rule, unless it fails --strict, and print the result."""
+    if not (reasons := objections(result, options)):
+        write_policy(result, options)
     show(result, options["as_json"])
+    exit_on(reasons)
 
 
 def _decide_by_case(posterior: "br.Posterior", payoff: Any, options: Options) -> None:
@@ -103,6 +114,7 @@ def _decide_by_case(posterior: "br.Posterior", payoff: Any, options: Options) ->
 @limit_options
 @model_options
 @policy_option
+@strict_option
 @report_option
 @csv_option
 @output_options
@@ -115,7 +127,7 @@ def triage(**options: Any) -> None:
             "Give --action with any limits, each with its own @PROB; or --sensitivity, "
             "--specificity and --probability."
         )
-    if options["groups"] is not None:
+    if options["groups"]:
         raise click.UsageError("triage has one rule for all cases, so it takes no --groups.")
     posterior, ci_prob = posterior_from(options), options["ci_prob"]
     if actions:
@@ -125,8 +137,7 @@ def triage(**options: Any) -> None:
     if options["out"]:
         write_page(posterior, actions, options, score_name=options["score"])
     write_csv(result.table, options)
-    write_policy(result, options)
-    show(result, options["as_json"])
+    _ship(result, options)
 
 
 @main.command()
@@ -321,6 +332,7 @@ def _finish(
         write_page(posteriors, payoff, options, **details)
     write_csv(result.table.rename_axis("name"), options)
     show(result, options["as_json"])
+    exit_on(objections(result, options))
 
 
 @main.command()
@@ -343,6 +355,7 @@ def _finish(
 @case_options
 @payoff_options
 @model_options
+@strict_option
 @report_option
 @csv_option
 @output_options
@@ -379,6 +392,7 @@ def compare(**options: Any) -> None:
 @case_options
 @payoff_options
 @model_options
+@strict_option
 @report_option
 @csv_option
 @output_options

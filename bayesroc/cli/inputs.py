@@ -64,7 +64,7 @@ def decide_options_from(options: Options) -> Options:
     }
     joint = (options.get(name, ()) for name in ("overall_at_most", "overall_at_least", "max_gap"))
     found["joint"] = tuple(chain(*joint)) or None
-    if found["joint"] and options["groups"] is None:
+    if found["joint"] and not options["groups"]:
         raise click.UsageError("--overall-at-most, --overall-at-least and --max-gap need --groups.")
     found["constraints"] = (*options.get("at_most", ()), *options.get("at_least", ())) or None
     return {name: value for name, value in found.items() if value is not None}
@@ -96,9 +96,9 @@ def source_from(options: Options) -> "Source":
 
 def _check_outcome(options: Options) -> None:
     def given(*names: str) -> list[bool]:
-        return [options.get(name) is not None for name in names]
+        return [options.get(name) not in (None, ()) for name in names]
 
-    if not any(given("time", "event", "horizon", "cause")):
+    if not any(given("time", "event", "horizon", "cause", "censored")):
         if options["label"] is None:
             raise click.UsageError("Missing option '--label'; or --time, --event and --horizon.")
     elif not all(given("time", "event", "horizon")) or any(given("label", "pos_label")):
@@ -120,10 +120,15 @@ def case_file(
 
     _check_outcome(options)
     extras = {
-        name: options[name] for name in NUMBER_COLUMNS + ID_COLUMNS if options.get(name) is not None
+        name: options[name]
+        for name in NUMBER_COLUMNS + ID_COLUMNS
+        if options.get(name) not in (None, ())
     }
     filled, others = [*map(Source, options.get("filled", ()))], options.get("unlabelled")
     check_combination(*extras, *["unlabelled"] * (unlabelled := others is not None or bool(filled)))
+    groups = extras.pop("groups", ())
+    if len(set(groups)) < len(groups):
+        raise click.UsageError("Each --groups must name another column.")
     if options.get("clip_amounts") and "amount" not in extras:
         raise click.UsageError("--clip-amounts needs --amount.")
     source = source_from(options)
@@ -147,6 +152,7 @@ def case_file(
         filled=filled,
         label_needed=label_needed and not filled,
         detection_limit=options.get("detection_limit"),
+        groups=groups,
     )
 
 
@@ -170,12 +176,12 @@ def posterior_from(options: Options, label_needed: bool = True) -> "br.Posterior
 
     file = case_file(options, [options["score"]], label_needed=label_needed)
     policy = options.get("rule") and policy_from(options["rule"])
-    if policy and policy.groups and options["groups"] is None:
+    if policy and policy.groups and not options["groups"]:
         raise click.UsageError("--policy has thresholds by group, so give --groups.")
     asked = () if not policy or policy.odds else policy.thresholds
     asked = [*chain(*asked.values())] if isinstance(asked, dict) else asked
     if "time" in file.extras:
-        outcome = options["horizon"], 1 if options["cause"] is None else options["cause"]
+        outcome = options["horizon"], options["cause"], options["censored"]
         counts = count_timed_file(file, options["higher_is_positive"], asked, *outcome)
     else:
         counts = count_file(file, options["higher_is_positive"], asked)

@@ -9,6 +9,7 @@ import click
 import bayesroc as br
 from bayesroc.cli.inputs import case_file, decide_options_from, payoff_from, posterior_from
 from bayesroc.cli.options import (
+    OnceEach,
     Options,
     action_list_option,
     aim_options,
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from bayesroc.files.cases import CaseFile
 
 
-@click.command("to-label")
+@click.command("to-label", cls=OnceEach)
 @reading_options
 @click.option("--score", required=True, metavar="COL", help="Column of scores.")
 @click.option("--label", default="label", metavar="COL", help="Column of labels; added if absent.")

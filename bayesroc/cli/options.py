@@ -1,6 +1,7 @@
 """Options that several commands share, and how they are typed."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,21 @@ import click
 
 import bayesroc as br
 from bayesroc.options import DEFAULT_CI_PROB, DEFAULT_MODEL, FORMATS, MODELS, SAMPLERS
+
+FAILED_CHECK = 3  # 1 is a bad input and 2 a bad command line
+
+
+class OnceEach(click.Command):
+    """Refuses an option that is repeated, of which Click would keep only the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, times in Counter(given).items():
+            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+            if times > 1 and not option.multiple and not is_switch:
+                names = " / ".join([option.opts[-1], *option.secondary_opts])
+                raise click.UsageError(f"{names} takes one value, but came {times} times.", ctx)
+        return super().parse_args(ctx, args)
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -60,6 +76,15 @@ PREVALENCE = Parsed("P|beta:A,B", _or_beta(float))
 COST = Parsed(
     "X|LOW..HIGH", lambda text: tuple(map(float, text.split(".."))) if ".." in text else float(text)
 )
+
+
+def _horizon(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        import pandas as pd  # slow to import
+
+        return pd.Timedelta(text)
 
 
 def _action(text: str) -> Any:
@@ -115,7 +140,12 @@ case_options = combine(
     click.option("--sample-weight", metavar="COL", help="Column of how often each row counts."),
     click.option("--design-weight", metavar="COL", help="Column of 1 / chance of being sampled."),
     click.option("--clusters", metavar="COL", help="Column of subjects or accounts that repeat."),
-    click.option("--groups", metavar="COL", help="Column of sites, markets or months."),
+    click.option(
+        "--groups",
+        metavar="COL",
+        multiple=True,
+        help="Column of sites, markets or months; repeat it to cross several.",
+    ),
     click.option("--amount", metavar="COL", help="Column of what each case is worth."),
     click.option("--clip-amounts", is_flag=True, help="Count a negative --amount as 0."),
 )
@@ -141,12 +171,20 @@ data_options = combine(
     reading_options,
     click.option("--score", required=True, metavar="COL", help="Column of scores."),
     click.option("--time", metavar="COL", help="Column of times to an event or to censoring."),
+    click.option("--event", metavar="COL", help="Column of how follow-up ended: codes or words."),
     click.option(
-        "--event", metavar="COL", help="Column of 0 if censored, else the event's number."
+        "--horizon",
+        type=Parsed("TIME", _horizon),
+        help="A positive has the event by this --time; for durations, such as '90 days'.",
     ),
-    click.option("--horizon", type=float, help="A positive has the event by this --time."),
     click.option(
-        "--cause", type=int, help="The --event of interest; others compete.  [default: 1]"
+        "--cause", metavar="EVENT", help="The --event of interest; others compete.  [default: 1]"
+    ),
+    click.option(
+        "--censored",
+        metavar="EVENT",
+        multiple=True,
+        help="The --event that means none happened; repeat it for several.  [default: 0]",
     ),
     click.option("--detection-limit", type=float, help="Scores up to this were not detected."),
     case_options,
@@ -250,6 +288,12 @@ payoff_options = combine(
 output_options = combine(
     click.option("--ci-prob", type=float, default=DEFAULT_CI_PROB, help="Mass of each interval."),
     click.option("--json", "as_json", is_flag=True, help="Print strict JSON."),
+)
+strict_option = click.option(
+    "--strict",
+    is_flag=True,
+    help=f"Exit with status {FAILED_CHECK}, and save no rule, if it ignores the score, a limit is "
+    "not met, or a warning casts doubt on the choice.",
 )
 report_option = click.option(
     "--report", "out", type=click.Path(dir_okay=False), help="Also write this HTML page."

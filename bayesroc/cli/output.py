@@ -14,7 +14,7 @@ import click
 
 import bayesroc as br
 from bayesroc.cli.inputs import decide_options_from
-from bayesroc.cli.options import Options
+from bayesroc.cli.options import OnceEach, Options
 
 # The library's messages name its arguments; the command's user typed flags.
 _FLAGS = {
@@ -25,6 +25,8 @@ _FLAGS = {
     "model='smooth'": "--model smooth",
     "sampler='nuts'": "--sampler nuts",
     "AtMost('fpr', 0.05)": "--at-most fpr=0.05",
+    "censored=1, cause=2": "--censored 1 --cause 2",
+    "censored=0": "--censored 0",
     "joint_probability": "--joint-probability",
     "clip them to 0": "pass --clip-amounts",
     "max_loss": "--max-loss",
@@ -60,6 +62,8 @@ def in_flags(message: str, bare: bool = True) -> str:
 
 class Program(click.Group):
     """Turns an InputError into one line and exit status 1."""
+
+    command_class = OnceEach
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():

@@ -10,6 +10,7 @@ import bayesroc as br
 from bayesroc.cli.inputs import payoff_from, progress_on_stderr, source_from
 from bayesroc.cli.options import (
     COST,
+    OnceEach,
     Parsed,
     aim_options,
     csv_option,
@@ -24,7 +25,7 @@ from bayesroc.options import DEFAULT_MODEL, UNGROUPED_MODELS
 _CELLS = ("tp", "fn", "fp", "tn")
 
 
-@click.command()
+@click.command(cls=OnceEach)
 @click.option("--auc", type=COST, required=True, help="The assumed area under the ROC curve.")
 @click.option("--prevalence", type=float, required=True, help="The assumed share of positives.")
 @click.option(
@@ -72,7 +73,7 @@ def plan(**options: Any) -> None:
     click.echo("\n" + textwrap.fill(" ".join(notes), 80))
 
 
-@click.command()
+@click.command(cls=OnceEach)
 @reading_options
 @click.option("--tp", default="tp", metavar="COL", help="Column of true positives.")
 @click.option("--fn", default="fn", metavar="COL", help="Column of false negatives.")

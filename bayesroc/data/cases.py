@@ -20,13 +20,15 @@ from bayesroc.data.columns import (
     check_indexes,
     describe_rows,
 )
-from bayesroc.data.labels import as_positives
+from bayesroc.data.groups import as_groups, column_names, group_columns
+from bayesroc.data.labels import against_the_rest, as_positives
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.options import check_combination
 
-NUMBER_COLUMNS = ("sample_weight", "design_weight", "amount", "time", "event")
-ID_COLUMNS = ("groups", "clusters")
+NUMBER_COLUMNS = ("sample_weight", "design_weight", "amount", "time")
+ID_COLUMNS = ("groups", "clusters", "event")
 UNLABELLED = object()
+WHOLE_TOLERANCE = 1e-9  # as a share of a count: the rounding error of a sum or a product
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +44,9 @@ class Cases:
     group: Array | None = None
     cluster: Array | None = None
     positive_class: str = ""
+    negative_classes: tuple[str, ...] = ()
     score_name: str = ""
-    group_name: str = ""
+    group_name: str | tuple[str, ...] = ""
     levels: tuple[str, ...] = ()  # the names of the scores 0, 1, ..., if they are categories
     warnings: tuple[ReliabilityWarning, ...] = ()
     kept: Array | None = None  # a flag for each of the user's rows, if some were left out
@@ -130,6 +133,7 @@ def read_cases(
     given |= {name: own[0] for name, own in scores.items()}
     given |= {name: values for name, values in optional.items() if values is not None}
     check_combination(*given)
+    grouping = group_columns("groups", given["groups"]) if "groups" in given else {}
     columns, levels = {"y_true": as_column("y_true", y_true)} if labelled else {}, {}
     for name, values in list(given.items())[labelled:]:
         if name in scores:
@@ -141,6 +145,8 @@ def read_cases(
                 advice = "For an undetected value, put in any number up to the limit"
                 raise InputError(f"{error}. {advice}") from None
             columns[name] = raised_to(detection_limit, columns[name], levels[name])
+        elif name == "groups":
+            columns[name] = as_groups(name, grouping)
         else:
             columns[name] = (as_ids if name in ID_COLUMNS else as_numbers)(name, values)
     rows = len(columns[first := next(iter(given))])
@@ -149,7 +155,7 @@ def read_cases(
             raise InputError(
                 f"{first} and {name} must have the same length; got {rows:,} and {len(column):,}"
             )
-    check_indexes(given)
+    check_indexes(given | {"groups": next(iter(grouping.values()), None)})
 
     missing = {name: _missing(column) for name, column in columns.items()}
     rules, complete, counted = screen_rows(missing, columns, nan_policy)
@@ -164,16 +170,13 @@ def read_cases(
     for name in (columns.keys() & NUMBER_COLUMNS) - {"time"}:
         columns[name] = columns[name].astype(float, copy=False)
 
-    weight = columns.get("sample_weight")
-    if "design_weight" in columns:
-        weight = columns["design_weight"] / columns["design_weight"].max()
-        # Rounded, so that a change of scale can't reach the last bits of the result.
-        weight = (weight / weight.mean()).astype(np.float32).astype(float).clip(1e-30)
+    weight, by_design = _weights(columns)
     labels = columns.get("y_true", np.zeros(len(columns[first]), dtype=bool))
-    positive, warnings = (
+    positive, negative_classes = (
         as_positives("y_true", labels, pos_label, batch) if labelled else (labels, ())
     )
     default = True if labels.dtype == bool else 1
+    positive_class = name_of(default if pos_label is None else pos_label)
     if "amount" in columns and positive.any():
         check_largest_amount(columns["amount"][positive].max())
     return [
@@ -182,23 +185,44 @@ def read_cases(
             score=columns[name] if higher[name] else -columns[name],
             higher_is_positive=higher[name],
             omitted=int(np.count_nonzero(~complete)),
-            positive_class=name_of(default if pos_label is None else pos_label),
+            positive_class=positive_class,
+            negative_classes=negative_classes,
             score_name=_column_name(given[name]),
-            group_name=_column_name(given.get("groups")),
+            group_name=column_names(list(grouping)),
             levels=levels[name],
             kept=None if counted.all() else counted,
-            warnings=tuple(warnings),
+            warnings=tuple(against_the_rest(negative_classes, positive_class)),
             weight=weight,
             amount=columns.get("amount"),
             group=columns.get("groups"),
             cluster=columns.get("clusters"),
-            by_design="design_weight" in columns,
+            by_design=by_design,
             time=columns.get("time"),
             event=columns.get("event"),
             detection_limit=None if detection_limit is None else float(detection_limit),
         )
         for name in scores
     ]
+
+
+def are_whole(counts: Array) -> bool:
+    return bool(np.allclose(counts, np.rint(counts), rtol=WHOLE_TOLERANCE, atol=0))
+
+
+def _weights(columns: Mapping[str, Array]) -> tuple[Array | None, bool]:
+    """Each row's, and whether they are design weights, as all are that can't be numbers of rows."""
+    weight = columns.get("design_weight", columns.get("sample_weight"))
+    if weight is None:
+        return None, False
+    if "sample_weight" in columns and are_whole(weight):
+        return np.rint(weight), False
+    return as_design_weights(weight), True
+
+
+def as_design_weights(weight: Array) -> Array:
+    """With a mean of 1. They are rounded, so that a change of scale can't reach any result."""
+    weight = weight / weight.max()
+    return np.asarray((weight / weight.mean()).astype(np.float32).astype(float).clip(1e-30))
 
 
 def raised_to(limit: Any, scores: Array, levels: tuple[str, ...]) -> Array:

@@ -1,6 +1,6 @@
 """Counts of each class between thresholds: all that a model needs of the data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,13 +12,15 @@ from bayesroc import _checks
 from bayesroc._types import Array
 from bayesroc.data.amounts import AmountCells, amount_cells
 from bayesroc.data.binning import as_cuts
-from bayesroc.data.cases import Cases, read_cases
+from bayesroc.data.cases import Cases, are_whole, read_cases
 from bayesroc.data.columns import as_column, check_indexes, list_values
-from bayesroc.data.design import Design
+from bayesroc.data.design import Design, sources_of
 from bayesroc.data.groups import all_groups, group_names
 from bayesroc.data.imputation import Imputation
+from bayesroc.data.labels import class_key, unknown_classes
 from bayesroc.data.pool import read_pool
 from bayesroc.data.scale import Scale, as_float32
+from bayesroc.data.strata import label_strata
 from bayesroc.data.tally import tally, tally_with_pool
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.options import check_combination
@@ -28,7 +30,7 @@ class FollowUp(NamedTuple):
     """The cases that were censored before a horizon, had another event by it, or remained."""
 
     horizon: float
-    cause: int
+    cause: int | str
     censored: int
     competing: int
     remaining: int
@@ -80,8 +82,9 @@ class Counts:
     float32: bool = False
     omitted: int = 0
     positive_class: str = ""  # its label, if the cases came with one
+    negative_classes: tuple[str, ...] = ()  # the other labels that they had
     score_name: str = ""  # the columns' names, if they had any
-    group_name: str = ""
+    group_name: str | tuple[str, ...] = ""
     levels: tuple[str, ...] = ()  # as in Scale
     detection_limit: float | None = None
     follow_up: tuple[FollowUp, ...] = ()
@@ -102,6 +105,8 @@ class Counts:
     # that the other fields count.
     labelled: "Counts | None" = None
     unlabelled: Array | None = None
+    # The same cases on a grid of their own, if the user's thresholds hide how they rank.
+    finest: "Counts | None" = None
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -153,8 +158,7 @@ class Counts:
             if unlabelled_groups is not None:
                 raise InputError("unlabelled_groups needs unlabelled; got no unlabelled scores")
             return count_cases(cases, cuts)
-        further = {"design_weight": design_weight, "clusters": clusters, "amount": amount}
-        check_combination("unlabelled", *(name for name in further if further[name] is not None))
+        _check_may_have_pool(cases)
         pool = read_pool("unlabelled", unlabelled, cases, unlabelled_groups, nan_policy)
         return count_with_pool(cases, pool, cuts) if len(pool.score) else count_cases(cases, cuts)
 
@@ -166,8 +170,8 @@ class Counts:
 
         Parameters
         ----------
-        tp, fn, fp, tn : float, or array-like of shape (studies,)
-            True positives, false negatives, false positives and true negatives.
+        tp, fn, fp, tn : int, or array-like of shape (studies,)
+            The numbers of true positives, false negatives, false positives and true negatives.
         threshold : float, default 0.5
             The threshold that produced them. The default suits predictions of 0 and 1.
         groups : array-like of shape (studies,), optional
@@ -183,8 +187,7 @@ class Counts:
         check_indexes(given | {"groups": groups})
         cells = {
             name: [
-                _checks.non_negative(name, n)
-                for n in (as_column(name, value) if np.ndim(value) else [value])
+                as_count(name, n) for n in (as_column(name, value) if np.ndim(value) else [value])
             ]
             for name, value in given.items()
         }
@@ -271,8 +274,27 @@ class Counts:
         return Imputation(self.observed.sum(axis=0), self.unlabelled.sum(axis=0))
 
     @cached_property
+    def strata(self) -> list[Array]:
+        """If some cases have no label, the rows of `table` that share their labels."""
+        if self.labelled is None or self.unlabelled is None:
+            return []
+        return label_strata(self.labelled.table.sum(axis=0), self.unlabelled)
+
+    def by_stratum(self, by_group: Array) -> Array:
+        """From shape (..., groups or else 1, bins) to (..., strata, bins)."""
+        return np.stack([by_group[..., rows, :].sum(axis=-2) for rows in self.strata], axis=-2)
+
+    @cached_property
     def imputations(self) -> list[Imputation]:
-        """One for each row of `table`, if some cases have no label."""
+        """One for each of the `strata`."""
+        if self.labelled is None or self.unlabelled is None:
+            return []
+        labels = self.by_stratum(self.labelled.table.sum(axis=0))
+        return [*map(Imputation, labels, self.by_stratum(self.unlabelled))]
+
+    @cached_property
+    def group_imputations(self) -> list[Imputation]:
+        """One for each row of `table`, from its own labels alone."""
         if self.labelled is None or self.unlabelled is None:
             return []
         return [*map(Imputation, self.labelled.table.sum(axis=0), self.unlabelled)]
@@ -288,7 +310,7 @@ class Counts:
         given = {
             "amount": self.amounts is not None,
             "groups" if self.groups else "a test set without groups": True,
-            "fractional sample_weight": not self.whole and self.design is None,
+            "rows that count in part": not self.whole and self.design is None,
             "unlabelled": self.unlabelled is not None,
             "time": bool(self.follow_up),
         }
@@ -326,7 +348,7 @@ class Counts:
 
     @property
     def whole(self) -> bool:
-        """False after fractional weights."""
+        """False if rows count in part, as one does that the estimator holds out repeatedly."""
         table = (self.labelled or self).table
         return bool((table == np.rint(table)).all())
 
@@ -347,9 +369,9 @@ class Counts:
             follow_up=self.follow_up[index + 1 : index + 2],
             **_UNGROUPED,
         )
-        if self.labelled is None or self.unlabelled is None:
-            return own
-        return with_unlabelled(own, self.unlabelled[[index]])
+        if self.labelled is not None and self.unlabelled is not None:
+            own = with_unlabelled(own, self.unlabelled[[index]])
+        return replace(own, finest=self.finest.of_group(index)) if self.finest else own
 
     def described(self, **fields: Any) -> "Counts":
         """With other names, levels or warnings, which the `labelled` cases share."""
@@ -367,6 +389,19 @@ class Counts:
 
     def empirical_auc(self) -> float:
         return float(area_under(self.tp, self.fp)) / (self.n_positives * self.n_negatives)
+
+    @property
+    def unranked_pairs(self) -> float:
+        """The share of pairs of a positive and a negative whose scores differ within one bin."""
+        mixed = self.lowest < self.highest
+        pairs = self.positives[mixed] @ self.negatives[mixed]
+        return float(pairs and pairs / (self.n_positives * self.n_negatives))
+
+    def with_finest(self, count: Callable[[], "Counts"]) -> "Counts":
+        """`count` counts the same cases without the user's thresholds, if that adds anything."""
+        if not (self.fixed and self.unranked_pairs):
+            return self
+        return replace(self, finest=count().described(cells=None))
 
     def require_both_classes(self) -> None:
         """A batch may have one class or one group; the total that is fitted must have more."""
@@ -400,19 +435,29 @@ class Counts:
 
 
 _UNGROUPED: dict[str, Any] = {
-    **dict.fromkeys(["by_amount", "group_amounts", "cells", "labelled", "unlabelled"]),
+    **dict.fromkeys(["by_amount", "group_amounts", "cells", "labelled", "unlabelled", "finest"]),
     **dict.fromkeys(["groups", "group_designs", "warnings"], ()),
     "by_group": np.zeros((2, 0, 0)),
     "omitted": 0,
 }
 
 
+def as_count(name: str, value: Any) -> float:
+    """Shares or sums of weights are refused, as they don't say how many cases there were."""
+    count = _checks.non_negative(name, value)
+    if not are_whole(np.array(count)):
+        raise _checks.refuse(name, "a whole number of cases, not a share or a weight", value)
+    return float(round(count))
+
+
 def with_unlabelled(labelled: Counts, unlabelled: Array) -> Counts:
     """The counts of all the cases. `unlabelled` has the shape of a class in `labelled.table`."""
     bare = replace(labelled, labelled=labelled, unlabelled=unlabelled)
-    padded = np.pad(labelled.table, [(0, 0), (0, 0), (1, 1)])
-    rows = [own.completed(padded[:, [index]]) for index, own in enumerate(bare.imputations)]
-    table = np.concatenate(rows, axis=1)[..., 1:-1]
+    padded = np.pad(bare.by_stratum(labelled.table), [(0, 0), (0, 0), (1, 1)])
+    table = labelled.table.copy()
+    for index, (rows, imputation) in enumerate(zip(bare.strata, bare.imputations, strict=True)):
+        risks = imputation.risks(padded[:, [index]]).round(9)
+        table[:, rows] += unlabelled[rows] * np.array([1 - risks, risks])
     negatives, positives = table.sum(axis=1)
     by_group = table if labelled.groups else labelled.by_group
     return replace(bare, positives=positives, negatives=negatives, by_group=by_group)
@@ -421,15 +466,27 @@ def with_unlabelled(labelled: Counts, unlabelled: Array) -> Counts:
 def count_cases(
     cases: Cases, cuts: Array | None, paired: bool = False, splits: Sequence[float] = ()
 ) -> Counts:
-    return Counts(**tally(cases, cuts, paired, splits))
+    def count(edges: Array | None) -> Counts:
+        return Counts(**tally(cases, edges, paired, splits, batch=cuts is not None))
+
+    return count(cuts).with_finest(lambda: count(None))
 
 
 def count_with_pool(
     cases: Cases, pool: Cases, cuts: Array | None, splits: Sequence[float] = ()
 ) -> Counts:
     """Labelled `cases`, and a `pool` of others whose classes are not known."""
-    labelled, unlabelled = tally_with_pool(cases, pool, cuts, splits)
-    return with_unlabelled(Counts(**labelled), unlabelled)
+    _check_may_have_pool(cases)
+
+    def count(edges: Array | None) -> Counts:
+        labelled, unlabelled = tally_with_pool(cases, pool, edges, splits, batch=cuts is not None)
+        return with_unlabelled(Counts(**labelled), unlabelled)
+
+    return count(cuts).with_finest(lambda: count(None))
+
+
+def _check_may_have_pool(cases: Cases) -> None:
+    check_combination("unlabelled", *sources_of(cases), *["amount"] * (cases.amount is not None))
 
 
 def count_paired(rivals: Sequence[Cases], splits: Sequence[Sequence[float]]) -> list[Counts]:
@@ -456,6 +513,7 @@ def _added(one: Counts, other: Counts) -> Counts:
     ):
         if first != second:
             raise InputError(f"counts must be alike to be added; got {what} in only one of them")
+    classes = _classes_of_both(one, other)
     if not np.array_equal(one.cuts, other.cuts):
         shown = [list_values(batch.thresholds[1:-1].tolist(), 4) for batch in (one, other)]
         raise InputError(
@@ -488,13 +546,35 @@ def _added(one: Counts, other: Counts) -> Counts:
         fixed=one.fixed or other.fixed or not same_bins,
         design=None,
         cells=None,
+        finest=None,
         warnings=tuple({str(own): own for own in (*one.warnings, *other.warnings)}.values()),
+        **classes,
         **sums,
     )
     unlabelled = np.zeros(both.table.shape[1:])
     for groups, pool in pools:
         unlabelled[list(map(both.groups.index, groups)) or [0]] += pool
     return with_unlabelled(both, unlabelled) if pools else both
+
+
+def _classes_of_both(one: Counts, other: Counts) -> dict[str, Any]:
+    """Their `positive_class` and `negative_classes`, which must agree as far as they are known."""
+    positives = [batch.positive_class for batch in (one, other) if batch.positive_class]
+    if len(set(map(class_key, positives))) > 1:
+        raise InputError(
+            f"counts must have the same positive class to be added; got {list_values(positives)}"
+        )
+    new = unknown_classes(other.negative_classes, one.negative_classes)
+    if new and len(one.negative_classes) == len(other.negative_classes) == 1:
+        raise InputError(
+            "counts must have the same labels to be added; got "
+            f"{one.negative_classes[0]!r} and {new[0]!r} as negatives. Mend that; or if both are, "
+            "give the labels as True and False"
+        )
+    return {
+        "positive_class": positives[0] if positives else "",
+        "negative_classes": (*one.negative_classes, *new) or other.negative_classes,
+    }
 
 
 def tail_sums(bins: Array) -> Array:

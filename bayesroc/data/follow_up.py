@@ -14,23 +14,28 @@ from bayesroc._types import Array
 from bayesroc.data.binning import Bins, bin_of
 from bayesroc.data.cases import Cases, check_largest_amount
 from bayesroc.data.censoring import Censoring, Strata, groups_differ
-from bayesroc.data.columns import list_values
 from bayesroc.data.counts import Counts, FollowUp, count_cases
 from bayesroc.data.design import designs_of, sources_of, units_of
+from bayesroc.data.events import Events
 from bayesroc.data.groups import group_names, rows_by_group
 from bayesroc.errors import InputError, ReliabilityWarning, errors_for
 
 _FEW, _FEW_SHARE = 20, 0.1
+# Past both, a wrong risk for the cases that others stand in for outweighs the rates' own error.
+_MANY_STRANDED, _STRANDED_SHARE = 50, 0.1
 
 
 def count_follow_up(
-    cases: Cases, horizon: Any, cause: Any, cuts: Array | None, splits: Any = ()
+    cases: Cases,
+    horizon: float,
+    events: Events,
+    cuts: Array | None,
+    splits: Any = (),
+    in_days: bool = False,
 ) -> Counts:
-    """`cases` have a `time` and an `event`, and no classes yet."""
-    time, event = cases.time, cases.event
+    """`cases` have a `time`, and no classes yet. `in_days` says that the times were durations."""
+    time, cause = cases.time, events.cause
     assert time is not None
-    assert event is not None
-    horizon, cause = _checks.finite("horizon", horizon), _checks.whole("cause", cause)
     members = whole = {"": np.arange(len(time))}
     if cases.group is not None:
         rows = rows_by_group(cases.group)
@@ -40,9 +45,10 @@ def count_follow_up(
             with errors_for(name) if name else nullcontext():
                 rule = f"over 0, and within the longest follow-up, {longest:g}"
                 raise _checks.refuse("horizon", rule, horizon)
-    ended = (event != 0) & (time <= horizon)
-    positive, censored = ended & (event == cause), (event == 0) & (time < horizon)
-    _check_events(event, positive, cause, horizon)
+    ended = ~events.is_censored & (time <= horizon)
+    positive, censored = ended & events.is_cause, events.is_censored & (time < horizon)
+    if not positive.any():
+        raise InputError(f"horizon must leave time for an event; got none by {horizon:g}")
     if cases.amount is not None:
         check_largest_amount(cases.amount[positive].max())
     kinds = np.array([censored, ended & ~positive, ~ended & ~censored])
@@ -50,9 +56,9 @@ def count_follow_up(
         FollowUp(horizon, cause, *kinds[:, own].sum(axis=1).tolist())
         for own in (whole | members).values()
     ]
-    label = f"event {cause} by time {name_of(horizon)}"
+    label = f"event {cause} by time {name_of(horizon)}" + " days" * in_days
     cases = replace(cases, positive=positive, positive_class=label)
-    found = [*_coding_warnings(event), *_few_remain(records, members)]
+    found = [*_few_remain(records, members)]
     if not censored.any():
         counts = count_cases(cases, cuts, splits=splits)
     else:
@@ -63,7 +69,8 @@ def count_follow_up(
             members = whole
         strata = [Strata(*(column[own] for column in columns)) for own in members.values()]
         counts = _weighted(cases, list(members.values()), strata, cuts, splits)
-        found = found or [*_stranded(cases, list(members.values()), strata)]
+        stranded = [*_stranded(cases, list(members.values()), strata)]
+        found = found or stranded
     return replace(counts, follow_up=tuple(records), warnings=(*counts.warnings, *found))
 
 
@@ -96,34 +103,12 @@ def _weighted(
             designs_of(weighted, bins, False), [Censoring.joined(parts), *own_parts], strict=True
         )
     )
-    return replace(counts, design=whole, group_designs=tuple(each))
+    counts = replace(counts, design=whole, group_designs=tuple(each))
+    return counts.with_finest(lambda: _weighted(cases, members, strata, None, ()))
 
 
 def _indicator(rows: Array, size: int) -> Any:
     return sparse.csc_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), (size, len(rows)))
-
-
-def _check_events(event: Array, positive: Array, cause: int, horizon: float) -> None:
-    kinds = np.unique(event)
-    got = list_values([*map(name_of, kinds[:9])])
-    if (kinds % 1).any() or len(kinds) > 50:
-        raise InputError(
-            "event must be 0 if censored, and else a whole number for one of at most 50 kinds of "
-            f"event; got {got}. Check that time and event are not swapped"
-        )
-    if cause not in kinds:
-        raise _checks.refuse("cause", f"among the events, {got}", cause)
-    if not positive.any():
-        raise InputError(f"horizon must leave time for an event; got none by {horizon:g}")
-
-
-def _coding_warnings(event: Array) -> Iterator[ReliabilityWarning]:
-    if {*np.unique(event)} == {1, 2}:
-        yield ReliabilityWarning(
-            "Every event is 1 or 2, so no case counts as censored. If 1 means censored, as R "
-            "allows, subtract 1.",
-            "doubtful-events",
-        )
 
 
 def _few_remain(records: list[FollowUp], members: dict[str, Array]) -> Iterator[ReliabilityWarning]:
@@ -145,11 +130,17 @@ def _stranded(
     cases: Cases, members: list[Array], strata: list[Strata]
 ) -> Iterator[ReliabilityWarning]:
     rows = np.concatenate([rows[own.stranded] for rows, own in zip(members, strata, strict=True)])
-    if len(rows):
-        scores = cases.score[rows] * (1 if cases.higher_is_positive else -1)
-        yield ReliabilityWarning(
-            f"Among {len(rows):,} cases with scores from {scores.min():.4g} to {scores.max():.4g}, "
-            "hardly any was followed to the horizon. Cases with other scores stand in for them, "
-            "which can bias every rate. Choose an earlier horizon.",
-            "few-at-horizon",
+    if not len(rows):
+        return
+    scores = cases.score[rows] * (1 if cases.higher_is_positive else -1)
+    which = f"{len(rows):,} cases with scores from {scores.min():.4g} to {scores.max():.4g}"
+    if len(rows) >= max(_MANY_STRANDED, _STRANDED_SHARE * len(cases.score)):
+        raise InputError(
+            f"horizon must be one that cases of all scores were followed to; hardly any of {which} "
+            "was, so their risk is not known. Choose an earlier horizon"
         )
+    yield ReliabilityWarning(
+        f"Among {which}, hardly any was followed to the horizon. Cases with other scores stand "
+        "in for them. Choose an earlier horizon.",
+        "few-at-horizon",
+    )

@@ -1,6 +1,7 @@
 """Counting the rows of any data frame, in the engine that holds them."""
 
 import operator
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
@@ -10,17 +11,19 @@ import numpy as np
 from bayesroc import _checks
 from bayesroc._names import name_of
 from bayesroc.data.binning import as_cuts
-from bayesroc.data.cases import check_largest_amount, check_rows_left, screen_rows
+from bayesroc.data.cases import WHOLE_TOLERANCE, check_largest_amount, check_rows_left, screen_rows
 from bayesroc.data.columns import as_numbers, as_scores, check_integers, levels_of, list_values
 from bayesroc.data.counts import Counts
-from bayesroc.data.groups import group_names
-from bayesroc.data.labels import against_the_rest, positive_label
+from bayesroc.data.groups import CROSS, MAX_CROSSED, column_names, crossed_name, group_names
+from bayesroc.data.labels import against_the_rest, negative_classes, positive_label
 from bayesroc.data.lazy_binning import collect, count_parts
 from bayesroc.errors import InputError
 from bayesroc.options import check_combination
 
 # Each argument's column in the engine.
 _SHORT = {"label": "y", "score": "s", "sample_weight": "w", "groups": "g", "amount": "a"}
+_GROUP_ARGUMENTS = ("groups", *(f"groups[{index}]" for index in range(1, MAX_CROSSED)))
+_SHORT |= {name: f"g{index}" for index, name in enumerate(_GROUP_ARGUMENTS) if index}
 _NUMBERS = ("score", "sample_weight", "amount")
 # Types that engines can't compare, group or hand over, and others that hold the same values.
 _PORTABLE: dict[Any, Any] = {
@@ -40,7 +43,7 @@ def count_frame(
     higher_is_positive: bool = True,
     nan_policy: str = "raise",
     sample_weight: str | None = None,
-    groups: str | None = None,
+    groups: str | Sequence[str] | None = None,
     amount: str | None = None,
     thresholds: Any = None,
     unlabelled: Any = False,
@@ -57,8 +60,11 @@ def count_frame(
         The columns of true classes and of scores.
     pos_label, higher_is_positive, nan_policy
         As for `fit`.
-    sample_weight, groups, amount : str, optional
-        The columns that hold these arguments of `fit`.
+    sample_weight, amount : str, optional
+        The columns that hold these arguments of `fit`. Weights that are not whole numbers are
+        design weights, for which the wanted columns of up to 5 million rows are read into memory.
+    groups : str or list of str, optional
+        The column of groups, or several to be crossed.
     thresholds : array-like of shape (k,), optional
         The candidates. Batches that are counted on the same ones add up, and each may lack a
         class or a group. By default, a grid that follows the scores of both classes.
@@ -86,8 +92,9 @@ def count_frame(
     (array([-inf,  0.2,  0.5,  inf]), True)
     """
     higher_is_positive = _checks.flag("higher_is_positive", higher_is_positive)
-    optional = {"sample_weight": sample_weight, "groups": groups, "amount": amount}
-    given = {"label": label, "score": score}
+    group_columns = _group_columns(groups)
+    optional = {"sample_weight": sample_weight, "amount": amount}
+    given = {"label": label, "score": score} | group_columns
     given |= {name: column for name, column in optional.items() if column is not None}
     others = None if isinstance(unlabelled, bool | np.bool_ | None) else unlabelled
     blanks = others is not None or bool(unlabelled)
@@ -102,12 +109,14 @@ def count_frame(
         rows = rows.with_columns(y=nw.when(nw.col("y").cast(nw.String) != "").then(nw.col("y")))
     checked = {name: kind for name, kind in types.items() if name != "label" or not blanks}
     rows, kept, omitted = _complete(rows, checked, nan_policy)
-    keys = [_SHORT[name] for name in ("label", "groups") if name in given]
+    rows = _with_crossed_groups(rows, list(group_columns))
+    keys = ["y", "g"] if group_columns else ["y"]
     largest = [nw.col("a").max()] * ("amount" in given)
     found = collect(rows.group_by(keys).agg(nw.len(), *largest).head(_MAX_DISTINCT))
     if not (labels := found["y"].dropna().unique().tolist()) and (cuts is None or not blanks):
         raise InputError(f"label must be known for some rows; got none in {label!r}")
     positive = positive_label("label", labels, pos_label, batch=cuts is not None)
+    negatives = negative_classes("label", labels, positive)
     names = found["g"].unique().tolist() if "g" in found else []
     if names:
         group_names(names, batch=cuts is not None)
@@ -123,10 +132,13 @@ def count_frame(
         if own_levels != levels:
             raise InputError(f"unlabelled must have the score's levels {levels}; got {own_levels}")
         more, added, left_out = _complete(more, kinds, nan_policy)
+        more = _with_crossed_groups(more, list(group_columns))
         parts.append(more.with_columns(y=nw.col("s").is_null().cast(nw.Int32) + 2))
         kept, omitted = kept + added, omitted + left_out
         types["score"] = types["score"] if kinds["score"] == nw.Float32 else kinds["score"]
     parts = [own.with_columns(s=nw.col("s") * sign + 0.0) for own in parts]
+    by_design = "sample_weight" in given and _has_fractions(parts, types["sample_weight"])
+    check_combination(*["design_weight"] * by_design, *["unlabelled"] * blanks)
     counts = count_parts(
         lambda: parts,
         rows=kept,
@@ -136,44 +148,73 @@ def count_frame(
         higher_is_positive=higher_is_positive,
         float32=types["score"] == nw.Float32,
         omitted=omitted,
+        by_design=by_design,
     )
     name = name_of(spelt[0] if spelt else positive)
     return counts.described(
         score_name=score,
-        group_name=groups or "",
+        group_name=column_names(list(group_columns.values())),
         positive_class=name,
+        negative_classes=negatives,
         levels=levels,
-        warnings=(*against_the_rest(labels, positive),),
+        warnings=(*against_the_rest(negatives, name),),
     )
+
+
+def _group_columns(groups: Any) -> dict[str, Any]:
+    """By their names among the arguments."""
+    if groups is None:
+        return {}
+    if not isinstance(groups, list | tuple):
+        return {"groups": groups}
+    if not 1 <= len(groups) <= MAX_CROSSED:
+        raise _checks.refuse("groups", f"the names of 1 to {MAX_CROSSED} columns", type(groups))
+    return dict(zip(_GROUP_ARGUMENTS, groups, strict=False))
+
+
+def _with_crossed_groups(rows: Any, arguments: Sequence[str]) -> Any:
+    """Name each combination here, since an engine would spell its values in its own way."""
+    if len(columns := [_SHORT[name] for name in arguments]) < 2:
+        return rows
+    combinations = collect(rows.select(columns).unique().head(_MAX_DISTINCT)).astype(object)
+    names = [crossed_name("groups", row) for row in combinations.to_numpy().tolist()]
+    group_names(names, batch=True)
+    parts = []
+    for column in columns:
+        part = nw.lit(None, nw.String)
+        for value in combinations[column].unique():
+            part = nw.when(nw.col(column) == value).then(nw.lit(name_of(value))).otherwise(part)
+        parts.append(part)
+    return rows.with_columns(g=nw.concat_str(parts, separator=CROSS)).drop(columns[1:])
+
+
+def _has_fractions(parts: Sequence[Any], kind: Any) -> bool:
+    """Whether some weight is not a whole number."""
+    if not kind.is_float():
+        return False
+    weight = nw.col("w")
+    is_fraction = (weight - weight.round()).abs() > weight * WHOLE_TOLERANCE
+    return any(len(collect(part.filter(is_fraction).select("w").head(1))) for part in parts)
 
 
 def _select(frame: Any, given: dict[str, str]) -> tuple[Any, dict[str, Any], tuple[str, ...]]:
     """The columns under their short names, their types by argument, and the score's levels."""
-    try:
-        rows = nw.from_native(frame)
-        schema = rows.lazy().collect_schema()
-    except (TypeError, AttributeError):
-        kinds = "a pandas, Polars, PyArrow, DuckDB, Dask or PySpark data frame"
-        raise _checks.refuse("frame", kinds, type(frame)) from None
-    except nw.exceptions.DuplicateError as error:
-        raise InputError(f"frame must have distinct column names; got {error}") from None
+    rows, names = _by_position(frame)
+    schema, positions = rows.lazy().collect_schema(), {}
     for name, column in given.items():
-        if not isinstance(column, str) or column not in schema:
+        if not isinstance(column, str) or column not in names:
             got = repr(column) if np.isscalar(column) else f"a {type(column).__name__}"
             raise InputError(
-                f"{name} must name one of the columns {list_values(schema.names(), 30)}; got {got}"
+                f"{name} must name one of the columns {list_values(names, 30)}; got {got}"
             )
-        if (kind := schema[column]).is_nested():
+        if names.count(column) > 1:
+            raise InputError(
+                f"frame must have distinct column names; got {column!r} {names.count(column)} times"
+            )
+        positions[name] = schema.names()[names.index(column)]
+        if (kind := schema[positions[name]]).is_nested():
             raise InputError(f"{name} must hold one value a row; got dtype {kind} in {column!r}")
-    if rows.implementation.is_spark_like():  # which reads a dot in a name as a struct's field
-        safe = {column: f"_{index}" for index, column in enumerate(schema)}
-        rows, given = (
-            nw.from_native(frame.toDF(*safe.values())),
-            {n: safe[c] for n, c in given.items()},
-        )
-    elif rows.implementation.is_pandas_like() or rows.implementation.is_dask():
-        rows = nw.from_native(frame.reset_index(drop=True))  # its name could clash with a column's
-    rows = rows.select(nw.col(column).alias(_SHORT[name]) for name, column in given.items())
+    rows = rows.select(nw.col(column).alias(_SHORT[name]) for name, column in positions.items())
     for name, kind in rows.collect_schema().items():
         if kind.base_type() in _PORTABLE:
             rows = rows.with_columns(nw.col(name).cast(_PORTABLE[kind.base_type()]))
@@ -184,6 +225,32 @@ def _select(frame: Any, given: dict[str, str]) -> tuple[Any, dict[str, Any], tup
         levels = levels or found
     schema = rows.collect_schema()
     return rows.lazy(), {name: schema[_SHORT[name]] for name in given}, levels
+
+
+def _by_position(frame: Any) -> tuple[Any, list[Any]]:
+    """The frame with plain names for its columns, and the names that they had.
+
+    Engines differ on repeated names, on case, and on whether a dot picks a struct's field.
+    """
+    engine = type(frame).__module__.partition(".")[0].lstrip("_")
+    try:
+        if engine == "polars":  # which has none of these traps
+            return nw.from_native(frame), list(frame.collect_schema())
+        names = list(frame.column_names if engine == "pyarrow" else frame.columns)
+        plain = [f"_{index}" for index in range(len(names))]
+        if engine == "duckdb":
+            frame = frame.project(", ".join(f"#{i + 1} AS {new}" for i, new in enumerate(plain)))
+        elif engine == "pyspark":
+            frame = frame.toDF(*plain)
+        elif engine == "pyarrow":
+            frame = frame.rename_columns(plain)
+        elif hasattr(frame, "reset_index"):  # the index's name could clash with a column's
+            frame = frame.reset_index(drop=True)
+            frame.columns = plain
+        return nw.from_native(frame), names
+    except (TypeError, AttributeError):
+        kinds = "a pandas, Polars, PyArrow, DuckDB, Dask or PySpark data frame"
+        raise _checks.refuse("frame", kinds, type(frame)) from None
 
 
 def _is_plain(kind: Any) -> bool:
@@ -218,6 +285,13 @@ def _plain_in_engine(rows: Any, name: str) -> tuple[Any, tuple[str, ...]]:
         return rows, levels
     if name == "score" and kind == nw.Enum:
         levels, text = levels_of(kind.categories), column.cast(nw.String)
+        # DuckDB makes an ENUM of any pandas category, and those with no order come sorted.
+        if rows.implementation.is_duckdb() and levels and list(levels) == sorted(levels):
+            raise InputError(
+                f"score must hold numbers or ordered levels; got an ENUM in alphabetical order, "
+                f"{list_values(levels)}, as an unordered category gives. If that is their order, "
+                "use enum_code(column) as the score"
+            )
         terms = (
             (text == str(level)).fill_null(False).cast(nw.Float64)
             * float(index if levels else level)

@@ -1,5 +1,6 @@
-"""The groups' names, and how many bins they may have."""
+"""The groups' names, how several columns cross into one, and how many bins groups may have."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,85 @@ import pandas as pd
 
 from bayesroc._names import name_of
 from bayesroc._types import Array
+from bayesroc.data.columns import as_ids, check_indexes, frame_columns
 from bayesroc.errors import InputError
 
 MAX_GROUPS = 200
+MAX_CROSSED = 7  # columns: with two values each, one more would pass MAX_GROUPS
+CROSS = " | "  # between the parts of a crossed group's name
+
+
+def group_columns(name: str, groups: Any) -> dict[Any, Any]:
+    """The columns of a frame, dict, matrix or list of columns; or else the one that is given.
+
+    Those without a name of their own are numbered.
+    """
+    if isinstance(groups, Mapping):
+        pairs = list(groups.items())
+    elif named := frame_columns(groups):
+        pairs = named
+    elif isinstance(groups, np.ndarray) and groups.ndim == 2:
+        pairs = list(enumerate(groups.T))
+    elif not isinstance(groups, list | tuple) or not groups or not np.ndim(groups[0]):
+        pairs = [(_name_or(groups, 0), groups)]
+    elif isinstance(groups[0], tuple):  # a row each, as from zip
+        pairs = list(pd.DataFrame(list(groups), dtype=object).items())
+    else:
+        pairs = [(_name_or(column, index), column) for index, column in enumerate(groups)]
+    if not 1 <= len(pairs) <= MAX_CROSSED:
+        raise InputError(f"{name} must have 1 to {MAX_CROSSED} columns; got {len(pairs):,}")
+    if len(dict(pairs)) < len(pairs):
+        return {index: column for index, (_, column) in enumerate(pairs)}
+    return dict(pairs)
+
+
+def _name_or(column: Any, number: int) -> str | int:
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name else number
+
+
+def column_names(names: Sequence[Any]) -> str | tuple[str, ...]:
+    """As `Counts.group_name` has them: one name or several, or "" unless all have one."""
+    if not names or not all(isinstance(name, str) for name in names):
+        return ""
+    return names[0] if len(names) == 1 else tuple(names)
+
+
+def ordered_like(columns: Mapping[Any, Any], names: Any) -> Mapping[Any, Any]:
+    """In the order of the `names` that they were first crossed in, if they have those names."""
+    if isinstance(names, list | tuple) and set(map(str, names)) == columns.keys():
+        return {name: columns[name] for name in names}
+    return columns
+
+
+def as_groups(name: str, columns: Mapping[Any, Any]) -> Array:
+    """Each row's group, from `group_columns`."""
+    check_indexes({f"{name}[{key!r}]": column for key, column in columns.items()})
+    return crossed(name, [as_ids(name, column) for column in columns.values()])
+
+
+def crossed(name: str, columns: Sequence[Array]) -> Array:
+    """A group for each combination that occurs, such as "F | old". It is None if a part is."""
+    if len(columns) == 1:
+        return columns[0]
+    if len(lengths := {len(column) for column in columns}) > 1:
+        raise InputError(f"{name} must have columns of one length; got {sorted(lengths)}")
+    combination = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        combination = pd.factorize(combination * len(values) + codes)[0]
+    first_rows = pd.Series(combination).drop_duplicates().index
+    names = [crossed_name(name, [column[row] for column in columns]) for row in first_rows]
+    return np.asarray(np.array(names, dtype=object)[combination])
+
+
+def crossed_name(name: str, values: Sequence[Any]) -> str | None:
+    if any(map(pd.isna, values)):
+        return None
+    parts = [name_of(value) for value in values]
+    if CROSS.join(parts).split(CROSS) != parts:
+        raise InputError(f"{name} must be free of {CROSS!r} to be crossed; got {parts}")
+    return CROSS.join(parts)
 
 
 def most_bins(groups: int) -> int:

@@ -12,6 +12,7 @@ from bayesroc.data.columns import MAX_COLUMNS, list_values
 from bayesroc.errors import InputError, ReliabilityWarning
 
 MISSING_WORDS = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n", ".", "?")
+_NUMERIC_NEGATIVES = {"0", "-1"}
 
 
 def positive_label(name: str, labels: Sequence[Any], pos_label: Any, batch: bool = False) -> Any:
@@ -49,24 +50,55 @@ def positive_label(name: str, labels: Sequence[Any], pos_label: Any, batch: bool
 
 def as_positives(
     name: str, labels: Array, pos_label: Any, batch: bool = False
-) -> tuple[Array, list[ReliabilityWarning]]:
-    """True for the positive cases. `labels` has no missing values."""
+) -> tuple[Array, tuple[str, ...]]:
+    """True for the positive cases, and the names of the other labels. None of them is missing."""
     if labels.dtype.kind in "biuf" and pos_label is None:
         # The common coding needs no search for distinct values.
         ones: Array = labels == 1
         if np.count_nonzero(ones) == np.count_nonzero(labels):
-            return ones, []
+            return ones, () if ones.all() else (name_of(labels.dtype.type(0)),)
     if not np.isscalar(labels[0]) and np.ndim(labels[0]):
         raise InputError(f"{name} must hold one label a row; got {labels[0]!r} at row 0")
     distinct = pd.unique(labels.astype(object) if labels.dtype.kind in "UST" else labels)
     positive = positive_label(name, distinct.tolist(), pos_label, batch)
-    return np.asarray(labels == positive), list(against_the_rest(distinct, positive))
+    return np.asarray(labels == positive), negative_classes(name, distinct.tolist(), positive)
 
 
-def against_the_rest(labels: Sequence[Any], positive: Any) -> Iterator[ReliabilityWarning]:
-    if len(others := sorted(name_of(label) for label in labels if label != positive)) > 1:
+def class_key(label: str) -> str:
+    """What is left of a class's name without case or padding. True is 1, and False is 0."""
+    key = " ".join(label.split()).casefold()
+    return {"true": "1", "false": "0"}.get(key, key)
+
+
+def negative_classes(name: str, labels: Sequence[Any], positive: Any) -> tuple[str, ...]:
+    """The names of the other labels, once none of them looks like a slip."""
+    negatives = tuple(sorted(name_of(label) for label in labels if label != positive))
+    for label in negatives:
+        if class_key(label) == class_key(name_of(positive)):
+            doubt = f"which differs from the positive class {positive!r} only in its spelling"
+        elif len(negatives) > 1 and class_key(label) in MISSING_WORDS:
+            doubt = "which may stand for a missing one"
+        else:
+            continue
+        raise InputError(
+            f"{name} must have labels that are plainly positive or negative; got {label!r}, "
+            f"{doubt}. Mend it; or if it is a negative, give the labels as True and False"
+        )
+    return negatives
+
+
+def unknown_classes(labels: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Those that are not among some `known` negatives; none, if nothing is known."""
+    keys = {class_key(label) for label in known}
+    if keys & _NUMERIC_NEGATIVES:
+        keys |= _NUMERIC_NEGATIVES
+    return [label for label in labels if keys and class_key(label) not in keys]
+
+
+def against_the_rest(negatives: Sequence[str], positive: str) -> Iterator[ReliabilityWarning]:
+    if len(negatives) > 1:
         yield ReliabilityWarning(
-            f"The class {name_of(positive)!r} is judged against the rest: {list_values(others)} "
+            f"The class {positive!r} is judged against the rest: {list_values(negatives)} "
             "all count as negatives.",
             "one-against-rest",
         )

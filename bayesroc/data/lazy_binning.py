@@ -20,13 +20,14 @@ import pandas as pd
 from bayesroc._types import Array
 from bayesroc.data.amounts import BAND_OFFSET, BANDS_PER_LOG
 from bayesroc.data.binning import MAX_UNBINNED, Bins, bin_of, round_numbers
-from bayesroc.data.cases import Cases
+from bayesroc.data.cases import Cases, as_design_weights
 from bayesroc.data.counts import Counts, count_cases, count_with_pool
 from bayesroc.data.scale import as_float32, cuts_between
 from bayesroc.data.tally import further_sums
 from bayesroc.errors import InputError
 
 MAX_CELLS = 2**18  # about the most that a pass brings back for each class
+MAX_WEIGHTED_ROWS = 5_000_000  # which take about a gigabyte to count
 _RESOLUTION = 1024  # a cell may span this fraction of a class, and less in its tails
 _FINEST_BITS = 40  # beyond these, the logarithm has no more to give
 _CLASSES = ("negatives", "positives", "unlabelled")
@@ -50,8 +51,12 @@ def count_parts(
     higher_is_positive: bool,
     float32: bool,
     omitted: int,
+    by_design: bool = False,
 ) -> Counts:
     """Count complete rows of positive weight, between `cuts` or on a grid chosen for them."""
+    if by_design:
+        cases = _weighted_rows(parts, rows, higher_is_positive, float32, omitted)
+        return count_cases(cases, cuts)
     edges = as_float32(cuts) if float32 and cuts is not None else cuts
     # Bands of amounts split each cell, as groups do.
     table = _refined(parts, rows, max(groups, 1) * (32 if amounts else 1), edges, float32)
@@ -76,6 +81,29 @@ def count_parts(
     return _filled(count_cases(cases, cuts), replace(cases, weight=weight), table)
 
 
+def _weighted_rows(
+    parts: Parts, rows: int, higher_is_positive: bool, float32: bool, omitted: int
+) -> Cases:
+    """Design weights need the rows themselves, since sums don't show how the weights vary."""
+    if rows > MAX_WEIGHTED_ROWS:
+        raise InputError(
+            f"sample_weight must be whole numbers past {MAX_WEIGHTED_ROWS:,} rows; got fractions "
+            f"in {rows:,}. Those are design weights, so give the rows to fit"
+        )
+    table = pd.concat(map(collect, parts()))
+    table = table.sort_values(["s", "y", "w"])  # whatever order the engine gave them in
+    return Cases(
+        positive=table["y"].to_numpy() == 1,
+        score=table["s"].to_numpy(np.float32 if float32 else float),
+        weight=as_design_weights(table["w"].to_numpy(float)),
+        by_design=True,
+        amount=table["a"].to_numpy(float) if "a" in table else None,
+        group=table["g"].to_numpy(object) if "g" in table else None,
+        higher_is_positive=higher_is_positive,
+        omitted=omitted,
+    )
+
+
 def _with_pool(cells: Cases, blank: Array, cuts: Array | None, tops: Array) -> Counts:
     def part(rows: Array, omitted: int) -> Cases:
         columns = {name: getattr(cells, name) for name in ("positive", "score", "weight", "group")}
@@ -83,16 +111,21 @@ def _with_pool(cells: Cases, blank: Array, cuts: Array | None, tops: Array) -> C
         return replace(cells, omitted=omitted, **own)
 
     grid = count_with_pool(part(~blank, cells.omitted), part(blank, 0), cuts)
-    return grid.described(cells=None, **_widened(grid, cells, tops))
+    widened = grid.described(cells=None, **_widened(grid, cells, tops))
+    return replace(widened, finest=_finest(grid, cells, tops))
 
 
-def _widened(grid: Counts, cases: Cases, tops: Array) -> dict[str, Array]:
+def _widened(grid: Counts, cases: Cases, tops: Array) -> dict[str, Any]:
     """The bins' highest scores, from the cells' own; and cuts that clear them."""
     highest, cuts = grid.highest.copy(), grid.cuts
     np.fmax.at(highest, bin_of(cases.score, _bins(grid)), tops)
     if not grid.fixed and (highest > grid.highest).any():
         cuts = cuts_between(highest[:-1], grid.lowest[1:])
     return {"highest": highest, "cuts": cuts}
+
+
+def _finest(grid: Counts, cases: Cases, tops: Array) -> Counts | None:
+    return grid.finest and grid.finest.described(**_widened(grid.finest, cases, tops))
 
 
 def _bins(grid: Counts) -> Bins:
@@ -119,6 +152,7 @@ def _filled(grid: Counts, cases: Cases, table: pd.DataFrame) -> Counts:
     squares = table["aa"].to_numpy(float) if "a" in table else None
     found = further_sums(cases, bins, batch=True, squares=squares)
     found |= _widened(grid, cases, table["hi"].to_numpy())
+    found["finest"] = _finest(grid, cases, table["hi"].to_numpy())
     positives, negatives = total("w", cases.positive), total("w", ~cases.positive)
     return replace(grid, positives=positives, negatives=negatives, cells=None, **found)
 

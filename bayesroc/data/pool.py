@@ -1,8 +1,7 @@
 """Counting labelled cases together with a pool of scores that have no label."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -21,10 +20,10 @@ from bayesroc.data.binning import (
 )
 from bayesroc.data.cases import UNLABELLED, Cases, read_cases
 from bayesroc.data.columns import as_column, level_positions, list_values
-from bayesroc.data.groups import group_names, most_bins
+from bayesroc.data.groups import group_columns, group_names, most_bins, ordered_like
 from bayesroc.data.ordering import CelledClass, SortedClass, ordered
 from bayesroc.data.scale import Scale, as_float32
-from bayesroc.errors import InputError, ReliabilityWarning
+from bayesroc.errors import InputError
 
 # Each step flags 4% fewer of the highest scores, so that a cap on the share flagged can be filled.
 _LEVELS = expit(np.r_[np.arange(-16, -7, 0.5), np.arange(-7, 7, 0.04), np.arange(7, 16, 0.5)])
@@ -39,6 +38,7 @@ def read_pool(
         return Cases(
             np.zeros(0, dtype=bool), np.zeros(0), higher, 0, detection_limit=like.detection_limit
         )
+    like_groups = getattr(like, "group_name", "")
     (pool,) = read_cases(
         UNLABELLED,
         {name: (level_positions(name, scores, like.levels) if like.levels else scores, higher)},
@@ -46,37 +46,24 @@ def read_pool(
         nan_policy=nan_policy,
         batch=True,
         detection_limit=like.detection_limit,
-        groups=groups,
+        groups=None
+        if groups is None
+        else ordered_like(group_columns("groups", groups), like_groups),
     )
     if pool.levels:
         raise InputError(f"{name} must hold numbers, as the labelled scores do; got categories")
     return replace(pool, levels=like.levels)
 
 
-def repeats_labelled(cases: Cases, pool: Cases) -> Iterator[ReliabilityWarning]:
-    """Scores that seldom tie, and yet all recur in the pool, were passed twice."""
-    scores, ties = np.unique(cases.score, return_counts=True)
-    if len(rare := scores[ties == 1]) < 20:
-        return
-    # Testing a few spares a large pool a sort.
-    found = (int(np.count_nonzero(pool.score == own)) for own in rare[:: len(rare) // 20])
-    if (hits := [*takewhile(bool, found)]).count(1) >= 10 and len(hits) >= 20:
-        yield ReliabilityWarning(
-            "The labelled cases' scores recur among the unlabelled ones, so they seem to be "
-            "counted twice. Give as unlabelled only the cases that have no label.",
-            "counted-twice",
-        )
-
-
 def pool_tables(
-    cases: Cases, pool: Cases, cuts: Array | None, splits: Sequence[float]
+    cases: Cases, pool: Cases, cuts: Array | None, splits: Sequence[float], batch: bool
 ) -> tuple[Bins, tuple[str, ...], Array, Array]:
     """The bins, the groups, the labelled cases by class, and the unlabelled ones.
 
     The last two run over (groups or else 1, bins). With no `cuts`, the bins follow both.
     """
     float32 = pool.score.dtype == np.float32
-    names, codes = _groups(cases, pool, batch=cuts is not None)
+    names, codes = _groups(cases, pool, batch)
     scores = ordered(pool.score.copy(), pool.weight)
 
     def between(edges: Array) -> tuple[Bins, Array]:

@@ -14,13 +14,24 @@ from bayesroc.data.cases import Cases
 from bayesroc.data.design import designs_of
 from bayesroc.data.groups import group_names, most_bins
 from bayesroc.data.labels import doubtful_clusters
-from bayesroc.data.pool import pool_tables, repeats_labelled
+from bayesroc.data.overlap import check_counted_once
+from bayesroc.data.pool import pool_tables
 
 MAX_ROWS_KEPT = 50_000
+_SAME_AS_CASES = (
+    "higher_is_positive",
+    "omitted",
+    "positive_class",
+    "negative_classes",
+    "levels",
+    "score_name",
+    "group_name",
+    "detection_limit",
+)
 
 
 def tally(
-    cases: Cases, cuts: Array | None, paired: bool, splits: Sequence[float]
+    cases: Cases, cuts: Array | None, paired: bool, splits: Sequence[float], batch: bool
 ) -> dict[str, Any]:
     bins = bin_cases(cases, cuts, splits)
     if cases.group is not None and cuts is None:
@@ -35,18 +46,18 @@ def tally(
         "design": designs[0] if designs else None,
         "group_designs": tuple(designs[1:]),
         "cells": None if designs else _cells(cases, bins),
-        **further_sums(cases, bins, batch=cuts is not None),
+        **further_sums(cases, bins, batch=batch),
     }
 
 
 def tally_with_pool(
-    cases: Cases, pool: Cases, cuts: Array | None, splits: Sequence[float]
+    cases: Cases, pool: Cases, cuts: Array | None, splits: Sequence[float], batch: bool
 ) -> tuple[dict[str, Any], Array]:
     """The fields of the labelled cases, and the pool's counts in the same bins."""
     if pool.score.dtype != cases.score.dtype:
         cases, pool = (replace(own, score=own.score.astype(float)) for own in (cases, pool))
-    cases = replace(cases, warnings=(*cases.warnings, *repeats_labelled(cases, pool)))
-    bins, names, table, unlabelled = pool_tables(cases, pool, cuts, splits)
+    check_counted_once(cases, pool)
+    bins, names, table, unlabelled = pool_tables(cases, pool, cuts, splits, batch)
     found = {"groups": names, "by_group": table} if names else {"cells": _cells(cases, bins)}
     traits = _traits(replace(cases, omitted=cases.omitted + pool.omitted), cuts)
     return bins._asdict() | traits | found, unlabelled
@@ -70,9 +81,7 @@ def further_sums(cases: Cases, bins: Bins, batch: bool, squares: Any = None) -> 
 
 
 def _traits(cases: Cases, cuts: Array | None) -> dict[str, Any]:
-    same = ("higher_is_positive", "omitted", "positive_class", "levels", "score_name", "group_name")
-    return {name: getattr(cases, name) for name in same} | {
-        "detection_limit": cases.detection_limit,
+    return {name: getattr(cases, name) for name in _SAME_AS_CASES} | {
         "fixed": cuts is not None,
         "float32": cases.score.dtype == np.float32,
         "warnings": (*cases.warnings, *doubtful_clusters(cases.cluster)),

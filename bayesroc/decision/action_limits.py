@@ -10,10 +10,11 @@ from bayesroc import _checks
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.scale import Place
-from bayesroc.decision.bounds import anywhere, chance_at, chances
+from bayesroc.decision.bounds import chance_at, chances
 from bayesroc.decision.chain import Window, window_of
 from bayesroc.decision.constraints import Constraint
 from bayesroc.decision.rules import share_held
+from bayesroc.decision.searching import anywhere
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes

@@ -53,7 +53,7 @@ def are_actions(payoff: Any) -> bool:
 
 
 def as_actions(actions: Any) -> tuple[Action, ...]:
-    listed = tuple(actions) if isinstance(actions, Iterable) else ()
+    listed = tuple(_checks.in_order("actions", actions)) if isinstance(actions, Iterable) else ()
     if not 2 <= len(listed) <= MAX_ACTIONS or not all(isinstance(a, Action) for a in listed):
         raise _checks.refuse("actions", f"a list of 2 to {MAX_ACTIONS} Actions", actions)
     as_names("actions", [action.name for action in listed])

@@ -305,8 +305,8 @@ def make_audit(problem: Problem, threshold: float, ci_prob: float) -> Audit:
         warnings=(
             *fit.warnings,
             *model_only(fit, limits),
-            *few_cases(fit),
-            *eer_warnings(fit, place),
+            *few_cases(fit, only=() if payoff else limits),
+            *(() if limits else eer_warnings(fit, place)),
         ),
         _problem=problem,
         _broken=tuple(limit for limit, opposite in against if opposite.met),

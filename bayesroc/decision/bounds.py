@@ -7,12 +7,13 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import betainc, ndtr, ndtri, softmax
+from scipy.special import betainc
 
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.scale import Place
 from bayesroc.decision.constraints import Constraint
+from bayesroc.decision.searching import Floor, anywhere
 from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves
 from bayesroc.models.outcomes import Outcomes
@@ -36,8 +37,6 @@ MONOTONE = (*CLASS_RATES, "share_flagged")
 # Limits, as (rate, is_cap), that are met at one end of the scores: 1 is the strict end.
 _HEADS = {("precision", False): 1, ("lr_positive", False): 1}
 _HEADS |= {("npv", False): -1, ("lr_negative", True): -1}
-_SPARE = 0.05  # the part of the error rate that is kept for a test of all thresholds at once
-_DIP = 0.7  # how far the evidence may sag on the way from the start, in standard errors
 
 
 def safe_side(constraint: Constraint) -> int:
@@ -106,6 +105,8 @@ def _failing(curves: Curves, constraint: Constraint, beyond: bool) -> Array:
 
 
 def _by_model(fit: Fit, constraint: Constraint, beyond: bool = False) -> Array:
+    if (constraint.rate, constraint.is_cap) in _HEADS and fit.is_laxer_than_tests:
+        return np.zeros(len(fit.scale.cuts))  # its draws would add nothing but their noise
     rate = "tpr" if constraint.rate in ("tpr", "fnr") else "fpr"
     if constraint.rate not in CLASS_RATES or (marginal := fit.marginal(rate)) is None:
         return _failing(fit.curves, constraint, beyond)
@@ -143,67 +144,31 @@ def _p_values(
     return doubt, doubt
 
 
-def anywhere(p: Array, cases: float, tries: float) -> Array:
-    """The chance of any false crossing, as in Miller and Siegmund (1982); or Bonferroni's."""
-    z = -ndtri(p.clip(1e-300, 0.15))
-    crossing = z * np.exp(-(z**2) / 2) * math.log(max(cases, 10)) / math.sqrt(8 * math.pi)
-    return np.asarray(np.minimum(p + crossing, p * max(tries, 1)))
-
-
-def level_for_anywhere(probability: float, cases: float, tries: float) -> float:
-    """The p-value at which `anywhere` is just as sure as this."""
-    levels = np.geomspace(1e-9, 1, 2000)
-    return float(levels[anywhere(levels, cases, tries) <= 1 - probability].max(initial=0))
-
-
 def _after_search(fit: Fit, counts: Counts, constraint: Constraint, p: Array, mid: Array) -> Array:
     """Adjusted p-values: at any level, a threshold that passes and is chosen seldom fails."""
     sample = counts.labelled or counts.effective
-    cases = sample.tp + sample.fp
-    tries = len(np.unique(cases)) - 2
-    if tries < 2:
-        return p
-    everywhere = anywhere(p, cases[0], tries)
     if not (side := safe_side(constraint)):
-        return np.asarray(everywhere.clip(max=1))
+        flagged = sample.tp + sample.fp
+        return np.asarray(anywhere(p, flagged[0], len(np.unique(flagged)) - 2).clip(max=1))
     order = slice(None, None, -side)  # from the end at which the limit is met
-    size = (cases if side > 0 else cases[0] - cases)[order]
-    start = _start(fit, counts, constraint, size)
-    in_turn = _from_start(size, start, p[order], mid[order])[order]
-    return np.asarray(np.minimum(in_turn / (1 - _SPARE), everywhere / _SPARE).clip(max=1))
+    good, bad = (
+        cases[::-1] if side > 0 else cases[0] - cases for cases in (sample.tp, sample.fp)[::side]
+    )
+    floor = Floor(good, bad, _least_odds(fit, counts, constraint))
+    return floor.adjusted(p[order], mid[order], 1 - constraint.probability)[order]
 
 
-def _start(fit: Fit, counts: Counts, constraint: Constraint, size: Array) -> float:
-    """About how many cases from the safe end the evidence should be strongest.
-
-    It comes in from the other end and stops where cases begin to look good. So it never sees the
-    labels that it goes on to test.
-    """
+def _least_odds(fit: Fit, counts: Counts, constraint: Constraint) -> float:
+    """Those of a good case against a bad one in the test set, at which the limit is just met."""
     side, limit = safe_side(constraint), constraint.limit
-    prevalence = float(fit.curves.means.prevalence)
     if constraint.rate.startswith("lr_"):
         likelihood_ratio = limit**side
     else:
+        prevalence = float(fit.curves.means.prevalence)
         likelihood_ratio = limit / (1 - limit) * (prevalence / (1 - prevalence)) ** -side
     # Labels that were picked by score have the true odds at each score, though not overall.
-    sample, whole = (counts.labelled, counts) if counts.labelled else (counts.effective,) * 2
-    good, bad = (sample.tp, sample.fp)[::side]
-    odds = likelihood_ratio * (max(whole.n_positives, 1) / max(whole.n_negatives, 1)) ** side
-    good, bad = (flagged[::-1] if side > 0 else flagged[0] - flagged for flagged in (good, bad))
-    ends = np.searchsorted(size[:-1], size + np.maximum(size, 10))
-    promising = (2 * (good[ends] - good) >= odds * (bad[ends] - bad)) & (size[ends] >= size + 10)
-    flawless = math.log(20) / math.log1p(1 / odds)  # the fewest cases that can show it at 95%
-    return float(min(max(0.3 * size[promising].max(initial=0), 1.5 * flawless + 12), size[-1]))
-
-
-def _from_start(size: Array, start: float, p: Array, mid: Array) -> Array:
-    """One pooled test around the start; then each threshold's own, while the evidence lasts."""
-    steps, some = np.diff(size, prepend=0), size.clip(1e-9)
-    weights = softmax(np.log(steps.clip(1e-300) / some) - 2 * np.log(some / start) ** 2)
-    spread = math.sqrt(steps @ (weights / np.sqrt(some))[::-1].cumsum()[::-1] ** 2)
-    pooled = ndtr(weights @ ndtri(mid.clip(1e-9, 1 - 1e-9)) / spread)
-    sag = np.maximum.accumulate(np.where(size >= start, p, 0))
-    return np.asarray(np.maximum(np.maximum(p, pooled), ndtr(ndtri(sag) - _DIP)))
+    whole = counts if counts.labelled else counts.effective
+    return float(likelihood_ratio * (max(whole.n_positives, 1) / max(whole.n_negatives, 1)) ** side)
 
 
 def within_reach(fit: Fit, constraint: Constraint, pool: Array) -> tuple[float, int] | None:

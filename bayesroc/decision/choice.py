@@ -16,7 +16,13 @@ from bayesroc.decision.accuracy import accuracy_table
 from bayesroc.decision.constraints import Constraint
 from bayesroc.decision.estimates import Estimate, Interval, as_record
 from bayesroc.decision.guarantees import Guarantee, guarantee_notes, guarantees_of
-from bayesroc.decision.out_of_sample import gain_of_flagging_everybody, out_of_sample
+from bayesroc.decision.out_of_sample import (
+    LIKELY_GAIN,
+    OverTrivial,
+    new_case_draws,
+    over_trivial,
+    summarise,
+)
 from bayesroc.decision.per_case import per_case_gain
 from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import MATERIAL_LOSS, Problem
@@ -27,6 +33,7 @@ from bayesroc.decision.rules import about, in_doubles, make_policy
 from bayesroc.decision.utility import Metric, Objective, PayoffLike
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models.base import OwnDraws
+from bayesroc.models.records import Check
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior, fit_of
 
@@ -38,8 +45,9 @@ _ON_REQUEST = (
     *("threshold_interval", "implied_eer", "expected_regret", "regret_sources", "near_best"),
     *("rates", "utility", "utility_nobody", "utility_everybody", "out_of_sample", "accuracy"),
     *("policy", "per_case_gain", "_utilities", "_notes", "_basis", "_basis_record", "_subject"),
+    "_over_trivial",
 )
-_LABELLED = ("datatree", "expected_utility")  # xarray's objects, which a pickle leaves out
+_NOT_PICKLED = ("datatree", "expected_utility", "_new_cases")  # xarray's objects, and draws
 _NO_DRAWS = "a pickled decision has no draws; call decide on its posterior again"
 
 
@@ -182,7 +190,18 @@ class Decision(summary.Summarised):
 
     @cached_property
     def out_of_sample(self) -> pd.DataFrame:
-        return out_of_sample(self._problem, self.ci_prob)
+        return summarise(*self._new_cases, self.ci_prob).drop("over_everybody")
+
+    @cached_property
+    def _new_cases(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        return new_case_draws(self._problem)
+
+    @cached_property
+    def _over_trivial(self) -> OverTrivial | None:
+        """None where ignoring the score is no rival: under limits, or for a rate, or if it won."""
+        if isinstance(self.payoff, Metric) or self.guarantees or np.isinf(self.threshold):
+            return None
+        return None if "_pickled" in vars(self) else over_trivial(*self._new_cases)
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
@@ -217,11 +236,11 @@ class Decision(summary.Summarised):
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves the draws behind, once everything that needs them is worked out."""
         if "_pickled" in vars(self):
-            return {name: value for name, value in vars(self).items() if name not in _LABELLED}
+            return {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
         fit = self._problem.fit
         bare = OwnDraws(scale=fit.scale, chains=1, curves=fit.curves.take(slice(1)))
         worked_out = {name: getattr(self, name) for name in _ON_REQUEST}
-        state = {name: value for name, value in vars(self).items() if name not in _LABELLED}
+        state = {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
         return state | worked_out | {"_problem": self._problem.vary(bare), "_pickled": True}
 
     def predict(self, scores: Any) -> Any:
@@ -277,6 +296,7 @@ class Decision(summary.Summarised):
         return summary.Summary(
             headline=[
                 f"Decision: {summary.rule_words(scale, self.threshold)}{shown}",
+                *([rival.words()] if (rival := self._over_trivial) and not rival.is_shown else []),
                 *pooled,
                 f"{summary.percent(self.ci_prob)} credible interval for the best "
                 f"{summary.candidates_words(scale)}: "
@@ -331,17 +351,11 @@ class Decision(summary.Summarised):
 
     def _against_no_score(self) -> Iterator[str]:
         """The gain shown is over flagging nobody, but flagging everybody may be better."""
-        if isinstance(self.payoff, Metric) or self.guarantees or np.isinf(self.threshold):
-            return
-        gain = self.out_of_sample.loc["gain", "mean"]
-        rival = gain_of_flagging_everybody(self._problem)
-        if gain <= max(rival, 0):
-            whom = "everybody" if rival > 0 else "nobody"
-            yield f"On new cases, this threshold is not expected to beat flagging {whom}."
-        elif rival > 0.1 * gain:
+        rival, gain = self._over_trivial, self.out_of_sample.loc["gain", "mean"]
+        if rival and 0 < rival.gain < (1 - MATERIAL_LOSS) * gain:
             yield (
                 "Flagging everybody would gain too. Against that, the score adds about "
-                f"{summary.number(gain - rival)} per case."
+                f"{summary.number(rival.gain)} per case."
             )
 
     @cached_property
@@ -459,6 +473,14 @@ def make_decision(problem: Problem, ci_prob: float) -> Decision:
 def problem_of(decision: Decision) -> Problem:
     """Open a decision for the package's own use."""
     return decision._problem
+
+
+def gain_check(decision: Decision) -> Check:
+    """Whether the threshold is shown to beat ignoring the score."""
+    if (rival := decision._over_trivial) is None:
+        return Check("gain", None, "This needs costs, no limits and a finite threshold.")
+    passed = rival.probability >= LIKELY_GAIN
+    return Check("gain", passed, rival.words(), rival.probability, LIKELY_GAIN, "may-not-gain")
 
 
 def answer_record(answer: Any, problem: Problem, names: str) -> dict[str, Any]:

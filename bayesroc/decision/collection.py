@@ -21,7 +21,12 @@ from bayesroc.errors import InputError, ReliabilityWarning, emit, errors_for, wa
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import MEANINGS
 from bayesroc.options import DEFAULT_CI_PROB
-from bayesroc.posterior import Posterior, fit_of
+from bayesroc.posterior import Posterior, Posteriors, fit_of
+
+_NO_COMMON_POLICY = (
+    "Classes and rival models each have a score of their own, and so no policy in common. Take "
+    "each one's from its decision, as in decisions[name].policy"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -34,7 +39,8 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
         A row for each: ``threshold``, ``low``, ``high``, ``prevalence``, ``tpr``, ``fpr``,
         ``precision`` and ``utility``.
     policy : Policy
-        The thresholds alone, to predict with or to ship. It takes each case's name as its group.
+        For groups, the thresholds alone, to predict with or to ship. Classes and rival models have
+        one each instead, as ``decisions[name].policy``.
     guarantees : tuple of named tuples of constraint, probability, binds, cost
         One for each joint limit.
     overall : pandas.Series or None
@@ -65,7 +71,7 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
     overall: pd.Series | None = None
     utility: Estimate | None = None
     _decisions: Mapping[str, Decision]
-    _policy: Policy | str = "Rival models have no policy in common; each decision has its own."
+    _policy: Policy | str = _NO_COMMON_POLICY
     _shared_warnings: tuple[ReliabilityWarning, ...] = ()
     _shared_notes: tuple[str, ...] = ()
     _raised: frozenset[str] = frozenset()
@@ -228,7 +234,7 @@ def group_problem(posteriors: Any, payoff: Any, options: Mapping[str, Any]) -> G
     _checks.at_most("posteriors", list(members), MAX_GROUPS)
     names = as_names("the posteriors' keys", list(members))
     fits = dict(zip(names, map(fit_of, members.values()), strict=True))
-    problem = GroupProblem(fits, parent, payoff, **options)
+    problem = GroupProblem(fits, parent, payoffs_of_fitted(payoff, members), **options)
     if problem.joint and getattr(members, "kind", "groups") != "groups":
         raise InputError(f"joint needs groups with no cases in common; got {members!r}")
     if options.get("shares") is not None and not (problem.joint or parent):
@@ -238,10 +244,37 @@ def group_problem(posteriors: Any, payoff: Any, options: Mapping[str, Any]) -> G
     return problem
 
 
+def payoffs_of_fitted(payoff: Any, posteriors: Any) -> Any:
+    """A dict of payoffs may also name the classes that were left out."""
+    if not (isinstance(payoff, Mapping) and isinstance(posteriors, Posteriors)):
+        return payoff
+    return {key: each for key, each in payoff.items() if name_of(key) not in posteriors.left_out}
+
+
+def _are_groups(posteriors: Any, problem: GroupProblem) -> bool:
+    """Whether each case belongs to one of them, so that one policy can hold all the thresholds."""
+    if isinstance(posteriors, Posteriors):
+        return posteriors.kind == "groups"
+    counts = {name: fit.counts for name, fit in problem.fits.items()}
+    return problem.fit is not None or not all(
+        each and each.positive_class == name for name, each in counts.items()
+    )
+
+
 def make_decisions(
     posteriors: Any, payoff: Any, ci_prob: float, options: Mapping[str, Any]
 ) -> Decisions:
-    return decisions_of(group_problem(posteriors, payoff, options), ci_prob)
+    problem = group_problem(posteriors, payoff, options)
+    decisions = decisions_of(problem, ci_prob)
+    if _are_groups(posteriors, problem):
+        return decisions
+    left_out = posteriors.warnings if isinstance(posteriors, Posteriors) else ()
+    return replace(
+        decisions,
+        _policy=_NO_COMMON_POLICY,
+        _shared_warnings=(*left_out, *decisions._shared_warnings),
+        _raised=frozenset(warning.code for warning in left_out),
+    )
 
 
 def decisions_of(problem: GroupProblem, ci_prob: float) -> Decisions:

@@ -78,7 +78,9 @@ def compare(
         It may be left out if every model is in `current_thresholds`.
     current_thresholds : dict, optional
         For some or all of the models, the threshold already in use, or a level of an ordered
-        score. These cases must not have chosen it. Constraints are tested there, and don't move it.
+        score. These cases must not have chosen it. Its rates and constraints are reported there.
+        But which model is best is judged on the same terms: unless all have a threshold in use,
+        with each at its best one.
         Saved posteriors may have it inside a bin; they then use the bin's edge, and warn.
     ci_prob : float, default 0.95
     **options

@@ -73,6 +73,8 @@ def jsonable(value: Any) -> Any:
         value = value.to_dict("index") if isinstance(value, pd.DataFrame) else value.to_dict()
     elif hasattr(value, "_asdict"):
         value = value._asdict()
+    elif isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

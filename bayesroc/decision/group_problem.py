@@ -35,6 +35,7 @@ from bayesroc.decision.utility import Metric, Objective, as_objective
 from bayesroc.errors import InputError, ReliabilityWarning, errors_for, warnings_for
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
+from bayesroc.models.partial import too_thin_to_sum
 from bayesroc.options import check_combination
 
 GROUP_OPTIONS = ("joint", "shares")
@@ -75,6 +76,11 @@ class GroupProblem(RuleProblem):
         self.joint = as_constraints(self.given["joint"] or (), gaps=True)
         if self.joint:
             self._share_probability()
+        if self._too_thin and not all(isinstance(limit, MaxGap) for limit in self.joint):
+            raise InputError(
+                f"joint needs more labels in each of these {len(fits)} groups, whose rates are too "
+                "rough to be summed. Join some groups, or label more"
+            )
         if not isinstance(payoff, Mapping):
             payoff = dict.fromkeys(fits, payoff)
         self.free = {}
@@ -84,6 +90,11 @@ class GroupProblem(RuleProblem):
         self.free = {name: self.free[name] for name in fits}
         if self.given["shares"] is not None:
             self.shares  # noqa: B018  (checked at once)
+
+    @cached_property
+    def _too_thin(self) -> bool:
+        counts = [fit.evidence for fit in self.fits.values() if fit.evidence]
+        return too_thin_to_sum([group.imputation for group in counts if group.labelled])
 
     def _share_probability(self) -> None:
         if unfit := {"quantile", "max_loss"} & {
@@ -327,7 +338,13 @@ class GroupProblem(RuleProblem):
         return Worth(float(self.shares @ means), self.total(draws))
 
     def utility(self, policy: Policy, ci_prob: float) -> Estimate:
-        pairs = list(zip(self.summed, self._places(policy)[0], strict=True))
+        # The groups' curves share their labels, and so have no bias to add up.
+        groups = (
+            [own.vary(own.fit.chooser) for own in self.summed] if self._too_thin else self.summed
+        )
+        if self._too_thin and not any(own.fit.borrows_labels for own in groups):
+            return Estimate(math.nan, math.nan, math.nan)
+        pairs = list(zip(groups, self._places(policy)[0], strict=True))
         means = [group.utility_at(place, ci_prob).value for group, place in pairs]
         draws = [group.utility_draws_at(place) for group, place in pairs]
         return estimate(self.total(draws), ci_prob, float(self.shares @ means))

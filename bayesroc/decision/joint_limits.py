@@ -15,9 +15,10 @@ from bayesroc import _checks
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.counts import tail_sums
-from bayesroc.decision.bounds import MONOTONE, anywhere, level_for_anywhere, rises, sides
+from bayesroc.decision.bounds import MONOTONE, rises, sides
 from bayesroc.decision.constraints import Constraint, MaxGap
 from bayesroc.decision.payoff import Payoff
+from bayesroc.decision.searching import anywhere, level_for_anywhere
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes, ratio

@@ -12,6 +12,7 @@ from bayesroc.data.scale import Place
 from bayesroc.decision.hulls import Hulls
 from bayesroc.decision.payoff import Payoff
 from bayesroc.decision.problem import Problem
+from bayesroc.decision.reliability import check_is_near_an_edge
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.options import DEFAULT_CI_PROB, check_combination
 from bayesroc.posterior import Posterior, fit_of
@@ -93,6 +94,7 @@ def decision_curve(
         problem = Problem(fit, Payoff(tp=1, fn=0, fp=-risk / (1 - risk), tn=0))
         problem.hulls = hulls
         place = Place(problem.pick) if cutoff == "best" else fit.scale.locate(risk)
+        check_is_near_an_edge(fit, risk, place)
         moved += place.moved
         edge = cutoff == "best" or place.moved
         rows.append(

@@ -1,6 +1,7 @@
 """What the chosen threshold will do on new cases, allowing that these cases chose it."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,19 +13,44 @@ from bayesroc.data.scale import Place
 from bayesroc.decision.estimates import estimate
 from bayesroc.decision.problem import Problem
 from bayesroc.decision.rechoice import choose_again
+from bayesroc.decision.summary import chance
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
 from bayesroc.models.weights import held_out, totals
 from bayesroc.priors import Prior
 
 _RATES = ("tpr", "fpr", "tnr", "precision", "npv")
+_SURE_OF_GAIN = 0.95  # under this chance of a gain, the printout leads with it
+LIKELY_GAIN = 0.8  # and under this, a check fails
 _FOLDS, _REPEATS = 5, 60
 # Optimism falls about as the number of cases to the power 0.8, and a fold's choice sees fewer.
 _TO_FULL_SIZE = (1 - 1 / _FOLDS) ** 0.8
 
 
-def out_of_sample(problem: Problem, ci_prob: float) -> pd.DataFrame:
-    return summarise(*new_case_draws(problem), ci_prob)
+class OverTrivial(NamedTuple):
+    """The gain on new cases over flagging `whom`, which is the better way to ignore the score."""
+
+    whom: str
+    gain: float
+    probability: float  # that it gains at all
+
+    @property
+    def is_shown(self) -> bool:
+        return self.probability >= _SURE_OF_GAIN
+
+    def words(self) -> str:
+        verb = "should" if self.is_shown else "may not"
+        return (
+            f"On new cases, this threshold {verb} beat flagging {self.whom}: the chance that it "
+            f"does is {chance(self.probability)}."
+        )
+
+
+def over_trivial(means: dict[str, Array], draws: dict[str, Array]) -> OverTrivial:
+    """From `new_case_draws`."""
+    name = min(("gain", "over_everybody"), key=lambda name: means[name].item())
+    whom = "nobody" if name == "gain" else "everybody"
+    return OverTrivial(whom, means[name].item(), float(np.mean(draws[name] > 0)))
 
 
 def summarise(means: dict[str, Array], draws: dict[str, Array], ci_prob: float) -> pd.DataFrame:
@@ -68,13 +94,7 @@ def new_case_draws(problem: Problem) -> tuple[dict[str, Array], dict[str, Array]
     means = _figures(problem, expected, problem.values())
     # The folds give the usual flattery. This sample's own differs from it by about as much again.
     own = flattery[:, None] * fixed_rng("flattery").normal(1, 1, size)
-    return means, _figures(problem, _less(drawn, own), values)
-
-
-def gain_of_flagging_everybody(problem: Problem) -> float:
-    """At the same prevalence as the figures for new cases, so that the two compare."""
-    everybody = _uncorrected(problem).at([0])
-    return float(_figures(problem, everybody, problem.values())["gain"].item())
+    return means, _figures(problem, _draws_less(drawn, own), values)
 
 
 def _judging_counts(fit: Fit) -> Counts | None:
@@ -105,10 +125,17 @@ def _off_the_ends(rate: Array, by_curve: Array, cases: float) -> Array:
 
 
 def _figures(problem: Problem, outcomes: Outcomes, values: dict[str, Array]) -> dict[str, Array]:
-    none = 0 * outcomes.tpr
-    nobody = replace(outcomes, tpr=none, fpr=none, caught=None if outcomes.caught is None else none)
+    def gain_over(share_flagged: float) -> Array:
+        rate = np.full(np.shape(outcomes.tpr), share_flagged)
+        caught = None if outcomes.caught is None else rate * outcomes.amount
+        trivial = replace(outcomes, tpr=rate, fpr=rate, caught=caught)
+        return np.asarray(
+            problem.payoff.gain(outcomes, values) - problem.payoff.gain(trivial, values)
+        )
+
     return {
-        "gain": problem.payoff.gain(outcomes, values) - problem.payoff.gain(nobody, values),
+        "gain": gain_over(0.0),
+        "over_everybody": gain_over(1.0),
         "utility": problem.utility(outcomes, values),
     } | {name: getattr(outcomes, name) for name in _RATES}
 
@@ -120,6 +147,21 @@ def _less(outcomes: Outcomes, flattery: Array) -> Outcomes:
     if caught is not None:
         caught = (caught - flattery[2]).clip(0, outcomes.amount)
     return replace(outcomes, tpr=tpr, fpr=fpr, caught=caught)
+
+
+def _draws_less(drawn: Outcomes, flattery: Array) -> Outcomes:
+    """As `_less`, but a rate's distance to the end that it moves towards shrinks by a factor.
+
+    Cut off at 0 or 1 instead, a few draws would stretch NPV or a likelihood ratio over all values.
+    """
+
+    def moved(rate: Array, excess: Array) -> Array:
+        distance = np.where(excess > 0, rate, 1 - rate)
+        usual = np.where(excess > 0, rate.mean(), 1 - rate.mean()).clip(1e-300)
+        return np.asarray(rate + np.sign(excess) * distance * np.expm1(-np.abs(excess) / usual))
+
+    fpr, tpr = moved(drawn.fpr, flattery[0]), moved(drawn.tpr, flattery[1])
+    return replace(_less(drawn, flattery), fpr=fpr, tpr=tpr)
 
 
 def _at_prevalence(problem: Problem, masses: Array) -> Outcomes:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from numbers import Number
@@ -16,13 +16,13 @@ from bayesroc._names import name_of
 from bayesroc._types import Array
 from bayesroc._version import __version__
 from bayesroc.data.columns import (
-    as_ids,
     as_numbers,
     check_indexes,
     describe_rows,
     level_positions,
     list_values,
 )
+from bayesroc.data.groups import CROSS, as_groups, group_columns, ordered_like
 from bayesroc.decision import sql
 from bayesroc.decision.estimates import jsonable
 from bayesroc.errors import InputError
@@ -78,8 +78,9 @@ class Policy:
         keep("higher_is_positive", _checks.flag("higher_is_positive", self.higher_is_positive))
         keep("actions", as_names("actions", self.actions))
         keep("levels", as_names("levels", self.levels))
-        keep("odds", tuple(_checks.non_negative("odds", own) for own in _listed("odds", self.odds)))
-        keep("about", jsonable({"bayesroc_version": __version__, **self.about}))
+        odds = _checks.in_order("odds", self.odds)
+        keep("odds", tuple(_checks.non_negative("odds", own) for own in odds))
+        keep("about", _as_about(self.about))
         if self.actions and self.odds:
             raise InputError("a policy must have actions or odds; got both")
         if not isinstance(self.thresholds, Mapping):
@@ -92,8 +93,9 @@ class Policy:
             keep("thresholds", dict(zip(names, own, strict=True)))
 
     def _checked(self, thresholds: Any) -> tuple[float, ...]:
-        given = [thresholds] if isinstance(thresholds, Number) else thresholds
-        found = tuple(_checks.number("each threshold", own) for own in _listed("thresholds", given))
+        is_one = isinstance(thresholds, Number) or getattr(thresholds, "shape", None) == ()
+        given = [thresholds] if is_one else _checks.in_order("thresholds", thresholds)
+        found = tuple(_checks.number("each threshold", own) for own in given)
         if len(found) != (wanted := len(self.actions or self.odds or "ab") - 1):
             rule = f"{wanted} in number: one fewer than the actions or the odds, or else one"
             raise _checks.refuse("thresholds", rule, found)
@@ -128,8 +130,8 @@ class Policy:
         ----------
         scores : array-like of shape (n,), or one score
             Finite numbers, or `levels`.
-        groups : array-like of shape (n,), or one group
-            For a policy by group.
+        groups : array-like of shape (n,) or (n, columns), or one group
+            For a policy by group. Crossed groups come as their columns, or by name.
         eer : array-like of shape (n,), or one number
             For a policy with `odds`: the cost of a false positive over that of a false negative.
             At ``inf`` a case is never flagged.
@@ -159,7 +161,7 @@ class Policy:
         values = self._sign * values.astype(float, copy=False)
         if self.groups:
             table = self._sign * np.array(list(self.thresholds.values()))
-            rows = self._group_rows(_column(as_ids, "groups", groups, len(values)))
+            rows = self._group_rows(_column(self._as_groups, "groups", groups, len(values)))
             passed = sum(values >= cuts[rows] for cuts in table.T)
         else:
             passed = np.searchsorted(self._sign * np.array(self.thresholds), values, "right")
@@ -173,6 +175,9 @@ class Policy:
             return np.array(self.odds)[passed] > costs
         return np.array(self.actions, dtype=object)[passed] if self.actions else passed > 0
 
+    def _as_groups(self, name: str, groups: Any) -> Array:
+        return as_groups(name, ordered_like(group_columns(name, groups), self.about.get("group")))
+
     def _group_rows(self, groups: Array) -> Array:
         codes, distinct = pd.factorize(groups)
         known = {name: row for row, name in enumerate(self.groups)}
@@ -184,7 +189,9 @@ class Policy:
             )
         return np.asarray(rows)
 
-    def to_sql(self, score: str = "s", group: str | None = None, eer: str | None = None) -> str:
+    def to_sql(
+        self, score: str = "s", group: str | Sequence[str] | None = None, eer: str | None = None
+    ) -> str:
         """Return the rule as one expression of standard SQL.
 
         It is NULL wherever `predict` would raise an error.
@@ -192,7 +199,8 @@ class Policy:
         Parameters
         ----------
         score, group, eer : str
-            Names of columns, which are quoted. Work out any formula in a subquery.
+            Names of columns, which are quoted. Work out any formula in a subquery. For crossed
+            groups, `group` is a list.
 
         Examples
         --------
@@ -215,11 +223,20 @@ class Policy:
             rule = steps(self.thresholds)
         else:
             each = {name: steps(own) for name, own in self.thresholds.items()}
-            rule = sql.by_name(sql.column("group", group), each)
+            rule = self._by_group(group, each)
         if eer is not None:
             known.append(sql.between(cost := sql.column("eer", eer), 0, math.inf, closed=True))
             rule = f"{rule} > {cost}"
         return f"CASE WHEN {' AND '.join(known)} THEN {rule} END"
+
+    def _by_group(self, group: Any, rules: Mapping[str, str]) -> str:
+        if not isinstance(group, list | tuple):
+            return sql.by_name(sql.column("group", group), rules)
+        names = ordered_like(dict.fromkeys(group), self.about.get("group"))
+        parts = {tuple(name.split(CROSS, len(names) - 1)): rule for name, rule in rules.items()}
+        if {len(key) for key in parts} != {len(names)}:
+            raise _checks.refuse("group", f"a column for each part of {self.groups[0]!r}", group)
+        return sql.by_names([sql.column("group", name) for name in names], parts)
 
     def to_json(self) -> str:
         """Return the policy as strict JSON, in which infinities are "inf" and "-inf".
@@ -266,7 +283,10 @@ class Policy:
         if missing := [name for name in _RULE if name not in saved]:
             raise InputError(f"a policy must have all of its entries; got none for {missing}")
         rule = {name: saved.pop(name) for name in _RULE}
-        return cls(**rule | {"thresholds": _with_infinities(rule["thresholds"])}, about=saved)
+        thresholds = rule["thresholds"]
+        if isinstance(thresholds, dict):
+            thresholds = {group: _with_infinities(own) for group, own in thresholds.items()}
+        return cls(**rule | {"thresholds": _with_infinities(thresholds)}, about=saved)
 
     def __str__(self) -> str:
         if self.odds:
@@ -289,16 +309,26 @@ class Policy:
 
 
 def as_names(name: str, values: Any) -> tuple[str, ...]:
-    names = tuple(map(name_of, _listed(name, values)))
+    listed = _checks.in_order(name, values)
+    try:
+        names = tuple(map(name_of, listed))
+        "".join(names).encode()  # half a surrogate pair can't be printed or stored
+    except (ValueError, RecursionError):
+        raise _checks.refuse(name, "names that can be written as text", listed) from None
     if len(set(names)) < len(names):
         raise _checks.refuse(name, "names that differ", names)
     return names
 
 
-def _listed(name: str, values: Any) -> list[Any]:
-    if not isinstance(values, Iterable) or isinstance(values, str | Mapping):
-        raise _checks.refuse(name, "a list", values)
-    return list(values)
+def _as_about(about: Any) -> dict[str, Any]:
+    """As JSON will give it back. A date, or whatever else JSON lacks, becomes its text."""
+    if not isinstance(about, Mapping):
+        raise _checks.refuse("about", "a dict", about)
+    try:
+        text = json.dumps(jsonable({"bayesroc_version": __version__, **about}), default=name_of)
+        return dict(json.loads(text))
+    except (ValueError, RecursionError):
+        raise _checks.refuse("about", "data that JSON can hold", about) from None
 
 
 def _is_one(value: Any) -> bool:
@@ -314,9 +344,8 @@ def _column(read: Any, name: str, values: Any, rows: int) -> Array:
     return column
 
 
-def _with_infinities(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _with_infinities(own) for name, own in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_infinities, value))
-    return float(value) if value in ("inf", "-inf") else value
+def _with_infinities(thresholds: Any) -> Any:
+    def number(value: Any) -> Any:
+        return float(value) if value in ("inf", "-inf") else value
+
+    return list(map(number, thresholds)) if isinstance(thresholds, list) else number(thresholds)

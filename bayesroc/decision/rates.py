@@ -9,18 +9,30 @@ from scipy.special import betaincinv
 from bayesroc import _checks
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
-from bayesroc.data.counts import area_under
+from bayesroc.data.counts import Counts, area_under
 from bayesroc.data.scale import Place
 from bayesroc.decision.estimates import Estimate, defined_mean, estimate, quantiles, tails
-from bayesroc.decision.reliability import SCARCE, eer_warnings, nearest_cases, place_warnings
+from bayesroc.decision.reliability import (
+    SCARCE,
+    check_is_near_an_edge,
+    eer_warnings,
+    nearest_cases,
+    place_warnings,
+)
 from bayesroc.errors import ReliabilityWarning, emit
 from bayesroc.models.base import Fit
-from bayesroc.models.curves import TailSums
+from bayesroc.models.curves import Curves, TailSums
 from bayesroc.models.outcomes import MEANINGS, ratio
+from bayesroc.models.weights import draw_weights
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior, Posteriors, fit_of
+from bayesroc.priors import as_prior
 
 _WIDENED = 0.2  # the share of draws in a tail, which leaves the median of either side alone
+# The most that unranked pairs could move an AUC that is given: a share of what it lacks of 1, or an
+# area. They move it by about a sixth of that bound, since the classes mix alike throughout a bin.
+_UNRANKED_SHARE, _UNRANKED_AREA = 0.25, 0.005
+_FINEST_BLOCK = 1000  # draws at a time, so that few thresholds still mean little memory
 
 
 def rates(
@@ -59,6 +71,7 @@ def rates(
     fit = fit_of(posterior)
     threshold = fit.scale.read("threshold", threshold)
     place = fit.scale.locate(threshold)
+    check_is_near_an_edge(fit, threshold, place)
     table = rates_table(fit, place, _checks.probability("ci_prob", ci_prob))
     table.attrs["threshold"] = threshold_used(fit, threshold, place)
     emit(place_warnings(fit, threshold, place))
@@ -96,12 +109,12 @@ def rate_interval_draws(fit: Fit, place: Place) -> dict[str, Array]:
     return {
         name: getattr(own, name)
         if other is None
-        else _wider_tails(getattr(own, name), np.resize(getattr(other, name), fit.size))
+        else wider_tails(getattr(own, name), np.resize(getattr(other, name), fit.size))
         for name in MEANINGS
     }
 
 
-def _wider_tails(draws: Array, others: Array) -> Array:
+def wider_tails(draws: Array, others: Array) -> Array:
     """Each draw gives way to the other of its rank, if that lies further out."""
     ranks = draws.argsort(kind="stable").argsort()
     other, lower = np.sort(others)[ranks], ranks < len(draws) / 2
@@ -130,9 +143,9 @@ def _make_exact(rows: dict[str, Estimate], fit: Fit, position: int, ci_prob: flo
 def auc(posterior: Posterior, *, ci_prob: float = DEFAULT_CI_PROB) -> Estimate:
     """Estimate the area under the ROC curve: P(a positive outscores a negative), ties as half.
 
-    The prior's pseudo-counts are left out, since they would pull a high AUC down. After a fit
-    with ``thresholds=``, this is the area under the curve through those thresholds alone. A
-    confusion matrix is a single point, with no curve, so its area is NaN.
+    The prior's pseudo-counts are left out, since they would pull a high AUC down. It is the score's
+    own, whatever the ``thresholds=`` of the fit. It is NaN if the counts don't show how the cases
+    rank: for a confusion matrix, or for batches that were added up on a few thresholds.
 
     Parameters
     ----------
@@ -150,15 +163,35 @@ def auc(posterior: Posterior, *, ci_prob: float = DEFAULT_CI_PROB) -> Estimate:
     0.875
     """
     fit, ci_prob = fit_of(posterior), _checks.probability("ci_prob", ci_prob)
-    if fit.scale.from_table:
-        message = "A confusion matrix is a single point of the ROC curve, so the AUC is not known."
-        emit([ReliabilityWarning(message, "undefined-rate")])
+    if not _shows_ranks(fit):
+        cause = "A confusion matrix is a single point of the ROC curve"
+        if not fit.scale.from_table:
+            cause = "These counts have too few thresholds to show how the cases rank"
+        emit([ReliabilityWarning(f"{cause}, so the AUC is not known.", "undefined-rate")])
     return auc_estimate(fit, ci_prob)
 
 
+def _finest(fit: Fit) -> Counts | None:
+    """The cases on a grid of their own, if the fit's thresholds hide how they rank."""
+    finest = None if fit.new_period else fit.evidence and fit.evidence.finest
+    return finest if finest and all(finest.seen) else None
+
+
+def _shows_ranks(fit: Fit) -> bool:
+    """Whether the pairs within bins, which count as half, could matter little either way."""
+    if fit.scale.from_table:
+        return False
+    counts = _finest(fit) or fit.evidence or fit.counts
+    if not fit.scale.fixed or counts is None or not counts.unranked_pairs:
+        return True
+    tolerated = max(_UNRANKED_SHARE * (1 - counts.empirical_auc()), _UNRANKED_AREA)
+    return counts.unranked_pairs / 2 <= tolerated
+
+
 def auc_estimate(fit: Fit, ci_prob: float) -> Estimate:
-    areas = auc_draws(fit)
-    return estimate(auc_interval_draws(fit, areas), ci_prob, fit.auc(areas))
+    areas, finest = auc_draws(fit), _finest(fit)
+    value = finest.empirical_auc() if finest else fit.auc(areas)
+    return estimate(auc_interval_draws(fit, areas), ci_prob, value)
 
 
 def auc_interval_draws(fit: Fit, areas: Array | None = None) -> Array:
@@ -171,22 +204,30 @@ def auc_interval_draws(fit: Fit, areas: Array | None = None) -> Array:
     for cases in (fit.effective_counts.n_positives, fit.effective_counts.n_negatives):
         share = rng.beta(0.5, cases, fit.size)
         blurred = (1 - share) * blurred + share * rng.random(fit.size)
-    return _wider_tails(areas, blurred)
+    return wider_tails(areas, blurred)
 
 
 def auc_draws(fit: Fit) -> Array:
     """Each draw's area over the observed scores: shape (draws,)."""
-    if fit.scale.from_table:
+    if not _shows_ranks(fit):
         return np.full(fit.size, np.nan)
+    if (finest := _finest(fit)) is None:
+        return _areas(fit.curves)
+    rng, no_prior = fixed_rng("finest grid"), as_prior("haldane")
+    sizes = np.diff([*range(0, fit.size, _FINEST_BLOCK), fit.size])
+    blocks = (draw_weights(finest, no_prior, size, rng).into_curves() for size in sizes)
+    return np.concatenate([_areas(block) for block in blocks])
 
+
+def _areas(curves: Curves) -> Array:
     def observed_part(rate: TailSums, rows: slice) -> Array:
         curve, (top, bottom) = rate.flagged[rows], np.hsplit(rate.beyond[rows], 2)
         return np.asarray(np.clip((curve - bottom) / np.maximum(top - bottom, 1e-300), 0, 1))
 
-    blocks = (slice(start, start + 128) for start in range(0, fit.size, 128))
+    blocks = (slice(start, start + 128) for start in range(0, curves.size, 128))
     return np.concatenate(
         [
-            area_under(observed_part(fit.curves.tpr, rows), observed_part(fit.curves.fpr, rows))
+            area_under(observed_part(curves.tpr, rows), observed_part(curves.fpr, rows))
             for rows in blocks
         ]
     )
@@ -222,7 +263,9 @@ def implied_eer(
     True
     """
     fit = fit_of(posterior)
-    place = fit.scale.locate(fit.scale.read("threshold", threshold))
+    threshold = fit.scale.read("threshold", threshold)
+    place = fit.scale.locate(threshold)
+    check_is_near_an_edge(fit, threshold, place)
     eer = eer_estimate(fit, place, _checks.probability("ci_prob", ci_prob))
     emit([*place_warnings(fit, threshold, place), *eer_warnings(fit, place)])
     return eer

@@ -15,16 +15,34 @@ from bayesroc.decision import summary
 from bayesroc.decision.bounds import MONOTONE, safe_side, successes
 from bayesroc.decision.constraints import Constraint
 from bayesroc.decision.problem import Problem, tied_best
-from bayesroc.errors import ReliabilityWarning
+from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
-from bayesroc.models.weights import unseen_weights
+from bayesroc.models.weights import thinly_sampled, unseen_weights
 
 FEW_CASES = 10
+_OTHER_CLASS_RATES = {"positive": ("fpr", "tnr"), "negative": ("tpr", "fnr")}
 SCARCE = 2  # cases of a class, under which they set no lower bound on its odds to speak of
 _NEAR_SHARE, _NEAR_CASES = 0.05, 15  # on each side of a threshold; whichever is more
 _RULE_OF_THREE = 3  # no event in n trials still allows a rate of 3 / n, at 95%
 _CHANCE_Z = 2.33  # one-sided 1%
+_WIDE_BIN = 0.05  # of a class; the bins that are chosen for a test set hold less
+
+
+def check_is_near_an_edge(fit: Fit, threshold: float, place: Place) -> None:
+    """An edge can stand in for a threshold only if few cases lie in the bin that holds it."""
+    scale, counts = fit.scale, fit.evidence or fit.counts
+    if not (place.moved and scale.fixed) or scale.unnamed or counts is None:
+        return
+    lower, upper = (edge.position for edge in scale.around(threshold))
+    inside, totals = counts.observed[:, lower], counts.observed.sum(axis=1)
+    if (inside > np.maximum(_WIDE_BIN * totals, 1)).any():
+        edges = sorted(scale.thresholds[[lower, upper]])
+        raise InputError(
+            f"the threshold must be one that the fit has figures for; got {float(threshold)!r}, "
+            f"among the {inside.sum():,.0f} cases from {edges[0]:g} to {edges[1]:g} that it can't "
+            "tell apart. Fit again, with this one among the thresholds"
+        )
 
 
 def place_warnings(fit: Fit, threshold: float, place: Place) -> Iterator[ReliabilityWarning]:
@@ -42,7 +60,8 @@ def choice_warnings(problem: Problem) -> Iterator[ReliabilityWarning]:
     yield from model_only(problem.fit, problem.constraints)
     yield from _constraint_warnings(problem)
     fit, counts = problem.fit, problem.fit.effective_counts
-    if counts is not None and problem.slope is not None:
+    # Where a limit sets the threshold, the costs' own slope does not matter.
+    if counts is not None and problem.slope is not None and not problem.lean:
         yield from _prior_decides(problem, counts, problem.slope)
     yield from few_cases(fit)
     if counts is not None and _rank_test(counts) < _CHANCE_Z:
@@ -55,17 +74,22 @@ def choice_warnings(problem: Problem) -> Iterator[ReliabilityWarning]:
         )
 
 
-def few_cases(fit: Fit) -> Iterator[ReliabilityWarning]:
+def few_cases(fit: Fit, only: Sequence[Constraint] = ()) -> Iterator[ReliabilityWarning]:
+    """If some limits are the `only` question, a class that none of them counts is no matter."""
     if (seen := fit.evidence or fit.counts) is None or fit.new_period:
         return
     counts, heavy = seen.effective, unseen_weights(seen).max(axis=1)[::-1]
     sizes = {"positive": counts.n_positives, "negative": counts.n_negatives}
-    for (name, total), times in zip(sizes.items(), heavy, strict=True):
-        if times > max(3, total / 30):
+    for (name, total), times, is_thin in zip(
+        sizes.items(), heavy, thinly_sampled(seen)[::-1], strict=True
+    ):
+        if only and all(limit.rate in _OTHER_CLASS_RATES[name] for limit in only):
+            continue
+        if is_thin:
             yield ReliabilityWarning(
                 f"Some scores are sampled so thinly that one more {name} there would be "
-                f"{times / (total + times):.0%} of its class. Only the guarantees and the "
-                "intervals for new cases allow for that. Label more cases where weights are large.",
+                f"{times / (total + times):.0%} of its class. The intervals on rates allow for "
+                "that, and so are wide. Label more cases where weights are large.",
                 "thin-sampling",
             )
         if total < FEW_CASES:
@@ -240,5 +264,7 @@ def _cases_needed(counts: Counts, constraint: Constraint, usable: Array) -> str:
 
 
 def answer_warnings(problem: Problem, place: Place) -> tuple[ReliabilityWarning, ...]:
-    """Those of the fit, of the choice, and of the EER that a threshold implies."""
-    return (*problem.fit.warnings, *choice_warnings(problem), *eer_warnings(problem.fit, place))
+    """Those of the fit and of the choice; and of implied EER, if it is to be set beside costs."""
+    by_costs = problem.eer is not None and not (problem.constraints and problem.lean)
+    on_eer = eer_warnings(problem.fit, place) if by_costs else ()
+    return (*problem.fit.warnings, *choice_warnings(problem), *on_eer)

@@ -1,7 +1,7 @@
 """Models that scored the same cases: fitting them, and their paired draws at one threshold each."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +14,11 @@ from bayesroc._random import fixed_rng
 from bayesroc._types import Array, Seed
 from bayesroc.data.cases import read_cases
 from bayesroc.data.columns import list_values, named_columns
-from bayesroc.data.counts import count_paired
+from bayesroc.data.counts import Counts, count_paired
 from bayesroc.data.scale import Place, as_threshold
 from bayesroc.decision.estimates import Estimate
 from bayesroc.decision.problem import Problem
-from bayesroc.decision.rates import auc_draws, rates_table
+from bayesroc.decision.rates import auc_draws, rates_table, wider_tails
 from bayesroc.decision.reliability import few_cases
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.fitting import as_settings, fit_each
@@ -74,7 +74,7 @@ def fit_rivals(
         for own in rows
     ]
     counts = dict(zip(given, count_paired(rows, splits), strict=True))
-    return fit_each("models", counts, dict.fromkeys(counts, settings))
+    return Posteriors("models", fit_each(counts, dict.fromkeys(counts, settings)))
 
 
 def as_current(given: Any, levels: Mapping[str, tuple[str, ...]]) -> dict[str, float]:
@@ -117,6 +117,13 @@ class Rival:
     threshold: float
     place: Place
     ci_prob: float
+
+    def at_its_best(self) -> "Rival":
+        """At the threshold that these cases choose for it; as it is, if none meets the limits."""
+        problem = self.problem
+        if problem is None or not problem.allowed.any():
+            return self
+        return replace(self, threshold=problem.threshold, place=Place(problem.pick))
 
     @cached_property
     def judge(self) -> Fit:
@@ -169,6 +176,29 @@ class Rival:
             and np.array_equal(one.curves.tpr.flagged, two.curves.tpr.flagged)
             and np.array_equal(one.curves.fpr.flagged, two.curves.fpr.flagged)
         )
+
+
+def area_differences(one: Rival, other: Rival, value: float) -> Array:
+    """Draws of the difference in AUC, whose estimate is `value`, allowing for unseen disagreements.
+
+    In each class there may be a case that one rival ranks at the right end and the other at the
+    wrong one, and another the other way round. That may widen either tail, but never narrows one.
+    """
+    draws, first, second = one.areas - other.areas, one.fit.inputs()[0], other.fit.inputs()[0]
+    if len(first.cuts) > 1 and _rank_alike(first, second):  # as in `is_copy_of`
+        return np.asarray(draws)
+    rng, unseen = fixed_rng("unseen ranks"), np.zeros(len(draws))
+    for cases in (first.effective.n_positives, first.effective.n_negatives):
+        _, ahead, behind = rng.dirichlet([cases, 1, 1], len(draws)).T
+        unseen += ahead - behind
+    return wider_tails(draws, value + unseen)
+
+
+def _rank_alike(one: Counts, other: Counts) -> bool:
+    """Whether two scores put each case in the same bin."""
+    if not np.array_equal(one.table, other.table):
+        return False
+    return not (one.design and other.design and (one.design.matrix != other.design.matrix).nnz)
 
 
 def with_unseen_disagreements(rivals: Sequence[Rival]) -> list[Outcomes]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesroc._types import Array
+from bayesroc.data.labels import class_key
 from bayesroc.data.scale import Place, Scale, as_float32
 from bayesroc.decision.estimates import Estimate
 from bayesroc.decision.policy import Policy
@@ -175,6 +176,12 @@ def differences(rule: Any, fit: Fit | None, options: Mapping[str, Any]) -> list[
     now, found = about([fit]), []
     settings = rule.about.get("settings")
     then = settings if isinstance(settings, dict) else {}
+    counts, positive = fit.evidence or fit.counts, str(rule.about.get("positive_class"))
+    if counts and class_key(positive) in map(class_key, counts.negative_classes):
+        raise InputError(
+            f"the posterior must have the policy's positive class, {positive!r}; got "
+            f"{counts.positive_class!r}, with {positive!r} as a negative. Check pos_label"
+        )
     for name in ("score", "positive_class"):
         if now[name] and rule.about.get(name) not in (None, now[name]):
             found.append(f"the {name.replace('_', ' ')} {rule.about[name]!r}, not {now[name]!r}")

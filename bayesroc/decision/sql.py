@@ -78,3 +78,15 @@ def by_name(name: str, results: Mapping[str, str]) -> str:
         for own, result in results.items()
     )
     return f"CASE {' '.join(cases)} END"
+
+
+def by_names(names: Sequence[str], results: Mapping[tuple[str, ...], str]) -> str:
+    """As `by_name`, for the combinations of several columns' values."""
+    by_first: dict[str, dict[tuple[str, ...], str]] = {}
+    for values, result in results.items():
+        by_first.setdefault(values[0], {})[values[1:]] = result
+    first, *others = names
+    return by_name(
+        first,
+        {value: by_names(others, rest) if others else rest[()] for value, rest in by_first.items()},
+    )

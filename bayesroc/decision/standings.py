@@ -1,7 +1,7 @@
 """The result of comparing models."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,11 +18,18 @@ from bayesroc.decision.estimates import Estimate, as_record, estimate
 from bayesroc.decision.guarantees import Guarantee
 from bayesroc.decision.problem import Problem
 from bayesroc.decision.rates import auc_estimate, threshold_used
-from bayesroc.decision.rivals import Rival, in_use_warnings, with_unseen_disagreements
+from bayesroc.decision.rivals import (
+    Rival,
+    area_differences,
+    in_use_warnings,
+    with_unseen_disagreements,
+)
 from bayesroc.errors import InputError, ReliabilityWarning, emit, warnings_for
-from bayesroc.models.outcomes import ALIASES, MEANINGS
+from bayesroc.models.outcomes import ALIASES, MEANINGS, Outcomes
 from bayesroc.posterior import Posteriors, fit_of
 
+_UTILITIES = ("utility", "best_utility")
+_LABELS = {"utility": "Utility", "best_utility": "Utility, both at their best"}
 _SHOWN_RATES = ("tpr", "fpr")
 
 
@@ -41,15 +48,18 @@ class Comparison(summary.Summarised):
     Attributes
     ----------
     probability_best : dict
-        For each model, the probability that its utility is the highest. Ties are shared. It is
-        empty without a payoff.
+        For each model, the probability that its utility is the highest at `best_thresholds`. Ties
+        are shared. It is empty without a payoff.
+    best_thresholds : dict
+        The same terms for all: each model's best threshold within the limits, even if it has one in
+        use. If every model has, those; one that breaks a limit then can't win.
     optimism : dict
         For each model, about how much choosing its threshold on these cases flatters its utility.
         It is 0 for a threshold in use.
     thresholds : dict
         For each model, the threshold that its figures are for.
     threshold : float or None
-        That of the model that is most likely best; None without a payoff.
+        Of `best_thresholds`, that of the model that is most likely best. None without a payoff.
     in_use : tuple of str
         The models that were taken at their ``current_thresholds``.
     meets_constraints : dict
@@ -111,23 +121,48 @@ class Comparison(summary.Summarised):
     def _has_payoff(self) -> bool:
         return all(rival.problem for rival in self._rivals.values())
 
-    def _paired(self, quantity: str, names: set[str]) -> dict[str, Array]:
-        """Some models' draws of "utility" or of a rate."""
-        rivals = {name: own for name, own in self._rivals.items() if name in names}
-        if quantity == "utility" and names.isdisjoint(self._current):
-            outcomes = [rival.outcomes for rival in rivals.values()]
-        else:
-            outcomes = with_unseen_disagreements(list(rivals.values()))
-        pairs = zip(rivals, outcomes, strict=True)
-        return {name: rivals[name].draws(quantity, own) for name, own in pairs}
+    @cached_property
+    def _contenders(self) -> dict[str, Rival]:
+        """On the same terms: if one chooses its threshold, and pays a margin for limits, all do."""
+        if not self.decisions:
+            return self._rivals
+        return self._rivals | {name: self._rivals[name].at_its_best() for name in self._current}
 
     @cached_property
     def probability_best(self) -> dict[str, float]:
         if not self._has_payoff:
             return {}
-        draws = np.array(list(self._paired("utility", set(self._rivals)).values()))
-        best = draws >= draws.max(axis=0) - 1e-12 * np.abs(draws).max()
-        return dict(zip(self._rivals, (best / best.sum(axis=0)).mean(axis=1).tolist(), strict=True))
+        rivals = list(self._contenders.values())
+        pairs = list(zip(rivals, with_unseen_disagreements(rivals), strict=True))
+        utility = np.array([rival.draws("utility", outcomes) for rival, outcomes in pairs])
+        rounding = 1e-12 * np.abs(utility).max()
+        eligible = self._eligible([outcomes for _, outcomes in pairs])
+        utility = np.where(eligible, utility, -np.inf)
+        best = utility >= utility.max(axis=0) - rounding
+        chances = (best / best.sum(axis=0)).mean(axis=1)
+        # Rivals that agree on every case differ only by the draws of their unseen ones.
+        seen = [rival.draws("utility", rival.outcomes).tobytes() for rival in rivals]
+        alike = pd.Series(chances, list(self._rivals)).groupby(
+            pd.factorize(np.array(seen, object))[0]
+        )
+        return dict(alike.transform("mean").items())
+
+    def _eligible(self, outcomes: list[Outcomes]) -> Array:
+        """Who may win: those shown to meet the limits; or if none is, those that do in a draw."""
+        shown = [
+            met or self._contenders[name] is not self._rivals[name]
+            for name, met in self.meets_constraints.items()
+        ]
+        if any(shown):
+            return np.array(shown)[:, None]
+        limits = [guarantee.constraint for guarantee in next(iter(self._guarantees.values()))]
+        return np.array(
+            [np.all([limit.holds(draws) for limit in limits], axis=0) for draws in outcomes]
+        )
+
+    @property
+    def best_thresholds(self) -> dict[str, float]:
+        return {name: rival.threshold for name, rival in self._contenders.items()}
 
     @cached_property
     def optimism(self) -> dict[str, float]:
@@ -146,7 +181,7 @@ class Comparison(summary.Summarised):
 
     @property
     def threshold(self) -> float | None:
-        return None if self._leader is None else self._rivals[self._leader].threshold
+        return None if self._leader is None else self.best_thresholds[self._leader]
 
     @property
     def _guarantees(self) -> dict[str, tuple[Guarantee, ...]]:
@@ -185,13 +220,15 @@ class Comparison(summary.Summarised):
         first, second : str
             The models' names.
         quantity : str, default "utility"
-            Or "auc", a row of `rates`, "recall", "sensitivity", "specificity" or "ppv".
+            Or "auc", a row of `rates`, "recall", "sensitivity", "specificity" or "ppv". Or
+            "best_utility", which is utility at `best_thresholds`. So is "utility" if a threshold
+            in use is not shown to meet the limits, since it could gain by breaking them.
 
         Returns
         -------
         Estimate
-            The mean, or for a likelihood ratio the median. For a rate, and for utility at a
-            threshold in use, the interval allows for disagreements that the test set did not show.
+            The mean, or for a likelihood ratio the median. The interval allows for disagreements
+            that the test set did not show.
 
         Warns
         -----
@@ -206,15 +243,17 @@ class Comparison(summary.Summarised):
         >>> rivals.difference("a", "b", "auc").value
         0.25
         """
-        _checks.choice("quantity", quantity, ["utility", "auc", *MEANINGS, *ALIASES])
+        _checks.choice("quantity", quantity, [*_UTILITIES, "auc", *MEANINGS, *ALIASES])
         quantity = ALIASES.get(quantity, quantity)
         names = [_checks.choice("a model", str(name), self._rivals) for name in (first, second)]
-        one, other = (self._rivals[name] for name in names)
+        if quantity in _UTILITIES and not self._has_payoff:
+            raise InputError(f"quantity must be 'auc' or a rate without a payoff; got {quantity!r}")
+        at_best = quantity == "best_utility" or (quantity == "utility" and not self._meet(names))
+        quantity = "utility" if at_best else quantity
+        one, other = ((self._contenders if at_best else self._rivals)[name] for name in names)
         if quantity == "auc":
             value = one.judge.auc(one.areas) - other.judge.auc(other.areas)
-            return estimate(one.areas - other.areas, self.ci_prob, value)
-        if quantity == "utility" and not self._has_payoff:
-            raise InputError("quantity must be 'auc' or a rate without a payoff; got 'utility'")
+            return estimate(area_differences(one, other, value), self.ci_prob, value)
         for name in names if quantity in MEANINGS else ():
             if (own := self._rivals[name]).lacks(quantity):
                 message = (
@@ -223,8 +262,8 @@ class Comparison(summary.Summarised):
                 )
                 emit(warnings_for(name, [ReliabilityWarning(message, "undefined-rate")]))
                 return Estimate(math.nan, math.nan, math.nan)
-        paired = self._paired(quantity, set(names))
-        draws = paired[names[0]] - paired[names[1]]
+        outcomes = with_unseen_disagreements([one, other])
+        draws = one.draws(quantity, outcomes[0]) - other.draws(quantity, outcomes[1])
         if quantity.startswith("lr_"):  # whose mean may be infinite
             value = float(np.median(draws))
         elif one.place.beyond or other.place.beyond:
@@ -234,6 +273,9 @@ class Comparison(summary.Summarised):
         else:
             value = one.mean(quantity) - other.mean(quantity)
         return estimate(draws, self.ci_prob, value)
+
+    def _meet(self, names: Iterable[str]) -> bool:
+        return all(self.meets_constraints[name] for name in names)
 
     def save(self, path: FilePath) -> None:
         """Save the posteriors. ``compare(load(path), payoff=...)`` makes the comparison again.
@@ -249,7 +291,9 @@ class Comparison(summary.Summarised):
     def _differences(self) -> list[tuple[str, str, str, Estimate]]:
         """The leader, or else the first model, less each of the others."""
         first = next(iter(self._rivals)) if self._leader is None else self._leader
-        overall = ("utility", "auc") if self._has_payoff else ("auc",)
+        overall = ["utility", "auc"] if self._has_payoff else ["auc"]
+        if self._current and self.decisions:
+            overall.insert(0, "best_utility")
         return [
             (quantity, first, name, self.difference(first, name, quantity))
             for quantities in (overall, _SHOWN_RATES)
@@ -263,7 +307,7 @@ class Comparison(summary.Summarised):
         keys, rivals = ("quantity", "first", "second", "difference"), self._rivals.items()
         return as_record(
             self,
-            "probability_best optimism ci_prob warnings thresholds",
+            "probability_best optimism ci_prob warnings thresholds best_thresholds",
             decisions=dict(self.decisions),
             best=self._leader,
             threshold=self.threshold,
@@ -290,6 +334,8 @@ class Comparison(summary.Summarised):
             # The user's own number is not rounded.
             exact = not (rival.fit.scale.levels or rival.place.moved)
             text = repr(float(rival.threshold)).removesuffix(".0") if exact else text
+            if (best := self._contenders[name]) is not rival:
+                yield summary.Row("  best threshold", rival.fit.scale.text(best.threshold))
             yield summary.Row("  threshold (in use)", text)
         if self._has_payoff:
             spread = chosen.utility if chosen else rival.utility
@@ -321,12 +367,19 @@ class Comparison(summary.Summarised):
     def _summary(self) -> summary.Summary:
         rows = [row for name in self._rivals for row in self._rows(name)]
         for quantity, first, second, difference in self._differences():
-            label = "Utility" if quantity == "utility" else quantity.upper()
+            if quantity == "utility" and self.decisions and not self._meet([first, second]):
+                continue  # it repeats the row before
+            label = _LABELS.get(quantity, quantity.upper())
             rows.append(summary.estimate_row(f"{label}: {first} less {second}", difference))
         headline = [f"{len(self._rivals)} models, each at its threshold in use"]
         if (leader := self._leader) is not None:
             chance = summary.chance(self.probability_best[leader])
             headline = [f"Most likely best: {leader}, with probability {chance}"]
+            most = self.probability_best[leader]
+            if len(tied := [n for n, p in self.probability_best.items() if p == most]) > 1:
+                headline = [f"A tie: {' and '.join(tied)} are each best with probability {chance}"]
+        if self._current and self.decisions:
+            headline.append("That is with every model at its best threshold, in use or not.")
         for name, own in self._current.items():
             if unmet := [str(each.constraint) for each in own.guarantees if not each.met]:
                 headline.append(f"{name}, as in use, is not shown to meet {' and '.join(unmet)}.")

@@ -1,6 +1,6 @@
 """A scikit-learn classifier that tunes its threshold with bayesroc."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -25,17 +25,21 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from bayesroc import _checks
 from bayesroc._names import name_of
 from bayesroc._types import Array
+from bayesroc.data.binning import as_cuts
+from bayesroc.data.cases import read_cases
 from bayesroc.data.columns import as_ids, as_numbers, check_indexes, describe_rows
-from bayesroc.data.counts import Counts
+from bayesroc.data.counts import Counts, count_cases
 from bayesroc.decision.choice import decide
+from bayesroc.decision.utility import Objective
 from bayesroc.errors import InputError, ReliabilityWarning, emit
-from bayesroc.estimator.folds import fit_rows, fold_warnings, splitter_for, take
-from bayesroc.estimator.scorers import as_payoff, scorer_label
+from bayesroc.estimator.folds import fit_rows, on_one_scale, shared_scores, splitter_for, take
+from bayesroc.estimator.scorers import as_payoff, is_even_handed, scorer_label, takes_labels
 from bayesroc.fitting import as_settings
 from bayesroc.models.registry import fit_model
 from bayesroc.models.settings import Settings
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior
+from bayesroc.priors import NAMED_PRIORS
 
 MAX_THRESHOLDS = 100_000
 _RESPONSES = ("predict_proba", "decision_function")
@@ -61,7 +65,8 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
     model, prior, prevalence, ci_prob
         As for `fit` and `decide`.
     pos_label : optional
-        By default the scorer's, or else the greater class, with a warning unless that is 1 or True.
+        By default the scorer's, or else 1 or True. With other labels it is needed, unless the
+        answer is the same for either class, as that of "youden" is.
     response_method : {"auto", "predict_proba", "decision_function"}
         "auto" takes the first of those two that the estimator has.
     thresholds : int or array-like, optional
@@ -149,11 +154,11 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
         X : array-like of shape (n, features)
         y : array-like of shape (n,)
         sample_weight : array-like of shape (n,), optional
-            How many times each row counts, for the threshold and for the estimator. Under
-            metadata routing, the estimator gets it if it asks, and the threshold unless
+            As for `bayesroc.fit`, and the estimator gets it too. Under metadata routing, the
+            estimator gets it if it asks, and the threshold unless
             ``set_fit_request(sample_weight=False)``.
         clusters, amount : array-like of shape (n,), optional
-            As for `bayesroc.fit`. Clusters also serve as the splitter's groups, if it has none.
+            As for `bayesroc.fit`. Clusters and the splitter's groups stand in for each other.
         **params
             Metadata to route to the estimator and the splitter.
 
@@ -172,41 +177,52 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
         given = {"sample_weight": sample_weight, "clusters": clusters, "amount": amount}
         own, fit_params, split_params = self._routed(given, params)
         own = {name: indexable(y, _checked_column(name, own[name]))[1] for name in own}
-        found = list(self._warnings(negative, positive, "clusters" in own, split_params))
         if "clusters" in own:
             split_params = {"groups": own["clusters"]} | dict(split_params)
-        rows, scores, doubts = self._held_out_scores(
-            X, y, "clusters" in own, fit_params, split_params
-        )
+        elif "groups" in split_params:  # rows that must stay together are not independent
+            own["clusters"] = _checked_column("clusters", split_params["groups"])
+        if self._named_class(self._pair) is None and not (positive == 1 and negative in (0, -1)):
+            self._check_either_class_will_do(payoff, settings, "amount" in own)
+        rows, scores = self._held_out_scores(X, y, "clusters" in own, fit_params, split_params)
+        fitted = fit_model(self._counted(y == positive, rows, scores, own), settings)
+        counts, found = fitted.inputs()[0], fitted.warnings
+        emit(found)
+        self._fitted = counts, settings, found
+        self.posterior_ = Posterior(fitted)
+        self.decision_ = decide(self.posterior_, payoff, self.constraints, self.ci_prob)
+        self.best_threshold_ = self.decision_.threshold
+        return self
 
-        # Warnings that would blame the user for what was done here.
-        unsaid = {"reversed-score"} if doubts else set()
-        weights = own.pop("sample_weight", np.ones(len(y)))
+    def _counted(
+        self, positive: Array, rows: Array, scores: Array, columns: dict[str, Array]
+    ) -> Counts:
+        """The held-out `rows`, of which each counts once in all, however often it was held out."""
         thresholds = self.thresholds
         if isinstance(thresholds, Integral):
             _checks.at_most(
                 "thresholds", range(_checks.whole("thresholds", thresholds)), MAX_THRESHOLDS
             )
             thresholds = np.linspace(scores.min(), scores.max(), thresholds)
-            unsaid.add("thresholds-beyond-scores")
-        if (weights % 1 == 0).all():
-            unsaid.add("fractional-weights")
-        counts = Counts.from_cases(
-            y[rows] == positive,
-            scores,
-            sample_weight=weights[rows] / np.bincount(rows)[rows],
-            thresholds=thresholds,
-            **{name: values[rows] for name, values in own.items()},
+        (cases,) = read_cases(
+            positive[rows],
+            {"y_score": (scores, True)},
+            pos_label=None,
+            nan_policy="raise",
+            batch=False,
+            **{name: values[rows] for name, values in columns.items()},
         )
-        counts = replace(counts, positive_class=name_of(positive), cells=None)  # folds reorder rows
-        fitted = fit_model(counts, settings)
-        found += [*doubts, *(own for own in fitted.warnings if own.code not in unsaid)]
-        emit(found)
-        self._fitted = counts, settings, tuple(found)
-        self.posterior_ = Posterior(replace(fitted, warnings=tuple(found)))
-        self.decision_ = decide(self.posterior_, payoff, self.constraints, self.ci_prob)
-        self.best_threshold_ = self.decision_.threshold
-        return self
+        rows = rows if cases.kept is None else rows[cases.kept]
+        if (times := np.bincount(rows)[rows]).max() > 1:
+            cases = replace(cases, weight=(1 if cases.weight is None else cases.weight) / times)
+            if cases.by_design and cases.cluster is None:
+                cases = replace(cases, cluster=rows)
+        negative_class, positive_class = map(name_of, self._pair)
+        return replace(
+            count_cases(cases, as_cuts(thresholds, True, ())),
+            positive_class=positive_class,
+            negative_classes=(negative_class,),
+            cells=None,  # the folds reorder the rows
+        )
 
     @cached_property
     def posterior_(self) -> Posterior:
@@ -241,20 +257,20 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
             )
         return passed, weights, {}
 
-    def _warnings(
-        self, negative: Any, positive: Any, clustered: bool, split_params: Any
-    ) -> Iterator[ReliabilityWarning]:
-        if self._named_class is None and not (positive == 1 and negative in (0, -1)):
-            yield ReliabilityWarning(
-                f"{positive!r} is taken as the positive class, only because it sorts last. Pass "
-                f"pos_label={negative!r} or pos_label={positive!r}: the costs depend on it.",
-                "assumed-positive",
-            )
-        if "groups" in split_params and not clustered:
-            yield ReliabilityWarning(
-                "The splitter has groups, but the intervals take every row as independent, and "
-                "may be far too narrow. Pass the groups as clusters= too.",
-                "groups-without-clusters",
+    def _check_either_class_will_do(
+        self, payoff: Objective, settings: Settings, amounts: bool
+    ) -> None:
+        reasons = {
+            "the payoff": not (takes_labels(self.payoff) or amounts or is_even_handed(payoff)),
+            "the constraints": bool(self.constraints),
+            "prevalence": settings.prevalence is not None,
+            "the prior": str(settings.prior) not in NAMED_PRIORS,
+            "amount": amounts,
+        }
+        if reason := next(filter(reasons.get, reasons), None):
+            raise InputError(
+                f"pos_label must say which of {list(self._pair)} is the positive class, since the "
+                f"meaning of {reason} depends on that; got None"
             )
 
     @property
@@ -263,7 +279,7 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
 
     def _held_out_scores(
         self, X: Any, y: Array, clustered: bool, fit_params: Any, split_params: Any
-    ) -> tuple[Array, Array, list[ReliabilityWarning]]:
+    ) -> tuple[Array, Array]:
         """Set `estimator_`, and return the held-out rows with their scores."""
         refit = _checks.flag("refit", self.refit)
         if self._prefit:
@@ -271,7 +287,7 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
                 raise InputError("refit must be False when cv='prefit'; got True")
             check_is_fitted(self.estimator)
             self.estimator_ = self.estimator
-            return np.arange(len(y)), self._scores(self.estimator_, X), []
+            return np.arange(len(y)), self._scores(self.estimator_, X)
         splitter = splitter_for(self.cv, y, clustered, self.random_state)
         if clustered and not get_routing_for_object(splitter).consumes("split", ["groups"]):
             split_params = {name: split_params[name] for name in split_params.keys() - {"groups"}}
@@ -291,19 +307,24 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
             self._scores(fold, take(fold, X, test, train))
             for fold, test, train in zip(folds, tests, trains, strict=True)
         ]
-        doubts = list(fold_warnings(self._scores, folds, trains, X, len(y)))
-        return np.concatenate(tests), np.concatenate(scores), doubts
+        models, fitted_on = (
+            [*folds, self.estimator_],
+            [*trains, np.arange(len(y)) if refit else trains[0]],
+        )
+        shared = shared_scores(self._scores, models, fitted_on, X, len(y))
+        return np.concatenate(tests), np.concatenate(on_one_scale(scores, shared[:-1], shared[-1]))
 
-    @property
-    def _named_class(self) -> Any:
-        return scorer_label(self.payoff) if self.pos_label is None else self.pos_label
+    def _named_class(self, labels: Sequence[Any]) -> Any:
+        return scorer_label(self.payoff, labels) if self.pos_label is None else self.pos_label
 
     def _classes(self, labels: list[Any]) -> tuple[Any, Any]:
         """The negative and the positive one."""
-        if (named := self._named_class) is not None and named not in labels:
+        if (named := self._named_class(labels)) is not None and named not in labels:
             raise _checks.refuse("pos_label", f"one of {labels}", named)
-        if scorer_label(self.payoff) not in (None, named):
-            raise _checks.refuse("pos_label", f"the scorer's, {scorer_label(self.payoff)!r}", named)
+        # A metric's default of 1 is scikit-learn's own, and gives way.
+        scorers = scorer_label(self.payoff, [label for label in labels if label != 1])
+        if scorers not in (None, named):
+            raise _checks.refuse("pos_label", f"the scorer's, {scorers!r}", named)
         return (labels[1], labels[0]) if named == labels[0] else (labels[0], labels[1])
 
     def _positive_column(self, estimator: Any) -> int:

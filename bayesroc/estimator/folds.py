@@ -1,6 +1,6 @@
 """Scores for rows that a model did not see."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from bayesroc import _checks
 from bayesroc._types import Array
-from bayesroc.errors import ReliabilityWarning
 
 _SHARED_ROWS = 200
 
@@ -53,17 +52,22 @@ def fit_rows(estimator: Any, X: Any, y: Array, rows: Array, params: dict[str, An
     return clone(estimator).fit(take(estimator, X, rows, rows), y[rows], **sliced)
 
 
-def fold_warnings(
+def shared_scores(
     score: Callable[[Any, Any], Array], models: list[Any], trains: list[Array], X: Any, size: int
-) -> Iterator[ReliabilityWarning]:
-    """Pooling the folds' scores takes their models to share a scale. Try that on the same rows."""
+) -> Array:
+    """Every model's scores for the same few rows: shape (models, rows)."""
     rows = np.linspace(0, size - 1, min(size, _SHARED_ROWS)).astype(int)
     pairs = zip(models, trains, strict=True)
-    scores = np.array([score(model, take(model, X, rows, train)) for model, train in pairs])
-    if scores.mean(axis=1).std() > scores.std(axis=1).mean() / 2:
-        yield ReliabilityWarning(
-            "The folds' models differ about as much in their mean score as the cases do, so the "
-            "pooled scores say more about the folds than about the cases, and may run backwards. "
-            "Don't trust this threshold: use a few stratified folds, such as cv=5.",
-            "folds-disagree",
-        )
+    return np.array([score(model, take(model, X, rows, train)) for model, train in pairs])
+
+
+def on_one_scale(held_out: list[Array], shared: Array, final: Array) -> list[Array]:
+    """The folds' held-out scores, fit to be pooled.
+
+    If their models differ about as much on the `shared` rows as those rows do, a score says more
+    of its fold than of its case. It is then replaced by the `final` model's of the same rank.
+    """
+    if shared.mean(axis=1).std() <= shared.std(axis=1).mean() / 2:
+        return held_out
+    pairs = zip(held_out, np.sort(shared), strict=True)
+    return [np.interp(scores, ranked, np.sort(final)) for scores, ranked in pairs]

@@ -6,7 +6,7 @@ random confusion matrices, and replaced by the formula that gives the same value
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, product
 from typing import Any
@@ -19,7 +19,7 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.decision.payoff import Payoff
-from bayesroc.decision.utility import Metric, Objective, Utility, as_objective
+from bayesroc.decision.utility import Metric, Objective, Utility, as_objective, mean_of
 from bayesroc.errors import InputError
 from bayesroc.models.outcomes import ALIASES, Outcomes, ratio
 
@@ -67,9 +67,49 @@ def _takes(function: Any, arguments: int) -> bool:
     return True
 
 
-def scorer_label(payoff: Any) -> Any:
-    """The ``pos_label`` that a scorer was made with, to which scikit-learn has no public way."""
-    return getattr(payoff, "_kwargs", getattr(payoff, "keywords", {})).get("pos_label")
+def _default_label(payoff: Any) -> Any:
+    """That of a metric's, or its scorer's, parameter ``pos_label``; None if it has none."""
+    function = getattr(payoff, "_score_func", payoff)
+    if not callable(function) or isinstance(function, type):
+        return None
+    parameter = inspect.signature(function).parameters.get("pos_label")
+    return None if parameter is None or parameter.default is parameter.empty else parameter.default
+
+
+def scorer_label(payoff: Any, labels: Sequence[Any] = ()) -> Any:
+    """The ``pos_label`` that a scorer was made with; or else its default, if it is a label here.
+
+    scikit-learn has no public way to the first.
+    """
+    given = getattr(payoff, "_kwargs", getattr(payoff, "keywords", {})).get("pos_label")
+    if given is None and (default := _default_label(payoff)) in labels:
+        return default
+    return given
+
+
+def takes_labels(payoff: Any) -> bool:
+    """Whether it is a metric of the labels themselves, and so needs neither to be positive."""
+    is_metric = callable(payoff) and not isinstance(payoff, type) and not _takes(payoff, 1)
+    return is_metric and _default_label(payoff) is None
+
+
+def is_even_handed(payoff: Objective) -> bool:
+    """Whether it ranks thresholds the same way if the two classes change places."""
+    tpr, fpr = fixed_rng("even-handed").uniform(0.1, 0.9, (2, _TRIALS))
+    prevalence = np.array(0.3)  # any but a half, which would stay the same
+    values = {name: mean_of(quantity) for name, quantity in payoff.parameters.items()}
+    gain = payoff.gain(Outcomes(tpr, fpr, prevalence), values)
+    swapped = payoff.gain(Outcomes(1 - fpr, 1 - tpr, 1 - prevalence), values)
+    return bool(np.allclose(gain - gain.mean(), swapped - swapped.mean(), atol=1e-6 * np.ptp(gain)))
+
+
+def _labels_for(payoff: Any, negative: Any, positive: Any) -> Array:
+    """The negative and the positive label, as the metric expects them."""
+    default = _default_label(payoff)
+    if default is None or default == positive or scorer_label(payoff) is not None:
+        return np.array([negative, positive])
+    other = f"not {default}" if isinstance(default, str) else int(default == 0)
+    return np.array([other, default])
 
 
 def as_payoff(payoff: Any, negative: Any, positive: Any) -> Objective:
@@ -84,9 +124,7 @@ def as_payoff(payoff: Any, negative: Any, positive: Any) -> Objective:
     names = list(inspect.signature(getattr(scorer, "_score_func", scorer)).parameters)
     if _takes(payoff, 2) and names[1:2] in (["y_score"], ["y_proba"], ["y_prob"]):
         raise _refusal(payoff, "which reads scores and not predicted classes")
-    # A metric whose pos_label is left alone takes 1 for the positive class.
-    own = "pos_label" not in names or scorer_label(payoff) is not None
-    classes = np.array([negative, positive] if own else [0, 1])
+    classes = _labels_for(payoff, negative, positive)
     shares = fixed_rng("trials").dirichlet([0.7] * 4, _TRIALS)
     tables = 1 + fixed_rng("cases").multinomial(_CASES - 4, shares)
     try:

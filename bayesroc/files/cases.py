@@ -1,17 +1,20 @@
 """Reading the cases in a user's file, with errors that name its rows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayesroc._types import Array
 from bayesroc.data.cases import NUMBER_COLUMNS, raised_to, screen_rows
 from bayesroc.data.columns import MAX_COLUMNS, list_values
+from bayesroc.data.events import in_days
+from bayesroc.data.groups import crossed
 from bayesroc.errors import InputError, errors_for
 from bayesroc.files.filled import SOURCE_ROW, Filled, has_column
 from bayesroc.files.formats import read_batches
@@ -22,11 +25,14 @@ from bayesroc.files.parsing import (
     as_texts,
     class_named,
     describe_cell,
+    event_key,
     label_key,
     positive_key,
+    read_names,
 )
 
 NO_LABEL = -2
+_LARGEST_ROUND = 2**21  # bytes
 
 
 @dataclass(frozen=True)
@@ -43,15 +49,16 @@ class Rows:
     complete: Array
     counted: Array
     free: Array
+    numbers: Array  # of the rows in their file
 
 
 @dataclass
 class CaseFile:
     """The columns that a command wants from a file.
 
-    `extras` maps arguments of `fit` to columns. `classes` names the classes, if there are many.
-    With `unlabelled`, rows need no label, and `others` is a file of more. `filled` are copies of
-    rows of the `origin`, with their labels.
+    `extras` maps arguments of `fit` to columns, but for the `groups`, of which several are crossed.
+    `classes` names the classes, if there are many. With `unlabelled`, rows need no label, and
+    `others` is a file of more. `filled` are copies of rows of the `origin`, with their labels.
     """
 
     source: Source
@@ -67,9 +74,11 @@ class CaseFile:
     filled: Sequence[Source] = ()
     label_needed: bool = True
     detection_limit: float | None = None
+    groups: Sequence[str] = ()
     # The labels met so far: each one's key, and its first spelling. And each score's levels.
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict, init=False)
     labels: dict[str, str] = field(default_factory=dict, init=False)
+    durations: bool = field(default=False, init=False)  # whether the times were, and are now days
 
     @property
     def origin(self) -> Source:
@@ -81,6 +90,8 @@ class CaseFile:
         if "time" in self.extras:
             yield from self._file_batches(self.source, False, None)
             return
+        if not self.others:
+            self._check_is_no_copy()
         copies, score = list(self.filled), self.scores[0]
         if self.others and self.is_copy():
             copies.append(self.source)
@@ -99,17 +110,32 @@ class CaseFile:
         saved = Path(self.source.path).is_file()  # a pipe can't be looked into first
         return saved and has_column(self.source, SOURCE_ROW, self.scores[0])
 
+    def _check_is_no_copy(self) -> None:
+        # A round of labels is small. Other files need not be looked into, nor be sound throughout.
+        path, is_copy = Path(self.source.path), False
+        with suppress(InputError):
+            is_copy = path.is_file() and path.stat().st_size < _LARGEST_ROUND and self.is_copy()
+        if is_copy:
+            raise InputError(
+                f"FILE must hold all the cases; got rows that to-label chose, as their column "
+                f"{SOURCE_ROW!r} shows. Alone they would bias every rate. Read the file that they "
+                "came from, and give this one as --filled; or if they are a random sample, rename "
+                "that column"
+            )
+
     def _file_batches(
         self, source: Source, labelled: bool, filled: Filled | None
     ) -> Iterator[Rows]:
-        names = [*[self.label] * labelled, *dict.fromkeys([*self.scores, *self.extras.values()])]
+        others = dict.fromkeys([*self.scores, *self.extras.values(), *self.groups])
+        names = [*[self.label] * labelled, *others]
         numeric = [column for name, column in self.extras.items() if name in NUMBER_COLUMNS]
         reader, rows = NumberReader([*self.scores, *numeric], source.decimal), None
-        reader.levels, reader.yes_or_no = self.levels, self.extras.get("event")
+        reader.levels = self.levels
         if self.detection_limit is not None:
             reader.limits = dict.fromkeys(self.scores, self.detection_limit)
         for batch in read_batches(source, names, labelled):
             labels = self._read_labels(batch) if labelled else np.full(len(batch.rows), np.nan)
+            batch = self._with_days(batch)
             numbers, free = reader.read(batch), np.zeros(len(labels), dtype=bool)
             if filled:
                 free = ~filled.put_back(batch.rows, labels, numbers[self.scores[0]]) & np.isnan(
@@ -120,6 +146,15 @@ class CaseFile:
             yield (rows := self._checked(batch, labels, numbers, free))
         if rows is None:
             raise InputError(f"FILE must have rows under its header; got none in {source.name}")
+
+    def _with_days(self, batch: Batch) -> Batch:
+        """If the times are durations, as Parquet and Excel can store them."""
+        name = self.extras.get("time")
+        if name is None or not pa.types.is_duration(batch.columns[name].type):
+            return batch
+        self.durations = True
+        days = in_days("time", batch.columns[name].to_pandas())
+        return batch._replace(columns={**batch.columns, name: pa.array(days)})
 
     @property
     def positive_code(self) -> int:
@@ -137,7 +172,7 @@ class CaseFile:
         parts = list(batches)
         labels = np.concatenate([part.labels for part in parts])
         scores = {name: np.concatenate([p.scores[name] for p in parts]) for name in self.scores}
-        extras = {name: np.concatenate([p.extras[name] for p in parts]) for name in self.extras}
+        extras = {name: np.concatenate([p.extras[name] for p in parts]) for name in parts[0].extras}
         for name in filter(self.levels.get, self.scores):
             codes = np.nan_to_num(scores[name], nan=-1).astype(int)
             scores[name] = pd.Categorical.from_codes(codes, self.levels[name], ordered=True)
@@ -162,9 +197,13 @@ class CaseFile:
                 if name == "amount" and self.clip_amounts:
                     extras[name] = np.where(missing[name], np.nan, extras[name].clip(0))
                 continue
-            codes, texts = as_texts(column, batch.columns[column])
-            extras[name] = np.array([text or None for text in texts], dtype=object)[codes]
-            missing[name] = np.array([not text for text in texts])[codes]
+            extras[name] = read_names(batch, column, event_key if name == "event" else str)
+            missing[name] = pd.isna(extras[name])
+        if self.groups:
+            parts = {column: read_names(batch, column) for column in self.groups}
+            columns |= {f"group {column}": column for column in parts}
+            missing |= {f"group {column}": pd.isna(part) for column, part in parts.items()}
+            extras["groups"] = crossed("groups", list(parts.values()))
         rules, complete, counted = screen_rows(missing, extras, self.nan_policy)
         for rule in rules:
             if rule.broken.any():
@@ -181,6 +220,7 @@ class CaseFile:
             complete,
             counted,
             batch.rows * (free & counted) if self.unlabelled else free,
+            batch.rows,
         )
 
     def _read_labels(self, batch: Batch) -> Array:

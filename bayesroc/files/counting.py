@@ -2,9 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, count
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -12,61 +10,72 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesroc._types import Array
-from bayesroc.data.cases import UNLABELLED, Cases, check_largest_amount, check_rows_left, read_cases
+from bayesroc.data.cases import (
+    UNLABELLED,
+    Cases,
+    are_whole,
+    check_largest_amount,
+    check_rows_left,
+    read_cases,
+)
 from bayesroc.data.counts import Counts, count_cases, count_with_pool
+from bayesroc.data.events import as_horizon, read_events
 from bayesroc.data.follow_up import count_follow_up
-from bayesroc.data.groups import MAX_GROUPS, group_names
-from bayesroc.data.labels import against_the_rest
-from bayesroc.errors import InputError, ReliabilityWarning
+from bayesroc.data.groups import MAX_GROUPS, column_names, group_names
+from bayesroc.data.labels import against_the_rest, negative_classes
+from bayesroc.errors import InputError
 from bayesroc.files.cases import NO_LABEL, CaseFile, Rows
 from bayesroc.files.formats import progress
+from bayesroc.files.parsing import event_key
+from bayesroc.options import check_combination
 
 MAX_ROWS_IN_MEMORY = 2_000_000
-_LARGEST_ROUND = 2**21  # bytes
 _NEED_ROWS = {"clusters", "design_weight"}
 
 
 def count_file(file: CaseFile, higher_is_positive: bool, asked: Sequence[float] = ()) -> Counts:
     """Count the file's one score column. If it fits in memory, no bin holds a threshold `asked`."""
     counts = _count(file, higher_is_positive, asked)
-    rest = against_the_rest([*file.labels.values()], file.positive_class)
-    found = *counts.warnings, *rest, *_chosen_rows(file)
-    return _described(counts, file).described(positive_class=file.positive_class, warnings=found)
+    positive = file.positive_class
+    negatives = negative_classes(f"column {file.label!r}", [*file.labels.values()], positive)
+    return _described(counts, file).described(
+        positive_class=positive,
+        negative_classes=negatives,
+        warnings=(*counts.warnings, *against_the_rest(negatives, positive)),
+    )
 
 
 def count_timed_file(
-    file: CaseFile, higher_is_positive: bool, asked: Sequence[float], horizon: float, cause: int
+    file: CaseFile,
+    higher_is_positive: bool,
+    asked: Sequence[float],
+    horizon: Any,
+    cause: str | None,
+    censored: Sequence[str],
 ) -> Counts:
     """As `count_file`, if the file has times and events in place of labels."""
-    _, scores, extras = file.gather(file.batches())
+    batches = list(file.batches())
+    _, scores, extras = file.gather(batches)
     given = {"y_score": (scores[file.scores[0]], higher_is_positive)}
     (cases,) = read_cases(
         UNLABELLED, given, pos_label=None, nan_policy=file.nan_policy, batch=False, **extras
     )
-    splits = _splits(asked, higher_is_positive)
-    return _described(count_follow_up(cases, horizon, cause, None, splits), file)
+    rows = np.concatenate([batch.numbers[batch.counted] for batch in batches])
+    # Typed values are read as the cells are.
+    cause = cause and (event_key(cause) or cause)
+    censored_keys = [event_key(text) or text for text in censored] or None
+    events = read_events(cases, rows, cause, censored_keys)
+    horizon, splits = as_horizon(horizon, file.durations), _splits(asked, higher_is_positive)
+    return _described(count_follow_up(cases, horizon, events, None, splits, file.durations), file)
 
 
 def _described(counts: Counts, file: CaseFile) -> Counts:
     return counts.described(
         score_name=file.scores[0],
-        group_name=file.extras.get("groups", ""),
+        group_name=column_names(file.groups),
         levels=file.levels.get(file.scores[0], ()),
         detection_limit=file.detection_limit,
     )
-
-
-def _chosen_rows(file: CaseFile) -> Iterator[ReliabilityWarning]:
-    # A round of labels is small. Other files need not be looked into, nor be sound throughout.
-    path = Path(file.source.path)
-    with suppress(InputError):
-        small = path.is_file() and path.stat().st_size < _LARGEST_ROUND
-        if small and not file.unlabelled and file.is_copy():
-            yield ReliabilityWarning(
-                "These rows were chosen by to-label, so they are no random sample, and every rate "
-                "is biased. Read the file that they came from, and give this one as --filled.",
-                "chosen-rows",
-            )
 
 
 def _splits(asked: Sequence[float], higher_is_positive: bool) -> list[float]:
@@ -122,6 +131,7 @@ class _Spool:
         self.groups: set[str] = set()
         self.largest_amounts: dict[int, float] = {}
         self.float32 = True
+        self.by_design = self.unlabelled = False
 
     def write(self, batches: Iterable[Rows]) -> None:
         tables = map(self._table, batches)
@@ -142,6 +152,8 @@ class _Spool:
         for short, name in (("w", "sample_weight"), ("a", "amount")):
             if name in batch.extras:
                 columns[short] = batch.extras[name][kept].astype(float)
+        self.by_design |= "w" in columns and not are_whole(columns["w"])
+        self.unlabelled |= bool((columns["y"] == NO_LABEL).any())
         if "a" in columns:
             for code, top in pd.Series(columns["a"]).groupby(columns["y"]).max().items():
                 self.largest_amounts[code] = max(top, self.largest_amounts.get(code, 0))
@@ -161,6 +173,7 @@ class _Spool:
         check_rows_left("FILE", self.read, self.rows)
         if positive in self.largest_amounts:
             check_largest_amount(self.largest_amounts[positive])
+        check_combination(*["design_weight"] * self.by_design, *["unlabelled"] * self.unlabelled)
         passes = count(1)
 
         def parts() -> Iterator[Any]:
@@ -181,4 +194,5 @@ class _Spool:
             higher_is_positive=self.higher_is_positive,
             float32=self.float32,
             omitted=self.omitted,
+            by_design=self.by_design,
         )

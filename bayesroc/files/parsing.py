@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -56,7 +56,6 @@ class NumberReader:
     def __init__(self, names: Sequence[str], decimal: str | None) -> None:
         self.names = list(dict.fromkeys(names))
         self.levels: dict[str, tuple[str, ...]] = {}
-        self.yes_or_no: str | None = None  # a column that may spell 1 and 0 in words
         self.limits: dict[str, float] = {}  # of detection, under which a cell may say "<0.5"
         self.marks = dict.fromkeys(names, decimal) if decimal else {}
         # By column, the first value with a percent sign (True) and the first without (False).
@@ -81,9 +80,6 @@ class NumberReader:
         return found | {name: self._parse(batch, name, text) for name, text in texts.items()}
 
     def _without_words(self, name: str, text: Any) -> Any:
-        if name == self.yes_or_no:
-            for digit, words in zip("10", zip(*_PAIRS[2:], strict=True), strict=True):
-                text = pc.if_else(pc.is_in(text, pa.array(words)), digit, text)
         if name in self.limits:
             under = pc.match_substring_regex(text, _UNDETECTED)
             for cell in pc.unique(text.filter(under)).to_pylist():
@@ -186,6 +182,12 @@ def as_texts(name: str, column: Any) -> tuple[Array, list[str]]:
     return np.asarray(encoded.indices), texts
 
 
+def read_names(batch: Batch, column: str, spell: Callable[[str], str | None] = str) -> Array:
+    """Each row's text, or None if it has none."""
+    codes, texts = as_texts(column, batch.columns[column])
+    return np.asarray(np.array([spell(text) or None for text in texts], dtype=object)[codes])
+
+
 def spaced(text: str) -> str:
     """Texts that look the same are the same: padding, kinds of space and accents' encodings."""
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
@@ -197,6 +199,15 @@ def label_key(text: str) -> str:
     if re.fullmatch(r"[+-]?([0-9]+[.,]?|[.,]0)0*(e\+00)?", key) and not re.match("0[0-9]", key):
         return str(int(Decimal(key.replace(",", "."))))
     return key
+
+
+def event_key(text: str) -> str | None:
+    """As `label_key`, but yes is 1 and no is 0. It is None if the event is missing."""
+    key = label_key(text)
+    for yes, no in _PAIRS[2:]:
+        if key in (yes, no):
+            return "1" if key == yes else "0"
+    return None if key in _NO_NUMBER and key != "none" else key
 
 
 def positive_key(labels: dict[str, str], typed: str | None) -> str:

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesroc._types import Array
 from bayesroc.data.cases import raised_to
 from bayesroc.data.columns import list_values
+from bayesroc.data.groups import crossed
 from bayesroc.errors import InputError
 from bayesroc.files.formats import read_whole_rows
 from bayesroc.files.header import Batch, Source
-from bayesroc.files.parsing import NumberReader, as_texts, describe_cell, spaced
+from bayesroc.files.parsing import NumberReader, describe_cell, read_names, spaced
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +27,7 @@ class UnlabelledFile:
     source: Source
     score: str
     levels: Sequence[str] = ()
-    group: str | None = None
+    group_columns: Sequence[str] = ()
     groups: Sequence[str] = ()
     eer: str | None = None
     amount: str | None = None
@@ -39,7 +41,7 @@ class UnlabelledFile:
         reader = NumberReader(numeric, self.source.decimal)
         if self.detection_limit is not None:
             reader.limits[self.score] = self.detection_limit
-        names = _given(self.score, self.group, self.eer, self.amount)
+        names = _given(self.score, *self.group_columns, self.eer, self.amount)
         for batch in read_whole_rows(self.source, names, labelled=False, levels=self.levels):
             numbers = reader.read(batch)
             if reader.limits:
@@ -50,12 +52,12 @@ class UnlabelledFile:
 
     def _checked(self, batch: Batch, numbers: dict[str, Array]) -> dict[str, Array]:
         if self.levels:
-            found = {"scores": _among(batch, self.score, self.levels, "levels")}
+            found = {"scores": _among(batch, [self.score], self.levels, "levels")}
         else:
             found = {"scores": numbers[self.score]}
             _require(batch, self.score, np.isfinite(found["scores"]), "a finite score")
-        if self.group is not None:
-            found["groups"] = _among(batch, self.group, self.groups, "groups")
+        if self.group_columns:
+            found["groups"] = _among(batch, self.group_columns, self.groups, "groups")
         if self.eer is not None:
             found["eer"] = numbers[self.eer]
             _require(batch, self.eer, found["eer"] >= 0, "an EER of 0 or more")
@@ -82,14 +84,22 @@ def _require(batch: Batch, name: str, good: Array, rule: str, hint: str = "") ->
         raise InputError(f"column {name!r} must have {rule} in every row; got {got}{hint}")
 
 
-def _among(batch: Batch, name: str, known: Sequence[str], kind: str) -> Array:
+def _among(batch: Batch, columns: Sequence[str], known: Sequence[str], kind: str) -> Array:
     """Each row's name as the rule spells it. One made in Python may have padding."""
     spelling = {spaced(own): own for own in known}
     if len(spelling) < len(known):
         raise InputError(
             f"the policy's {kind} must differ in more than spaces; got {list_values(known)}"
         )
-    codes, texts = as_texts(name, batch.columns[name])
-    good = np.array([bool(text) and text in spelling for text in texts], dtype=bool)
-    _require(batch, name, good[codes], f"one of the policy's {kind} {list_values(known)}")
+    names = crossed(kind, [read_names(batch, column) for column in columns])
+    codes, texts = pd.factorize(names, use_na_sentinel=False)
+    good = np.array([text in spelling for text in texts], dtype=bool)[codes]
+    rule = f"one of the policy's {kind} {list_values(known)}"
+    if len(columns) > 1 and not good.all():
+        first = int(good.argmin())
+        raise InputError(
+            f"columns {list_values(columns)} must have {rule} in every row; got {names[first]!r} "
+            f"at row {batch.rows[first]}"
+        )
+    _require(batch, columns[0], good, rule)
     return np.asarray(np.array([spelling[text] for text in texts], dtype=object)[codes])

@@ -43,14 +43,17 @@ class Auto(BetaBinomial):
 
     @classmethod
     def joined(cls, counted: Fit, smooth: Fit) -> Fit:
-        """Give a fit, and each of its members, its curve of risk."""
-        parts = {field.name: getattr(counted, field.name) for field in fields(counted)}
-        parts["risk_curve"] = replace(smooth, members={}, curves=_under_prior(smooth, counted))
-        parts["warnings"] = (*counted.warnings, *smooth.warnings)
-        parts["members"] = {
+        """Give a fit, and each of its members, any curve of risk that its counts allow."""
+        members = {
             name: cls.joined(member, smooth.members[name])
             for name, member in counted.members.items()
         }
+        if any(warning.code == "poor-fit" for warning in smooth.warnings):
+            return replace(counted, members=members)
+        parts = {field.name: getattr(counted, field.name) for field in fields(counted)}
+        parts["risk_curve"] = replace(smooth, members={}, curves=_under_prior(smooth, counted))
+        parts["warnings"] = (*counted.warnings, *smooth.warnings)
+        parts["members"] = members
         kind = cls if isinstance(counted, BetaBinomial) else type(counted)
         return kind(**parts)
 

@@ -232,6 +232,11 @@ class Fit:
         """If "tpr" or "fpr" is exactly Beta, its parameters at each threshold, taken as finite."""
         return None
 
+    @property
+    def is_laxer_than_tests(self) -> bool:
+        """Whether the draws are sure to allow any floor on precision, NPV or an LR that passes."""
+        return False
+
     def expected_masses(self, masses: Array) -> Array:
         """About what the model would make of other counts in the same bins, as `totals` has them.
 

@@ -25,11 +25,12 @@ from bayesroc.models.weights import (
     amount_moments,
     draw_weights,
     labelled_shapes,
+    thinly_sampled,
     totals,
     with_end_bins,
     with_new_units,
 )
-from bayesroc.priors import Beta, Prior
+from bayesroc.priors import NAMED_PRIORS, Beta, Prior
 
 # The mean weight of the unseen case. docs/method.md gives the trade of coverage against width.
 _UNSEEN_WEIGHT = 1.5
@@ -79,6 +80,18 @@ class BetaBinomial(Fit):
             return None
         flagged, beta = counts.tp if rate == "tpr" else counts.fp, getattr(settings.prior, rate)
         return flagged + beta.a, flagged[0] - flagged + beta.b
+
+    @property
+    def is_laxer_than_tests(self) -> bool:
+        # The tests put one case on the wrong side. A named prior puts at most one on each.
+        counts, settings = self.inputs()
+        return counts.plain and str(settings.prior) in NAMED_PRIORS
+
+    def second_opinion(self, place: Place) -> Outcomes | None:
+        # In a thinly sampled stretch, an unseen case weighs far more than the prior's does.
+        if not any(thinly_sampled(self.inputs()[0])) or np.isinf(self.scale.cuts[place.position]):
+            return None
+        return self.counted(Prior(), place.position).at(Place(1))
 
     def expected_masses(self, masses: Array) -> Array:
         counts, settings = self.inputs()

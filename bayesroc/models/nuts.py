@@ -1,6 +1,10 @@
 """Sampling through PyMC, the same way on PyMC 5 and 6, and the parts that its models share."""
 
 import importlib.util
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -21,25 +25,52 @@ from bayesroc.models.settings import Settings
 from bayesroc.priors import Beta, Prior
 
 
+class _Interrupted(BaseException):
+    """Stands in for KeyboardInterrupt, on which the samplers would return the draws so far."""
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let Ctrl-C through the sampler, unless the program has a handler of its own."""
+
+    def interrupt(*_: Any) -> None:
+        raise _Interrupted
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except _Interrupted:
+        raise KeyboardInterrupt from None
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def run_nuts(
     model: Any, settings: Settings, rng: np.random.Generator, **options: Any
 ) -> tuple[dict[str, Array], xr.Dataset]:
     """Each variable's draws, with all chains along the first axis, and the sampler's records."""
     if settings.sampler == "nutpie" and importlib.util.find_spec("nutpie") is None:
         raise InputError("sampler='nutpie' needs that package: install bayesroc's extra [nutpie]")
-    trace = pm.sample(
-        model=model,
-        draws=settings.draws,
-        chains=settings.chains,
-        # Worker processes would need users' scripts to guard their top level.
-        cores=None if settings.sampler == "nutpie" else 1,
-        nuts_sampler="nutpie" if settings.sampler == "nutpie" else "pymc",
-        random_seed=int(rng.integers(2**31)),
-        compute_convergence_checks=False,
-        **{"target_accept": 0.9, **options},
-    )
+    with _interruptible():
+        trace = pm.sample(
+            model=model,
+            draws=settings.draws,
+            chains=settings.chains,
+            # Worker processes would need users' scripts to guard their top level.
+            cores=None if settings.sampler == "nutpie" else 1,
+            nuts_sampler="nutpie" if settings.sampler == "nutpie" else "pymc",
+            random_seed=int(rng.integers(2**31)),
+            compute_convergence_checks=False,
+            **{"target_accept": 0.9, **options},
+        )
     tree: xr.DataTree = convert_to_datatree(trace)
     draws = tree["posterior"].to_dataset()
+    if (draws.sizes["chain"], draws.sizes["draw"]) != (settings.chains, settings.draws):
+        raise KeyboardInterrupt  # one that came by another way than the signal
     flat = {str(name): v.to_numpy().reshape(-1, *v.shape[2:]) for name, v in draws.items()}
     # netCDF can't always hold the sampler's texts and settings.
     stats = tree["sample_stats"].to_dataset()

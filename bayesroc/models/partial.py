@@ -1,6 +1,6 @@
 """Cases of which only some have labels: warnings, and what an outside prevalence means for them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,8 @@ from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
 from bayesroc.data.counts import Counts, tail_sums
-from bayesroc.errors import ReliabilityWarning
+from bayesroc.data.imputation import Imputation
+from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
 from bayesroc.models.weights import draw_weights
@@ -27,7 +28,7 @@ _ALLOWANCE = (
 def stretch_warnings(counts: Counts, meaning: str = _ALLOWANCE) -> Iterator[ReliabilityWarning]:
     if counts.labelled is None:
         return
-    named = dict(zip(counts.groups, counts.imputations, strict=False))
+    named = dict(zip(counts.groups, counts.group_imputations, strict=False))
     found = []
     for name, own in (named or {"": counts.imputation}).items():
         for stretch in own.stretches:
@@ -50,19 +51,20 @@ def stretch_warnings(counts: Counts, meaning: str = _ALLOWANCE) -> Iterator[Reli
         )
 
 
-def thin_groups(counts: Counts) -> Iterator[ReliabilityWarning]:
-    """Lending a label to far neighbours biases each group alike, while their errors cancel."""
-    if len(parts := counts.imputations) < _MANY_GROUPS:
-        return
-    worth = np.average(
-        [own.worth for own in parts], weights=[own.unlabelled.sum() + 1e-9 for own in parts]
-    )
-    if worth < 2 * len(parts):
-        yield ReliabilityWarning(
-            f"Each of the {len(parts)} groups has labels worth only about {worth:.0f} random ones. "
-            "Figures over all the groups can then be biased by more than their intervals allow. "
-            "Unless the groups decided which cases got labels, fit without groups for those.",
-            "thin-groups",
+def too_thin_to_sum(parts: Sequence[Imputation]) -> bool:
+    """Lending a label to far neighbours biases each part alike, while their errors cancel."""
+    if len(parts) < _MANY_GROUPS:
+        return False
+    sizes = [part.unlabelled.sum() + 1e-9 for part in parts]
+    return bool(np.average([part.worth for part in parts], weights=sizes) < 2 * len(parts))
+
+
+def check_strata(counts: Counts) -> None:
+    if too_thin_to_sum(counts.imputations):
+        raise InputError(
+            "with unlabelled, groups must have had like chances of a label, or have enough labels "
+            f"each; got {len(counts.strata)} sets of groups with chances of their own, and too few "
+            "labels for figures over them all. Join some groups, or label more"
         )
 
 

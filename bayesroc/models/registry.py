@@ -14,7 +14,7 @@ from bayesroc.models.base import Fit, OneClass, OwnDraws
 from bayesroc.models.beta_binomial import BetaBinomial
 from bayesroc.models.curves import DrawCache
 from bayesroc.models.hierarchical.fit import Hierarchical
-from bayesroc.models.partial import reconciled, stretch_warnings, thin_groups
+from bayesroc.models.partial import check_strata, reconciled, stretch_warnings
 from bayesroc.models.risk_curve import RiskCurveFit
 from bayesroc.models.settings import Settings
 from bayesroc.models.smooth.fit import Smooth
@@ -45,6 +45,7 @@ def fit_model(counts: Counts, settings: Settings) -> Fit:
 def _fit_as_named(counts: Counts, settings: Settings) -> Fit:
     check_inputs(counts, settings)
     check_memory([counts], settings)
+    check_strata(counts)
     rng, counts = np.random.default_rng(settings.seed), reconciled(counts, settings.prevalence)
     fit = FITS[settings.model].fitted(counts, settings, rng)
     each = _BYTES_PER_VALUE * fit.size * len(counts.thresholds)
@@ -56,7 +57,6 @@ def _fit_as_named(counts: Counts, settings: Settings) -> Fit:
         *counts.warnings,
         *data_warnings(counts),
         *stretch_warnings(counts),
-        *thin_groups(counts),
     )
     fit = replace(fit, warnings=(*found, *fit.warnings))
     return fit if settings.prevalence is None else fit.with_prevalence(settings.prevalence, rng)
@@ -122,23 +122,16 @@ def data_warnings(counts: Counts, ranking: bool = True) -> Iterator[ReliabilityW
             f"{counts.omitted:,} row(s) with a missing or infinite value were omitted.",
             "rows-omitted",
         )
-    if "fractional sample_weight" in counts.options:
-        yield ReliabilityWarning(
-            "sample_weight is not whole numbers. It says how many times a row counts, so its scale "
-            "sets the width of every interval. For one over the chance of being sampled, use "
-            "design_weight.",
-            "fractional-weights",
-        )
-    if ranking and (auc := counts.empirical_auc()) < 0.5 - 1e-9:
+    if ranking and (auc := (counts.finest or counts).empirical_auc()) < 0.5 - 1e-9:
         yield ReliabilityWarning(
             f"The score ranks negatives ahead of positives (AUC {auc:.3f}). If it runs the other "
             f"way, pass higher_is_positive={not counts.higher_is_positive}; otherwise check "
             "pos_label. Nothing was flipped.",
             "reversed-score",
         )
-    if (unused := np.count_nonzero(~counts.scale.candidate)) > 0:
+    if len(counts.cuts) and not counts.scale.candidate[1:-1].any():
         yield ReliabilityWarning(
-            f"{unused:,} of the thresholds lie beyond the observed scores. They have rates, but "
-            "are never chosen: on the test set they equal flagging nobody or everybody.",
+            "All of the thresholds lie beyond the observed scores, so the only choice is between "
+            "flagging nobody and everybody. Check their units.",
             "thresholds-beyond-scores",
         )

@@ -19,6 +19,7 @@ from bayesroc.priors import Beta, Prior, as_prior
 
 _BLOCK = 250
 _LEAST_SHAPE = 0.3
+_SEVERAL, _HEAVY_SHARE = 3, 1 / 30  # an unseen case past both would move its class's rates
 
 
 class Weights(NamedTuple):
@@ -121,6 +122,14 @@ def unseen_weights(counts: Counts) -> Array:
     return np.asarray(np.maximum(found / counts.design.effects[:, None], 1))
 
 
+def thinly_sampled(counts: Counts) -> Array:
+    """For the negatives and the positives, whether one unseen case could outweigh several seen."""
+    sizes = np.array([counts.effective.n_negatives, counts.effective.n_positives])
+    return np.asarray(
+        unseen_weights(counts).max(axis=1) > np.maximum(_SEVERAL, sizes * _HEAVY_SHARE)
+    )
+
+
 def heaviest_case(counts: Counts) -> Array:
     """The most that an unseen negative, and an unseen positive, might weigh."""
     if counts.imputations:
@@ -175,10 +184,10 @@ def _by_row(counts: Counts, prior: Prior, size: int, rng: np.random.Generator) -
 
 
 def labelled_shapes(counts: Counts, prior: Prior) -> Array:
-    """The labelled cases, with end bins that the groups share out: (class, groups, bins + 2)."""
+    """The labelled cases, with end bins that the strata share out: (class, strata, bins + 2)."""
     assert counts.labelled is not None
-    sizes = counts.table.sum(axis=(0, 2))
-    shapes = np.pad(counts.labelled.table, [(0, 0), (0, 0), (1, 1)])
+    sizes = counts.by_stratum(counts.table).sum(axis=(0, 2))
+    shapes = np.pad(counts.by_stratum(counts.labelled.table), [(0, 0), (0, 0), (1, 1)])
     ends = np.array([[prior.fpr.b, prior.fpr.a], [prior.tpr.b, prior.tpr.a]])
     shapes[..., [0, -1]] = ends[:, None] * (sizes / sizes.sum())[:, None]
     return shapes
@@ -187,7 +196,7 @@ def labelled_shapes(counts: Counts, prior: Prior) -> Array:
 def partial_weights(
     counts: Counts, prior: Prior, size: int, rng: np.random.Generator, blind: bool = True
 ) -> Weights:
-    """Each group's unlabelled cases take their risk from its own labels' weights.
+    """Each stratum's unlabelled cases take their risk from its own labels' weights.
 
     Unless `blind`, the stretches that have no label are left out.
     """

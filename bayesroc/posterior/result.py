@@ -172,6 +172,10 @@ class Posteriors(Mapping[str, Posterior]):
     Attributes
     ----------
     kind : {"classes", "models", "groups"}
+    left_out : tuple of str
+        The classes that could not be fitted, since no case has them or every case does.
+    warnings : tuple of ReliabilityWarning
+        One that names those, if there are any. Each posterior has its own besides.
 
     Examples
     --------
@@ -180,9 +184,19 @@ class Posteriors(Mapping[str, Posterior]):
     <Posteriors of 2 classes: 'cat', 'dog'>
     """
 
-    def __init__(self, kind: str, fits: Mapping[str, Fit]) -> None:
-        self.kind = kind
+    def __init__(self, kind: str, fits: Mapping[str, Fit], left_out: tuple[str, ...] = ()) -> None:
+        self.kind, self.left_out = kind, left_out
         self._members = {name: Posterior(fit) for name, fit in fits.items()}
+
+    @property
+    def warnings(self) -> tuple[ReliabilityWarning, ...]:
+        if not self.left_out:
+            return ()
+        message = (
+            f"No threshold is fitted for {', '.join(map(repr, self.left_out))}: the test set needs "
+            "cases both with that class and without it."
+        )
+        return (ReliabilityWarning(message, "class-left-out"),)
 
     def __getitem__(self, name: Any) -> Posterior:
         return self._members[str(name) if str(name) in self._members else name_of(name)]
@@ -205,11 +219,12 @@ class Posteriors(Mapping[str, Posterior]):
         """
         from bayesroc.posterior.storage import write
 
-        write((self.kind, {name: own._fit for name, own in self.items()}), path)
+        write((self.kind, {name: own._fit for name, own in self.items()}, self.left_out), path)
 
     def __repr__(self) -> str:
         names = ", ".join([*map(repr, list(self)[:8]), *["..."] * (len(self) > 8)])
-        return f"<Posteriors of {len(self)} {self.kind}: {names}>"
+        without = f"; without {', '.join(map(repr, self.left_out))}" if self.left_out else ""
+        return f"<Posteriors of {len(self)} {self.kind}: {names}{without}>"
 
 
 def load(path: FilePath) -> Any:

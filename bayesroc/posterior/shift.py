@@ -25,6 +25,9 @@ class Shift:
         Whether the scores moved more than chance allows, at the 1% level.
     prevalence_explains : bool
         Whether a change of prevalence alone fits the new scores, at the 1% level.
+    labels_conflict : bool
+        Whether the new labels show a prevalence that neither reading of the scores allows, at the
+        1% level. Either the risk at each score has moved, or one class gets its labels sooner.
     p_unchanged, p_prevalence : float
         The p-values of those two tests; NaN if there are too few distinct scores.
     prevalence : pandas.DataFrame of shape (5, 3)
@@ -51,6 +54,7 @@ class Shift:
     prevalence: pd.DataFrame
     assumed: float
     labels: float
+    labels_conflict: bool
 
     @classmethod
     def of(cls, fit: Fit) -> "Shift":
@@ -62,11 +66,25 @@ class Shift:
         table = pd.DataFrame({"mean": means, "low": low, "high": high}, list(_READINGS))
         assumed = max(1 - float(draws[:, -1].var() / draws[:, -2].var()), 0) if labels else 1.0
         tests = bool(unchanged < _LEVEL), not classes < _LEVEL, float(unchanged), float(classes)
-        return cls(*tests, table, assumed, labels)
+        over = np.mean(readings[:, [3]] > readings[:, 1:3], axis=0)
+        conflict = bool(labels) and bool(over.max() < _LEVEL / 2 or over.min() > 1 - _LEVEL / 2)
+        return cls(*tests, table, assumed, labels, conflict)
 
     @property
     def verdict(self) -> str:
-        """The two tests, in words."""
+        """The tests, in words."""
+        if not self.labels_conflict:
+            return self._of_scores
+        by_labels, *by_scores = self.prevalence["mean"].iloc[[3, 1, 2]]
+        return (
+            f"The new labels conflict with the scores: they put prevalence at {by_labels:.2g}, and "
+            f"the scores at {min(by_scores):.2g} to {max(by_scores):.2g}. Late labels would do "
+            "that, if one class gets them sooner; then use only cases old enough for every label "
+            "to be in. If not, the risk at each score has moved, as these figures assume."
+        )
+
+    @property
+    def _of_scores(self) -> str:
         if not self.scores_shifted:
             return "No shift was detected in the scores."
         if math.isnan(self.p_prevalence):
@@ -92,6 +110,8 @@ class Shift:
                 "other rates can't be shown.",
                 "no-new-labels",
             )
+        elif self.labels_conflict:
+            yield ReliabilityWarning(self.verdict, "labels-conflict")
         elif self.scores_shifted and not self.prevalence_explains and self.assumed > 0.5:
             yield ReliabilityWarning(
                 f"{self.verdict} The answer rests more on the old fit than on the "

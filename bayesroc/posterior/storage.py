@@ -32,7 +32,7 @@ METADATA = "bayesroc"
 MEMBERS, RISK_CURVE = "members", "risk_curve"
 SUBTREES = (MEMBERS, RISK_CURVE)  # each holds whole posteriors
 RATES = ("tpr", "fpr", "prevalence")
-OWN_GROUPS = ("posterior", "auxiliary", "exact", "counts", "gaps")
+OWN_GROUPS = ("posterior", "auxiliary", "exact", "counts", "gaps", "finest")
 _COUNT_FLAGS = (
     "higher_is_positive",
     "fixed",
@@ -40,6 +40,7 @@ _COUNT_FLAGS = (
     "omitted",
     "groups",
     "positive_class",
+    "negative_classes",
     "score_name",
     "group_name",
     "levels",
@@ -56,6 +57,9 @@ _COUNT_DIMS = {
 _ENTRIES = ("rows", "cells", "weights")
 _DESIGN_SUMS = {"squared_weights": "squares", "design_effects": "effects", "design_cases": "cases"}
 _MASSES = ("tpr", "fpr", "caught")
+
+# The arguments of `Posteriors`: its kind, its members, and the classes that were left out.
+Collection = tuple[str, Mapping[str, Fit], tuple[str, ...]]
 
 
 def to_tree(fit: Fit) -> xr.DataTree:
@@ -86,6 +90,8 @@ def to_tree(fit: Fit) -> xr.DataTree:
     }
     if (counts := fit.counts or fit.group) is not None:
         groups["counts"] = _counts_group(counts)
+        if counts.finest is not None:
+            groups["finest"] = _counts_group(counts.finest)
     if fit.counts is None:
         groups["gaps"] = xr.Dataset(
             {end: ("threshold", getattr(fit.scale, end)) for end in ("below", "above")}
@@ -114,8 +120,10 @@ def _dims(name: str, values: Array) -> list[str]:
     return ["end" if name.endswith("_beyond") else f"{name}_{axis}" for axis in range(values.ndim)]
 
 
-def collection_tree(kind: str, members: Mapping[str, Fit]) -> xr.DataTree:
-    return _assemble({"kind": kind}, {}, members)
+def collection_tree(
+    kind: str, members: Mapping[str, Fit], left_out: tuple[str, ...]
+) -> xr.DataTree:
+    return _assemble({"kind": kind, "left_out": left_out}, {}, members)
 
 
 def _assemble(
@@ -161,6 +169,9 @@ def from_tree(tree: xr.DataTree) -> Fit:
     if metadata["format_version"] == 1:
         _upgrade_version_1(metadata, arrays)
     counts = metadata["counts"] and _counts(arrays["counts"], metadata)
+    if arrays["finest"]:
+        finest = _counts(arrays["finest"], metadata).described(fixed=False)
+        counts = replace(counts, finest=finest)
     thresholds = groups["posterior"]["threshold"].to_numpy()
     scale = counts.scale if counts else bare_scale(thresholds, metadata["higher_is_positive"])
     group = None
@@ -328,7 +339,9 @@ def _designs(saved: dict[str, Array], sources: tuple[str, ...], groups: int) -> 
 def _counts(saved: dict[str, Array], metadata: dict[str, Any]) -> Counts:
     flags = metadata["counts"]
     found = {name: saved[name] for name in _COUNT_DIMS} | flags
-    found |= {name: tuple(flags.get(name, ())) for name in ("groups", "levels")}
+    found |= {name: tuple(flags.get(name, ())) for name in ("groups", "levels", "negative_classes")}
+    if isinstance(flags.get("group_name"), list):
+        found["group_name"] = tuple(flags["group_name"])
     found |= {name: saved.get(name) for name in ("cells", "by_amount", "group_amounts")}
     if "amounts" in saved:
         found["amounts"] = np.array([saved["amounts"], saved["squared_amounts"]])
@@ -342,15 +355,15 @@ def _counts(saved: dict[str, Array], metadata: dict[str, Any]) -> Counts:
     return with_unlabelled(counts, saved["unlabelled"]) if "unlabelled" in saved else counts
 
 
-def write(saved: Fit | tuple[str, Mapping[str, Fit]], path: FilePath) -> None:
-    """Save one fit, or a collection's kind and members."""
+def write(saved: Fit | Collection, path: FilePath) -> None:
+    """Save one fit, or several."""
     tree = to_tree(saved) if isinstance(saved, Fit) else collection_tree(*saved)
     # In memory first: HDF5 ends the process if a disk fills up under it.
     write_bytes(path, tree.to_netcdf(engine="h5netcdf"))
 
 
-def read(path: FilePath) -> Fit | tuple[str, dict[str, Fit]]:
-    """One posterior, or a collection's kind and members."""
+def read(path: FilePath) -> Fit | Collection:
+    """One fit, or several."""
 
     def refuse(reason: str) -> InputError:
         return InputError(f"path must be a file from Posterior.save; {str(path)!r} {reason}")
@@ -374,6 +387,8 @@ def read(path: FilePath) -> Fit | tuple[str, dict[str, Fit]]:
             )
         if not is_intact(tree):
             raise refuse("is damaged or was edited: its checksum does not match")
-        return (metadata["kind"], members_of(tree)) if "kind" in metadata else from_tree(tree)
+        if "kind" not in metadata:
+            return from_tree(tree)
+        return metadata["kind"], members_of(tree), tuple(metadata.get("left_out", ()))
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise refuse(f"has damaged metadata ({error!r})") from error

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from bayesroc import _checks
 from bayesroc._names import name_of
 from bayesroc.decision.choice import problem_of
-from bayesroc.decision.collection import Decisions, make_decisions
+from bayesroc.decision.collection import Decisions, make_decisions, payoffs_of_fitted
 from bayesroc.decision.comparison import compare_posteriors
 from bayesroc.decision.problem import as_options
 from bayesroc.decision.summary import interval_words, percent, summary_of
@@ -128,7 +128,7 @@ def collection_page(
         overview = [*sections.summarised(summary_of(decisions)), forests(decisions)]
     each = isinstance(payoff, Mapping)
     payoffs = (
-        _checks.per_name("payoff", payoff, posteriors)
+        _checks.per_name("payoff", payoffs_of_fitted(payoff, posteriors), posteriors)
         if each
         else dict.fromkeys(posteriors, payoff)
     )

@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesroc import _checks
 from bayesroc.decision.auditing import Audit, make_audit, reason
-from bayesroc.decision.choice import Decision, make_decision
+from bayesroc.decision.choice import Decision, gain_check, make_decision
 from bayesroc.decision.estimates import as_record
 from bayesroc.decision.policy_audit import one_threshold
 from bayesroc.decision.problem import Problem, as_options
@@ -183,6 +183,7 @@ class Review:
     def diagnostics(self) -> Diagnostics:
         raised = {warning.code: str(warning) for warning in self.decision.warnings}
         checks = run_checks(self.problem, raised, self.convergence, self.loo)
+        checks.append(gain_check(self.decision))
         if self.audit and (self.problem.constraints or self.problem.max_loss is not None):
             rule = rule_words(self.fit.scale, self.audit.threshold)
             detail = f"The rule in use is to {rule}. {reason(self.audit)}"

@@ -25,6 +25,7 @@ from bayesroc.reporting.blocks import Block, Gallery, Table, Text, picture
 from bayesroc.reporting.diagnostics import Review, tally
 
 _LIBRARIES = ("numpy", "scipy", "xarray", "pymc", "arviz-stats", "arviz-plots", "matplotlib")
+_HEADING_CODES = ("threshold-in-use", "may-not-gain")  # warnings that come before the choice
 _DESIGN_WORDS = {
     "clusters": "clustered",
     "design_weight": "weighted",
@@ -34,9 +35,12 @@ _DESIGN_WORDS = {
 
 def verdict(review: Review) -> Iterator[Block]:
     diagnostics = review.diagnostics
-    warnings = {warning: warning.code == "threshold-in-use" for warning in diagnostics.warnings}
-    yield from (Text(str(warning), "warning") for warning, first in warnings.items() if first)
-    yield from _headline(summary_of(review.decision))
+    warnings = {warning: warning.code in _HEADING_CODES for warning in diagnostics.warnings}
+    leading = [str(warning) for warning, first in warnings.items() if first]
+    yield from (Text(words, "warning") for words in leading)
+    summary = summary_of(review.decision)
+    headline = [line for line in summary.headline if line not in leading]
+    yield from _headline(replace(summary, headline=headline))
     problem, limits = review.problem, " and ".join(map(str, review.problem.constraints))
     aim = problem.payoff.label if isinstance(problem.payoff, Metric) else "expected utility"
     aim = "a lower quantile of utility" if problem.quantile else aim

@@ -1,9 +1,9 @@
 """The hierarchical model's side of the protocol: curves for the known groups and a new one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -27,6 +27,7 @@ class Hierarchical(RiskCurveFit):
     """A new group, whose members are the known ones.
 
     Its ``tilt`` says how each class's scores, on the scale ``tilt_score``, move with prevalence.
+    Studies with one 2x2 table each have none.
     """
 
     name = "hierarchical"
@@ -55,59 +56,38 @@ class Hierarchical(RiskCurveFit):
 
     @classmethod
     def sample(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
-        from bayesroc.models import nuts  # PyMC takes seconds to import
-        from bayesroc.models.convergence import sampling_warnings
+        from bayesroc.models.convergence import sampling_warnings  # ArviZ is slow to import
         from bayesroc.models.groups import by_chain
-        from bayesroc.models.hierarchical.pymc_model import hierarchical_model
 
-        layout = Layout(counts)
-        flat, stats = nuts.run_nuts(hierarchical_model(layout, counts.groups), settings, rng)
+        drawn = (_studies if _are_tables(counts) else _groups)(counts, settings, rng)
         make = partial(cls, scale=counts.scale, chains=settings.chains)
-        draw = partial(_group_curves, layout, flat, len(counts.positives), rng)
-        members = {
-            name: make(curves=draw(flat["effects"][..., index], layout.cases[index]))
-            for index, name in enumerate(counts.groups)
-        }
-        # Effects are mean + factor @ noise, where the factor undoes their mutual regressions.
-        lower = np.tile(np.eye(3), (len(flat["mean"]), 1, 1))
-        lower[:, *np.transpose(EFFECT_PAIRS)] = -flat["regression"]
-        factor = np.linalg.inv(lower) * flat["spread"][:, None]
-        unseen = flat["mean"] + (factor @ rng.standard_normal((len(factor), 3, 1)))[..., 0]
-        curves = draw(unseen, np.zeros(len(layout.filled)))
-
-        x = np.zeros(len(counts.positives))
-        x[layout.filled] = layout.x
-        shared = {
-            f"{effect}_{name}": flat[name][:, i]
-            for name in ("mean", "spread")
-            for i, effect in enumerate(EFFECTS)
-        }
-        auxiliary = {"tilt": _tilt(curves, x, factor @ factor.transpose(0, 2, 1))}
-        if len(layout.filled) == 2:
-            auxiliary["bivariate"] = _bivariate(layout, flat, factor)
+        pairs = zip(counts.groups, drawn.known, strict=True)
         fit = make(
-            curves=curves,
+            curves=drawn.new,
             counts=counts,
             settings=settings,
-            members=members,
-            auxiliary=auxiliary,
-            constants={"tilt_score": x},
+            members={name: make(curves=curves) for name, curves in pairs},
+            auxiliary=drawn.auxiliary,
+            constants=drawn.constants,
             arviz_groups={
-                "sample_stats": stats,
-                "hyperparameters": by_chain(settings.chains, "", **shared),
+                "sample_stats": drawn.stats,
+                "hyperparameters": by_chain(settings.chains, "", **drawn.shared),
             },
         )
         return replace(fit, warnings=tuple(sampling_warnings(fit)))
 
     @classmethod
     def pymc_model(cls, counts: Counts, prior: Prior) -> Any:
+        from bayesroc.models.hierarchical.bivariate import bivariate_model
         from bayesroc.models.hierarchical.pymc_model import hierarchical_model
 
+        if _are_tables(counts):
+            return bivariate_model(counts)
         return hierarchical_model(Layout(counts), counts.groups)
 
     def curves_at(self, prevalence: Array) -> Curves:
         """A new group's curves move with its prevalence, as they do between the known groups."""
-        if not self.members:
+        if "tilt" not in self.auxiliary:
             return self.curves
         change = logit(prevalence.clip(1e-15, 1 - 1e-15)) - logit(
             self.curves.prevalence.clip(1e-15, 1 - 1e-15)
@@ -128,6 +108,66 @@ class Hierarchical(RiskCurveFit):
         raise InputError(
             "The value of data needs one population to sample; this model has several."
         )
+
+
+class _Drawn(NamedTuple):
+    """The curves of the known groups and of a new one, and the draws of what they share."""
+
+    known: list[Curves]
+    new: Curves
+    shared: dict[str, Array]
+    stats: Any
+    auxiliary: dict[str, Array]
+    constants: dict[str, Array]
+
+
+def _are_tables(counts: Counts) -> bool:
+    return bool(np.count_nonzero(counts.positives + counts.negatives) == 2)
+
+
+def _means_and_spreads(flat: dict[str, Array], effects: Sequence[str]) -> dict[str, Array]:
+    return {
+        f"{effect}_{name}": flat[name][:, index]
+        for name in ("mean", "spread")
+        for index, effect in enumerate(effects)
+    }
+
+
+def _studies(counts: Counts, settings: Settings, rng: np.random.Generator) -> _Drawn:
+    from bayesroc.models import nuts  # PyMC takes seconds to import
+    from bayesroc.models.hierarchical import bivariate
+
+    flat, stats = nuts.run_nuts(
+        bivariate.bivariate_model(counts), settings, rng, target_accept=0.95
+    )
+    known = [
+        bivariate.study_curves(counts, logits) for logits in np.moveaxis(flat["effects"], 2, 0)
+    ]
+    new = bivariate.study_curves(counts, bivariate.new_study(flat, rng))
+    shared = _means_and_spreads(flat, bivariate.LOGITS) | {"correlation": flat["correlation"]}
+    fields = np.column_stack([flat["mean"][:, :2], flat["spread"][:, :2], flat["correlation"]])
+    return _Drawn(known, new, shared, stats, {"bivariate": fields}, {})
+
+
+def _groups(counts: Counts, settings: Settings, rng: np.random.Generator) -> _Drawn:
+    from bayesroc.models import nuts  # PyMC takes seconds to import
+    from bayesroc.models.hierarchical.pymc_model import hierarchical_model
+
+    layout = Layout(counts)
+    flat, stats = nuts.run_nuts(hierarchical_model(layout, counts.groups), settings, rng)
+    draw = partial(_group_curves, layout, flat, len(counts.positives), rng)
+    known = [draw(flat["effects"][..., index], cases) for index, cases in enumerate(layout.cases)]
+    # Effects are mean + factor @ noise, where the factor undoes their mutual regressions.
+    lower = np.tile(np.eye(3), (len(flat["mean"]), 1, 1))
+    lower[:, *np.transpose(EFFECT_PAIRS)] = -flat["regression"]
+    factor = np.linalg.inv(lower) * flat["spread"][:, None]
+    unseen = flat["mean"] + (factor @ rng.standard_normal((len(factor), 3, 1)))[..., 0]
+    new = draw(unseen, np.zeros(len(layout.filled)))
+    x = np.zeros(len(counts.positives))
+    x[layout.filled] = layout.x
+    tilt = _tilt(new, x, factor @ factor.transpose(0, 2, 1))
+    shared = _means_and_spreads(flat, EFFECTS)
+    return _Drawn(known, new, shared, stats, {"tilt": tilt}, {"tilt_score": x})
 
 
 def _group_curves(
@@ -153,15 +193,6 @@ def _group_curves(
     return Weights(
         masses[0], masses[1], None, masses[1].sum(axis=1) / shares.sum(axis=1)
     ).into_curves()
-
-
-def _bivariate(layout: Layout, flat: dict[str, Array], factor: Array) -> Array:
-    """The fields of `Bivariate` side by side. With two bins, logits are linear in the effects."""
-    change = np.ptp(layout.x) * np.array([[1, 1, 0], [-1, 0, 0]])
-    mean = flat["mean"] @ change.T + np.diff(flat["log_base"]) * [1, -1]
-    roots = change @ factor
-    sd = np.linalg.norm(roots, axis=2)
-    return np.column_stack([mean, sd, roots.prod(axis=1).sum(axis=1) / sd.prod(axis=1)])
 
 
 def _tilt(curves: Curves, x: Array, covariance: Array) -> Array:

@@ -2,7 +2,6 @@
 
 In group g, the negatives' mass at a standardised score x is ``base(x) exp(shift_g x)``, and the
 log-odds of a positive are ``bend(x) + level_g + slope_g x``. The three effects are jointly normal.
-With two bins, logit TPR and logit FPR are linear in them: the bivariate model of meta-analysis.
 """
 
 import numpy as np

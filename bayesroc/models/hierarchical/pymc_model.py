@@ -11,6 +11,19 @@ from bayesroc.models.hierarchical.layout import EFFECT_PAIRS, EFFECTS, Layout
 _SPREAD_SCALE = 0.5  # the prior mean of how much groups differ in each effect
 
 
+def group_effect(name: str, z: Any, expected: Any, sd: Any, estimate: Any, precision: Any) -> Any:
+    """An effect that is normal between groups, in terms of the flat variable `z`.
+
+    It is sampled around its rough conditional posterior, given each group's own `estimate` and its
+    `precision`, so that large and small groups both mix.
+    """
+    total = sd**-2 + precision
+    effect = expected + precision * (estimate - expected) / total + z / pt.sqrt(total)
+    density = pm.logp(pm.Normal.dist(expected, sd), effect) - pt.log(total) / 2
+    pm.Potential(f"{name}_prior", density.sum())
+    return effect
+
+
 def hierarchical_model(layout: Layout, groups: tuple[str, ...]) -> Any:
     coords = {
         "group": groups,
@@ -46,15 +59,10 @@ def hierarchical_model(layout: Layout, groups: tuple[str, ...]) -> Any:
                 if a == i
             )
             expected = means[i] + sum(pulls)
-            # Sampled around its rough conditional posterior, so large and small groups both mix.
-            own = layout.precisions[i] * (damping if i == 0 else 1)
-            precision = spread[i] ** -2 + own
-            centre = expected + own * (layout.estimates[i] - expected) / precision
-            effects.append(centre + z[i] / pt.sqrt(precision))
-            density = (
-                pm.logp(pm.Normal.dist(expected, spread[i]), effects[i]) - pt.log(precision) / 2
+            precision = layout.precisions[i] * (damping if i == 0 else 1)
+            effects.append(
+                group_effect(name, z[i], expected, spread[i], layout.estimates[i], precision)
             )
-            pm.Potential(f"{name}_prior", density.sum())
         pm.Deterministic("effects", pt.stack(effects), dims=("effect", "group"))
 
         shift, slope, level = (effect[:, None] for effect in effects)

@@ -23,6 +23,7 @@ from bayesroc.models.smooth.goodness import LEVEL
 from bayesroc.models.smooth.model import SmoothModel
 from bayesroc.models.smooth.pooling import pooled_groups, together
 from bayesroc.models.smooth.sandwich import row_weights
+from bayesroc.models.weights import thinly_sampled
 from bayesroc.priors import Beta, Prior
 
 _LEAST_EFFICIENCY = 0.02  # under which the chains stick for dozens of draws
@@ -71,7 +72,7 @@ class Smooth(RiskCurveFit):
         return pooled_groups(self, self._model, rng)
 
     def with_members(self, members: Mapping[str, Fit]) -> Self:
-        if (counts := self.inputs()[0]).labelled is None:
+        if len((counts := self.inputs()[0]).strata) < 2:
             return replace(self, members=members)
         # One curve through all the labels would favour the groups that have most of them.
         parts, cases = [own.curves for own in members.values()], counts.table.sum(axis=(0, 2))
@@ -83,11 +84,10 @@ class Smooth(RiskCurveFit):
         return SmoothModel(counts, settings.prior)
 
     def second_opinion(self, place: Place) -> Outcomes | None:
-        # Where labels are thin, too few of them can't overrule a wrong curve.
+        # Where labels are thin, too few of them can't overrule a wrong curve, or a group's.
         counts, finite = self.inputs()[0], np.isfinite(self.scale.cuts[place.position])
-        if counts.labelled is None or not finite:
-            return None
-        if not any(own.uneven or own.stretches for own in counts.imputations):
+        is_uneven = any(own.uneven or own.stretches for own in counts.imputations)
+        if not finite or not (is_uneven or len(counts.strata) > 1 or any(thinly_sampled(counts))):
             return None
         return self.counted(Prior(), place.position).at(Place(1))
 

@@ -1,0 +1,64 @@
+"""Telling whether the labelled cases were left among the unlabelled ones too."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammainccinv, gammaln
+
+from bayesroc._types import Array
+from bayesroc.data.cases import Cases
+from bayesroc.errors import InputError
+
+_FALSE_ALARM = 1e-4  # about the chance that either test refuses sound data
+
+
+def check_counted_once(cases: Cases, pool: Cases) -> None:
+    """Refuse scores that recur in the pool more exactly than chance allows."""
+    recurring = pd.Series(pool.score).isin(cases.score).to_numpy()
+    if not recurring.any():
+        return
+    labelled = _cases_by_score(cases, slice(None))
+    again = _cases_by_score(pool, recurring).reindex(labelled.index, fill_value=0)
+    pool_size = len(pool.score) if pool.weight is None else pool.weight.sum()
+    if _repeats_ties(labelled.to_numpy(), again.to_numpy(), pool_size) or _splits_pairs(
+        labelled.to_numpy(), again.to_numpy(), pool, ~recurring
+    ):
+        raise InputError(
+            "unlabelled must hold only the cases that have no label; got the labelled cases' "
+            "scores among them, so that those would count twice. Leave them out there"
+        )
+
+
+def _cases_by_score(cases: Cases, rows: Array | slice) -> pd.Series:
+    if cases.weight is None:
+        return pd.Series(cases.score[rows]).value_counts(sort=False)
+    return pd.Series(cases.weight[rows]).groupby(cases.score[rows]).sum()
+
+
+def _splits_pairs(labelled: Array, again: Array, pool: Cases, others: Array) -> bool:
+    """Whether too many scores occur just twice, once with a label and once without.
+
+    If each case of a pair gets its label independently, by any chance, the split pairs are
+    expected to number at most twice the geometric mean of those with two labels and with none.
+    """
+
+    def most_expected(pairs: Array) -> float:
+        return float(gammainccinv(np.count_nonzero(pairs) + 1, _FALSE_ALARM))
+
+    split = np.count_nonzero((labelled == 1) & (again == 1))
+    both = most_expected((labelled == 2) & (again == 0))
+    if split <= 2 * math.sqrt(both * most_expected(np.zeros(0))):
+        return False  # whatever the rest of the pool holds, which is slow to count
+    neither = most_expected(_cases_by_score(pool, others).to_numpy() == 2)
+    return bool(split > 2 * math.sqrt(both * neither))
+
+
+def _repeats_ties(labelled: Array, again: Array, pool_size: float) -> bool:
+    """Whether tied scores recur just as often, as where every case had a label, and none less."""
+    # Exactly half of each score may have been labelled on purpose.
+    if (again < labelled).any() or pool_size <= labelled.sum() + len(labelled):
+        return False
+    ties = labelled[(labelled == again) & (labelled > 1)]
+    log_chance_of_even_splits = gammaln(2 * ties + 1) - 2 * gammaln(ties + 1) - ties * math.log(4)
+    return bool(log_chance_of_even_splits.sum() < math.log(_FALSE_ALARM))
