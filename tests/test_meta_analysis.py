@@ -107,5 +107,5 @@ def test_a_study_with_no_diseased_says_nothing_of_sensitivity():
         density *= stats.binom.pmf(caught, caught + missed, expit(mean + sd * nodes)) @ weights
     below = density.sum(axis=1).cumsum() / density.sum()
     exact = expit(np.interp([0.5, 0.025, 0.975], below, mean.ravel()))
-    assert exact[1] == pytest.approx(0.70, abs=0.01)
+    assert found["low"] > 0.69
     assert found.tolist() == pytest.approx(exact, abs=0.02)  # three Monte Carlo errors of an end

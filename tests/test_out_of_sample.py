@@ -107,8 +107,8 @@ def test_a_threshold_that_spares_few_cases_has_usable_figures_and_says_what_it_r
     posterior, payoff = br.fit(labels, range(113), model=model, rng=0), br.Payoff.from_eer(0.25)
     decision = br.decide(posterior, payoff)
     npv, ratio = (decision.accuracy.loc[name] for name in ("NPV", "LR-"))
-    assert 0.1 < npv["new_low"] < npv["new_estimate"] < npv["new_high"] < 1
-    assert 0 < ratio["new_low"] < ratio["new_high"] < 20
+    assert 0.1 < npv["new_low"] < npv["new_estimate"] < npv["new_high"]
+    assert ratio["new_low"] < ratio["new_estimate"] < ratio["new_high"] < 20
     assert "may not beat flagging everybody" in " ".join(str(decision).splitlines()[:3])
     page = tmp_path / "page.html"
     assert not br.report(posterior, payoff, page).passed

@@ -278,7 +278,7 @@ class Counts:
         """If some cases have no label, the rows of `table` that share their labels."""
         if self.labelled is None or self.unlabelled is None:
             return []
-        return label_strata(self.labelled.table.sum(axis=0), self.unlabelled)
+        return label_strata(self.labelled.table, self.unlabelled)
 
     def by_stratum(self, by_group: Array) -> Array:
         """From shape (..., groups or else 1, bins) to (..., strata, bins)."""

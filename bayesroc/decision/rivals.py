@@ -110,13 +110,17 @@ def in_use_warnings(fit: Fit, threshold: float) -> Iterator[ReliabilityWarning]:
 
 @dataclass(frozen=True, eq=False)
 class Rival:
-    """One model at its threshold. It has no `problem` if there is no payoff."""
+    """One model at its threshold. It has no `problem` if there is no payoff.
+
+    If it is `matched`, each draw instead has the best threshold that meets the limits in that draw.
+    """
 
     fit: Fit
     problem: Problem | None
     threshold: float
     place: Place
     ci_prob: float
+    matched: bool = False
 
     def at_its_best(self) -> "Rival":
         """At the threshold that these cases choose for it; as it is, if none meets the limits."""
@@ -130,9 +134,29 @@ class Rival:
         model = self.fit.judge_of_rivals
         return refit(self.fit, model=model) if model else self.fit
 
+    @cached_property
+    def _optima(self) -> tuple[Array, Array]:
+        """Each draw's best position within the limits, and whether it has any."""
+        assert self.problem is not None
+        positions, gains, _ = self.problem.scan(self.judge.curves)
+        return positions, gains > -np.inf
+
     @property
     def outcomes(self) -> Outcomes:
+        if self.matched:
+            return self.judge.curves.outcomes(np.arange(self.judge.size), self._optima[0])
         return self.judge.curves.at(self.place)
+
+    def flagged(self, sums: TailSums) -> Array:
+        """Draws of a rate at its threshold."""
+        if self.matched:
+            return np.asarray(sums.flagged[np.arange(self.judge.size), self._optima[0]])
+        return sums.at(self.place)
+
+    @property
+    def is_certain(self) -> Array:
+        """Whether it flags everybody or nobody, unseen cases too; by draw if `matched`."""
+        return np.isinf(self.fit.scale.cuts[self._optima[0]] if self.matched else self.threshold)
 
     @cached_property
     def rates(self) -> pd.DataFrame:
@@ -148,11 +172,12 @@ class Rival:
         return self.problem.vary(self.judge).utility_at(self.place, self.ci_prob)
 
     def draws(self, quantity: str, outcomes: Outcomes) -> Array:
-        """Of "utility" or of a rate: shape (draws,)."""
+        """Of "utility" or of a rate: shape (draws,). NaN where `matched` meets no limit."""
         if quantity != "utility":
             return np.asarray(getattr(outcomes, quantity))
         assert self.problem is not None
-        return self.problem.utility(outcomes, self.problem.values(slice(None)))
+        utility = self.problem.utility(outcomes, self.problem.values(slice(None)))
+        return np.where(self._optima[1], utility, np.nan) if self.matched else utility
 
     def mean(self, quantity: str) -> float:
         return float(self.utility.value if quantity == "utility" else self.rates["mean"][quantity])
@@ -171,7 +196,9 @@ class Rival:
         one, two = self.judge, other.judge
         return (
             len(one.scale.cuts) > 3
-            and one.scale.sign * self.threshold == two.scale.sign * other.threshold
+            and (
+                self.matched or one.scale.sign * self.threshold == two.scale.sign * other.threshold
+            )
             and np.array_equal(one.scale.above, two.scale.above)
             and np.array_equal(one.curves.tpr.flagged, two.curves.tpr.flagged)
             and np.array_equal(one.curves.fpr.flagged, two.curves.fpr.flagged)
@@ -234,20 +261,24 @@ def with_unseen_disagreements(rivals: Sequence[Rival]) -> list[Outcomes]:
 
 def _mixed(rival: Rival, positives: Array, negatives: Array) -> Outcomes:
     """Each class comes as its share that is seen, and that is unseen and flagged: (2, draws)."""
-    curves, counts, place = rival.judge.curves, rival.judge.inputs()[0], rival.place
-    certain = np.isinf(rival.threshold)
+    curves, counts = rival.judge.curves, rival.judge.inputs()[0]
 
-    def among_seen(sums: TailSums, cases: TailSums, at: Place) -> Array:
+    def among_seen(flagged: Array, sums: TailSums, cases: TailSums) -> Array:
         seen = np.maximum(cases.beyond[:, 0] - cases.beyond[:, 1], 1e-300)
-        return np.asarray((sums.at(at) - sums.beyond[:, 1]) / seen)
+        return np.asarray((flagged - sums.beyond[:, 1]) / seen)
 
-    tpr, fpr = (
-        sums.at(place) if certain else seen * among_seen(sums, sums, place) + unseen
-        for sums, (seen, unseen) in ((curves.tpr, positives), (curves.fpr, negatives))
-    )
+    def rate(sums: TailSums, seen: Array, unseen: Array) -> Array:
+        flagged = rival.flagged(sums)
+        return np.where(rival.is_certain, flagged, seen * among_seen(flagged, sums, sums) + unseen)
+
+    tpr, fpr = rate(curves.tpr, *positives), rate(curves.fpr, *negatives)
     if curves.caught is None or counts.amounts is None:
         return Outcomes(tpr, fpr, curves.prevalence)
     (seen, unseen), typical = positives, counts.amounts[0].sum() / counts.n_positives
-    amount = seen * among_seen(curves.caught, curves.tpr, Place(0, True)) + (1 - seen) * typical
-    caught = seen * among_seen(curves.caught, curves.tpr, place) + unseen * typical
-    return Outcomes(tpr, fpr, curves.prevalence, tpr * amount if certain else caught, amount)
+    whole, part = (
+        among_seen(flagged, curves.caught, curves.tpr)
+        for flagged in (curves.caught.at(Place(0, True)), rival.flagged(curves.caught))
+    )
+    amount = seen * whole + (1 - seen) * typical
+    caught = np.where(rival.is_certain, tpr * amount, seen * part + unseen * typical)
+    return Outcomes(tpr, fpr, curves.prevalence, caught, amount)

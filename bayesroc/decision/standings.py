@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,9 +14,9 @@ from bayesroc._types import Array, FilePath
 from bayesroc.data.scale import Place
 from bayesroc.decision import summary
 from bayesroc.decision.collection import Decisions
-from bayesroc.decision.estimates import Estimate, as_record, estimate
+from bayesroc.decision.estimates import Estimate, as_record, defined_mean, estimate
 from bayesroc.decision.guarantees import Guarantee
-from bayesroc.decision.problem import Problem
+from bayesroc.decision.problem import Problem, tied_best
 from bayesroc.decision.rates import auc_estimate, threshold_used
 from bayesroc.decision.rivals import (
     Rival,
@@ -31,6 +31,13 @@ from bayesroc.posterior import Posteriors, fit_of
 _UTILITIES = ("utility", "best_utility")
 _LABELS = {"utility": "Utility", "best_utility": "Utility, both at their best"}
 _SHOWN_RATES = ("tpr", "fpr")
+
+
+def _is_bound(rival: Rival) -> bool:
+    """Whether limits keep it from the threshold that it would choose without them."""
+    problem = rival.problem
+    assert problem is not None
+    return not problem.allowed[tied_best(problem.criterion, problem.fit.scale.candidate)].all()
 
 
 class InUse(NamedTuple):
@@ -48,11 +55,12 @@ class Comparison(summary.Summarised):
     Attributes
     ----------
     probability_best : dict
-        For each model, the probability that its utility is the highest at `best_thresholds`. Ties
+        For each model, the probability that its utility is the highest, on the same terms for all:
+        at `best_thresholds`, or where a limit binds, at the best that meets it in each draw. Ties
         are shared. It is empty without a payoff.
     best_thresholds : dict
-        The same terms for all: each model's best threshold within the limits, even if it has one in
-        use. If every model has, those; one that breaks a limit then can't win.
+        For each model, its best threshold within the limits, even if it has one in use. If every
+        model has one, those; and one that breaks a limit then can't win.
     optimism : dict
         For each model, about how much choosing its threshold on these cases flatters its utility.
         It is 0 for a threshold in use.
@@ -123,10 +131,14 @@ class Comparison(summary.Summarised):
 
     @cached_property
     def _contenders(self) -> dict[str, Rival]:
-        """On the same terms: if one chooses its threshold, and pays a margin for limits, all do."""
+        """The rivals on the same terms: if one may choose its threshold, all may."""
         if not self.decisions:
             return self._rivals
-        return self._rivals | {name: self._rivals[name].at_its_best() for name in self._current}
+        rivals = self._rivals | {name: self._rivals[name].at_its_best() for name in self._current}
+        # Each one's margin of safety would turn on its luck with the cases next to its threshold.
+        if not any(map(_is_bound, rivals.values())):
+            return rivals
+        return {name: replace(rival, matched=True) for name, rival in rivals.items()}
 
     @cached_property
     def probability_best(self) -> dict[str, float]:
@@ -135,8 +147,8 @@ class Comparison(summary.Summarised):
         rivals = list(self._contenders.values())
         pairs = list(zip(rivals, with_unseen_disagreements(rivals), strict=True))
         utility = np.array([rival.draws("utility", outcomes) for rival, outcomes in pairs])
-        rounding = 1e-12 * np.abs(utility).max()
-        eligible = self._eligible([outcomes for _, outcomes in pairs])
+        rounding = 1e-12 * np.abs(np.nan_to_num(utility)).max()
+        eligible = self._eligible([outcomes for _, outcomes in pairs]) & ~np.isnan(utility)
         utility = np.where(eligible, utility, -np.inf)
         best = utility >= utility.max(axis=0) - rounding
         chances = (best / best.sum(axis=0)).mean(axis=1)
@@ -147,12 +159,13 @@ class Comparison(summary.Summarised):
         )
         return dict(alike.transform("mean").items())
 
+    def _is_chosen_anew(self, name: str) -> bool:
+        problem = self._rivals[name].problem
+        return bool(self.decisions and name in self._current and problem and problem.allowed.any())
+
     def _eligible(self, outcomes: list[Outcomes]) -> Array:
         """Who may win: those shown to meet the limits; or if none is, those that do in a draw."""
-        shown = [
-            met or self._contenders[name] is not self._rivals[name]
-            for name, met in self.meets_constraints.items()
-        ]
+        shown = [met or self._is_chosen_anew(name) for name, met in self.meets_constraints.items()]
         if any(shown):
             return np.array(shown)[:, None]
         limits = [guarantee.constraint for guarantee in next(iter(self._guarantees.values()))]
@@ -221,8 +234,8 @@ class Comparison(summary.Summarised):
             The models' names.
         quantity : str, default "utility"
             Or "auc", a row of `rates`, "recall", "sensitivity", "specificity" or "ppv". Or
-            "best_utility", which is utility at `best_thresholds`. So is "utility" if a threshold
-            in use is not shown to meet the limits, since it could gain by breaking them.
+            "best_utility", which is utility on the terms of `probability_best`. So is "utility" if
+            a threshold in use is not shown to meet the limits, as it could gain by breaking them.
 
         Returns
         -------
@@ -266,10 +279,10 @@ class Comparison(summary.Summarised):
         draws = one.draws(quantity, outcomes[0]) - other.draws(quantity, outcomes[1])
         if quantity.startswith("lr_"):  # whose mean may be infinite
             value = float(np.median(draws))
-        elif one.place.beyond or other.place.beyond:
+        elif one.matched or one.place.beyond or other.place.beyond:
             # No exact mean is known there, and Monte Carlo error cancels only between draws.
             own_draws = [rival.draws(quantity, rival.outcomes) for rival in (one, other)]
-            value = float(np.mean(own_draws[0] - own_draws[1]))
+            value = defined_mean(own_draws[0] - own_draws[1])
         else:
             value = one.mean(quantity) - other.mean(quantity)
         return estimate(draws, self.ci_prob, value)
@@ -288,11 +301,22 @@ class Comparison(summary.Summarised):
     def _leader(self) -> str | None:
         return max(self.probability_best, key=self.probability_best.__getitem__, default=None)
 
+    @property
+    def _other_terms(self) -> str:
+        """How the winner is found, if not at the thresholds that the other figures are for."""
+        if any(rival.matched for rival in self._contenders.values()):
+            return (
+                "That is with every model at its best within the limits, with no margin of safety."
+            )
+        if self._current and self.decisions:
+            return "That is with every model at its best threshold, in use or not."
+        return ""
+
     def _differences(self) -> list[tuple[str, str, str, Estimate]]:
         """The leader, or else the first model, less each of the others."""
         first = next(iter(self._rivals)) if self._leader is None else self._leader
         overall = ["utility", "auc"] if self._has_payoff else ["auc"]
-        if self._current and self.decisions:
+        if self._other_terms:
             overall.insert(0, "best_utility")
         return [
             (quantity, first, name, self.difference(first, name, quantity))
@@ -334,8 +358,9 @@ class Comparison(summary.Summarised):
             # The user's own number is not rounded.
             exact = not (rival.fit.scale.levels or rival.place.moved)
             text = repr(float(rival.threshold)).removesuffix(".0") if exact else text
-            if (best := self._contenders[name]) is not rival:
-                yield summary.Row("  best threshold", rival.fit.scale.text(best.threshold))
+            if self._is_chosen_anew(name):
+                best = rival.fit.scale.text(self.best_thresholds[name])
+                yield summary.Row("  best threshold", best)
             yield summary.Row("  threshold (in use)", text)
         if self._has_payoff:
             spread = chosen.utility if chosen else rival.utility
@@ -378,8 +403,8 @@ class Comparison(summary.Summarised):
             most = self.probability_best[leader]
             if len(tied := [n for n, p in self.probability_best.items() if p == most]) > 1:
                 headline = [f"A tie: {' and '.join(tied)} are each best with probability {chance}"]
-        if self._current and self.decisions:
-            headline.append("That is with every model at its best threshold, in use or not.")
+        if self._other_terms:
+            headline.append(self._other_terms)
         for name, own in self._current.items():
             if unmet := [str(each.constraint) for each in own.guarantees if not each.met]:
                 headline.append(f"{name}, as in use, is not shown to meet {' and '.join(unmet)}.")

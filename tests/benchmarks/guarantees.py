@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from designs import DESIGNS
-from populations import SHAPES, Observed, Scenario, Simulated, true_outcomes, with_risk
+from populations import SHAPES, Levels, Observed, Scenario, Simulated, true_outcomes, with_risk
 from threadpoolctl import threadpool_limits
 
 import bayesroc as br
@@ -23,6 +23,13 @@ from bayesroc.decision.problem import Problem
 from bayesroc.posterior import fit_of
 
 MODELS = ("auto",)  # others may be set beside it
+
+
+def by_level(risks):
+    risks = np.array(risks)
+    return Simulated(Levels(1 - risks), Levels(risks), risks.mean())
+
+
 RISKS = {
     "flat": with_risk([0, 1], [0.3, 0.3]),
     "plateau": with_risk([0, 0.5, 0.7, 1], [0.02, 0.1, 0.5, 0.5]),
@@ -30,6 +37,9 @@ RISKS = {
     "peak on a plateau": with_risk([0, 0.5, 0.6, 0.96, 1], [0.05, 0.05, 0.47, 0.47, 0.95]),
     "falling top": with_risk([0, 0.6, 0.85, 1], [0.02, 0.1, 0.7, 0.3]),
     "binormal": Simulated(*SHAPES["binormal"], 0.2),
+    "cliff": with_risk([0, 0.7, 0.701, 1], [0.02, 0.02, 0.9, 0.9]),
+    "flat, 5 levels": by_level([0.3] * 5),
+    "peak, 12 levels": by_level([0.05] * 3 + [0.5] * 7 + [0.1, 0.9]),
 }
 
 

@@ -138,7 +138,7 @@ def _studies(counts: Counts, settings: Settings, rng: np.random.Generator) -> _D
     from bayesroc.models.hierarchical import bivariate
 
     flat, stats = nuts.run_nuts(
-        bivariate.bivariate_model(counts), settings, rng, target_accept=0.95
+        bivariate.bivariate_model(counts), settings, rng, target_accept=0.98
     )
     known = [
         bivariate.study_curves(counts, logits) for logits in np.moveaxis(flat["effects"], 2, 0)

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from bayesroc.models.hierarchical.layout import EFFECT_PAIRS, EFFECTS, Layout
 
 _SPREAD_SCALE = 0.5  # the prior mean of how much groups differ in each effect
+_LEAST_PRECISION = 1e-9  # on a constant that is all zeros, PyTensor's rewriting never ends
 
 
 def group_effect(name: str, z: Any, expected: Any, sd: Any, estimate: Any, precision: Any) -> Any:
@@ -17,6 +18,7 @@ def group_effect(name: str, z: Any, expected: Any, sd: Any, estimate: Any, preci
     It is sampled around its rough conditional posterior, given each group's own `estimate` and its
     `precision`, so that large and small groups both mix.
     """
+    precision = precision + _LEAST_PRECISION
     total = sd**-2 + precision
     effect = expected + precision * (estimate - expected) / total + z / pt.sqrt(total)
     density = pm.logp(pm.Normal.dist(expected, sd), effect) - pt.log(total) / 2
