@@ -85,6 +85,45 @@ def kept_at(scenario, threshold, limit):
     return {"recall": truth.tpr, "share": truth.share_flagged, "broken": not limit.holds(truth)}
 
 
+def grouped(scenario, rng, options):
+    """Overall recall, where groups have few labels each or nearly are the classes."""
+    population = scenario.population
+    labels, scores = population.sample(POOL, rng)
+    threshold = np.quantile(scores, 0.85)
+    is_watched = rng.random(POOL) < np.where(labels, 0.6, 0.2)
+    for name, model, groups, chance in (
+        ("no groups", "auto", None, 0.045),
+        ("50 at random", "auto", rng.integers(50, size=POOL), 0.045),
+        (
+            "50, watched or not",
+            "auto",
+            rng.integers(25, size=POOL) + 25 * is_watched,
+            0.03 + 0.06 * is_watched,
+        ),
+        ("2, by class", "smooth", rng.random(POOL) < np.where(labels, 0.99, 0.02), 0.01),
+    ):
+        known = rng.random(POOL) < chance
+        if not labels[known].any():
+            continue
+        by_group = (
+            {} if groups is None else {"groups": groups[known], "unlabelled_groups": groups[~known]}
+        )
+        posterior = br.fit(
+            labels[known],
+            scores[known],
+            unlabelled=scores[~known],
+            model=model,
+            draws=100,
+            rng=rng,
+            **by_group,
+        )
+        table = br.rates(posterior, threshold)
+        # Groups have coarser bins, so the figures may be for a nearby edge.
+        recall, truth = table.loc["tpr"], true_outcomes(population, table.attrs["threshold"]).tpr
+        covered = recall["low"] <= truth <= recall["high"]
+        yield name, {"error": recall["mean"] - truth, "covered": covered}
+
+
 def bargain(labels, scores, budget, rng):
     """It flags the cases over a threshold, and any others that it found to be positive."""
     from BARGAIN import BARGAIN_P, Oracle, Proxy
@@ -207,7 +246,7 @@ def speed():
 
 
 def main():
-    parts = {part.__name__: part for part in (regret, figures, precision, flagged, limits)}
+    parts = {part.__name__: part for part in (regret, figures, precision, flagged, limits, grouped)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("real", metavar="FOLDER")
     parser.add_argument("--parts", nargs="+", default=[*parts, "speed"])
