@@ -11,6 +11,7 @@ from bayesroc.data.cases import Cases, read_cases
 from bayesroc.data.columns import as_column, level_positions, list_values
 from bayesroc.data.counts import count_cases, count_with_pool
 from bayesroc.data.labels import class_key, unknown_classes
+from bayesroc.data.overlap import check_rows_differ
 from bayesroc.data.pool import read_pool
 from bayesroc.errors import InputError, emit
 from bayesroc.fitting import as_settings
@@ -67,6 +68,7 @@ def adapt(
     False
     """
     given = fit_of(posterior)
+    check_rows_differ(y_score, unlabelled)
     pool = read_pool("unlabelled", unlabelled, given.scale, nan_policy=nan_policy)
     cases = _labelled(given, pool, y_true, y_score, pos_label, nan_policy)
     if not len(pool.score) + len(cases.score):
@@ -98,6 +100,7 @@ def _labelled(
     names: dict[str, Any] = {
         key: getattr(counts, key, "") for key in ("positive_class", "score_name")
     }
+    known = names["negative_classes"] = counts.negative_classes if counts else ()
     if y_true is None or not len(labels := as_column("y_true", y_true)) + len(y_score):
         return replace(pool, positive=pool.positive[:0], score=pool.score[:0], omitted=0, **names)
     timed = counts is not None and counts.follow_up  # its class has a description, not a label
@@ -117,7 +120,11 @@ def _labelled(
         batch=True,
         detection_limit=pool.detection_limit,
     )
-    known = counts.negative_classes if counts else ()
+    if labels.dtype != bool and class_key(cases.positive_class) in map(class_key, known):
+        raise InputError(
+            f"pos_label must be the old fit's positive class, {names['positive_class']!r}; got "
+            f"{cases.positive_class!r}, which was a negative"
+        )
     # With a pos_label of their own, the new labels may be coded afresh.
     afresh = class_key(names["positive_class"]) != class_key(cases.positive_class)
     afresh = afresh and (bool(cases.positive.any()) or labels.dtype == bool)
@@ -127,4 +134,4 @@ def _labelled(
             f"y_true must have the old fit's labels, {old_labels}; got {list_values(unknown)}. "
             "Mend that, or give the labels as True and False with pos_label=True"
         )
-    return replace(cases, levels=levels)
+    return replace(cases, levels=levels, negative_classes=cases.negative_classes or known)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesroc import _checks
+from bayesroc._names import name_of
 from bayesroc._types import Seed
 from bayesroc.data.classes import class_columns, pool_columns, score_table
 from bayesroc.data.columns import by_name, list_values
@@ -82,7 +83,17 @@ def fit_classes(
             counts[name] = Counts.from_cases(
                 pair.labels, pair.scores, unlabelled=pool, **case_options
             )
-    shares = {} if prevalence is None else _checks.per_name("prevalence", prevalence, counts)
+    fitted = {name: each for name, each in counts.items() if all(each.seen)}
+    if len(fitted) < len(counts) and classes is None and not scores.named:
+        _check_guessed_pairing(fitted)
+    shares = {}
+    if isinstance(prevalence, Mapping):
+        left_out = counts.keys() - fitted.keys()
+        prevalence = {
+            key: share for key, share in prevalence.items() if name_of(key) not in left_out
+        }
+    if prevalence is not None:
+        shares = _checks.per_name("prevalence", prevalence, fitted)
     generator = _checks.generator(rng)
     settings = {
         name: as_settings(model, prior, shares.get(name), sampler, draws, chains, generator)
@@ -131,6 +142,16 @@ def fit_confusion(
         for name in counts
     }
     return _fit_named(counts, settings)
+
+
+def _check_guessed_pairing(counts: dict[str, Counts]) -> None:
+    """Labels were taken for the columns' numbers. If the absent class comes first, they aren't."""
+    for name, class_counts in counts.items():
+        if class_counts.empirical_auc() < 0.5:
+            raise InputError(
+                f"y_scores has more columns than y_true has classes, and column {name} runs "
+                f"against the class {name}. Pass classes to say which class each column scores"
+            )
 
 
 def _fit_named(counts: dict[str, Counts], settings: dict[str, Settings]) -> Posteriors:

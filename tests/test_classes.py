@@ -76,3 +76,13 @@ def test_classes_are_not_taken_for_groups():
         with pytest.raises(br.InputError, match="no policy in common"):
             decisions.policy  # noqa: B018
         assert (decisions[3].policy.predict(PERFECT[:, 3]) == (LABELS == 3)).all()
+
+
+def test_numbered_columns_are_not_mistaken():
+    frame = pd.DataFrame(PERFECT)
+    posteriors = br.fit_classes(LABELS[:60], frame[:60][AS_TEXT], unlabelled=frame[60:], **QUICK)
+    expected = br.fit_classes(LABELS[:60], frame[:60], unlabelled=frame[60:], **QUICK)
+    assert areas(posteriors) == areas(expected)
+    # The absent class is -1, so the labels are not the columns' numbers.
+    with pytest.raises(br.InputError, match="Pass classes"):
+        br.fit_classes(LABELS[LABELS > 0] - 1, PERFECT[LABELS > 0])

@@ -81,3 +81,16 @@ def test_no_repeated_flag_is_ignored(command):
         if option.opts[0].startswith("--") and not (option.multiple or option.is_flag):
             result = run(command, *[option.opts[0], "1"] * 2)
             assert (result.exit_code, "came 2 times" in result.stderr) == (2, True)
+
+
+def test_audits_and_sums_mind_the_order_of_the_columns():
+    scores = CASES["s"] + 3 * CASES["sex"]
+    fits = [
+        br.fit(CASES["y"], scores, groups=CASES[order], draws=25)
+        for order in (["sex", "old"], ["old", "sex"])
+    ]
+    policy = br.decide_each(fits[0], EVEN).policy
+    same, swapped = (br.audit(posterior, policy, EVEN).utility.value for posterior in fits)
+    assert same == pytest.approx(swapped, abs=0.01)  # four Monte Carlo errors
+    with pytest.raises(br.InputError, match="same columns in one order"):
+        fits[0].counts + fits[1].counts

@@ -6,6 +6,7 @@ from helpers import EVEN, binormal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import logit
 
 import bayesroc as br
 
@@ -94,3 +95,13 @@ def test_few_disagreements_leave_the_auc_and_the_winner_in_doubt():
         covered = (ends[:, 0] <= share) & (share <= ends[:, 1])
         assert stats.binom.pmf(range(12), 100, share) @ covered > 0.95
     assert 0.5 < rivals[1].probability_best["a"] < 0.8
+
+
+@pytest.mark.parametrize("current", [None, {"risk": 0.25}])
+def test_a_score_ties_with_its_own_logit(bank, current):
+    scores = {"risk": bank["score"], "logit": logit(bank["score"])}
+    rivals = br.compare(
+        bank["label"], scores, br.Payoff.from_eer(0.2), current_thresholds=current, draws=100
+    )
+    assert rivals.probability_best == pytest.approx({"risk": 0.5, "logit": 0.5})
+    assert rivals.difference("risk", "logit", "auc") == (0, 0, 0)

@@ -207,3 +207,36 @@ def test_odd_values_in_a_policy_work_or_are_refused():
         for entry in ("[0.5]", f'"{br.__version__}"'):
             with pytest.raises(br.InputError):
                 br.Policy.from_json(text.replace(entry, "[" * depth + "]" * depth))
+
+
+def test_an_index_or_a_float32_copy_shows_it_too(bank):
+    known = (bank["score"] >= 0.3) & (bank.index % 2 == 0) | (bank.index % 20 == 0)
+    levels, y = bank["score"].round(1), bank["label"][known]
+    for labelled, pool in (
+        (levels[known], levels),
+        (bank["score"][known].to_numpy("f4"), bank["score"]),
+    ):
+        with pytest.raises(br.InputError, match="would count twice"):
+            br.fit(y, labelled, unlabelled=pool)
+    anew = (column.reset_index(drop=True) for column in (y, levels[known], levels[~known]))
+    assert br.fit(
+        next(anew), next(anew), unlabelled=next(anew), draws=5
+    ).counts.table.sum() == pytest.approx(3000)
+
+
+@pytest.mark.parametrize("step", [2, 5, 10])
+def test_every_few_cases_in_order_of_score_may_have_the_labels(step):
+    labels, scores = binormal(20_000)
+    known = scores.argsort().argsort() % step == 0
+    for decimals in (2, 3, 4, 5):
+        rounded = scores.round(decimals)
+        counts = br.Counts.from_cases(labels[known], rounded[known], unlabelled=rounded[~known])
+        assert counts.table.sum() == pytest.approx(20_000)
+
+
+def test_adapt_remembers_the_labels_and_which_is_positive():
+    adapted = br.adapt(br.fit(WORDS, S, pos_label="fraud", draws=25), S + 0.01)
+    with pytest.raises(br.InputError, match="'fraudulent'"):
+        br.adapt(adapted, S[30:], ["fraudulent"] * 30, S[:30])
+    with pytest.raises(br.InputError, match="'ok', which was a negative"):
+        br.adapt(adapted, S[30:], WORDS[:30], S[:30], pos_label="ok")

@@ -329,3 +329,10 @@ def test_durations_go_with_a_duration(tmp_path):
         == br.decide(expected, br.Payoff.from_eer(1)).threshold
     )
     assert "a duration" in decide_on(path, "--horizon", 365, "--censored", "alive").stderr
+
+
+@pytest.mark.parametrize("words", [["0:CENSORED", "1:PROGRESSION"], ["False", "True"]])
+def test_a_word_for_zero_is_not_taken_for_a_competing_event(words):
+    time, event, score = followed(100)
+    with pytest.raises(br.InputError, match="censored must be among"):
+        br.fit_survival(time, np.array(words)[event], score, 1, words[1], censored=0)

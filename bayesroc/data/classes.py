@@ -30,6 +30,7 @@ class Table(NamedTuple):
     names: list[str]
     columns: list[Any]
     named: bool
+    is_matrix: bool = False
 
 
 class ClassColumns(NamedTuple):
@@ -60,7 +61,7 @@ def as_table(name: str, values: Any) -> Table | None:
         ) from None
     if matrix.ndim != 2:
         return None
-    return Table([str(i) for i in range(matrix.shape[1])], list(matrix.T), False)
+    return Table([str(i) for i in range(matrix.shape[1])], list(matrix.T), False, is_matrix=True)
 
 
 def score_table(name: str, values: Any) -> Table:
@@ -94,7 +95,7 @@ def pool_columns(unlabelled: Any, scores: Table, pairs: Mapping[str, ClassColumn
             f"unlabelled must have a column for each of the {len(scores.names)} classes; "
             f"got {len(pool.names)}"
         )
-    if not pool.named:
+    if pool.is_matrix or not (pool.named or set(pool.names) == set(scores.names)):
         return pool.columns
     classes = sorted(pairs, key=lambda name: pairs[name].position)
     for wanted in (scores.names, classes):

@@ -18,6 +18,7 @@ from bayesroc.data.design import Design, sources_of
 from bayesroc.data.groups import all_groups, group_names
 from bayesroc.data.imputation import Imputation
 from bayesroc.data.labels import class_key, unknown_classes
+from bayesroc.data.overlap import check_rows_differ
 from bayesroc.data.pool import read_pool
 from bayesroc.data.scale import Scale, as_float32
 from bayesroc.data.strata import label_strata
@@ -159,6 +160,7 @@ class Counts:
                 raise InputError("unlabelled_groups needs unlabelled; got no unlabelled scores")
             return count_cases(cases, cuts)
         _check_may_have_pool(cases)
+        check_rows_differ(y_score, unlabelled)
         pool = read_pool("unlabelled", unlabelled, cases, unlabelled_groups, nan_policy)
         return count_with_pool(cases, pool, cuts) if len(pool.score) else count_cases(cases, cuts)
 
@@ -513,6 +515,11 @@ def _added(one: Counts, other: Counts) -> Counts:
     ):
         if first != second:
             raise InputError(f"counts must be alike to be added; got {what} in only one of them")
+    columns = [batch.group_name for batch in (one, other) if isinstance(batch.group_name, tuple)]
+    if len(set(columns)) > 1:
+        raise InputError(
+            f"counts must cross the same columns in one order to be added; got {columns}"
+        )
     classes = _classes_of_both(one, other)
     if not np.array_equal(one.cuts, other.cuts):
         shown = [list_values(batch.thresholds[1:-1].tolist(), 4) for batch in (one, other)]

@@ -112,9 +112,10 @@ def _is_code(kind: str) -> bool:
 def _censored_kinds(censored: Any, kinds: Sequence[str]) -> list[str]:
     several = isinstance(censored, list | tuple | set | frozenset | np.ndarray)
     named = [_kind(value) for value in (censored if several else [censored])]
+    # Where no case is censored, 0 says so. Any other absent value is taken for a slip.
+    spells_zero = any(class_key(kind).startswith("0") for kind in kinds)
     for kind in named:
-        # Where no case is censored, 0 says so. Any other absent value is taken for a slip.
-        if kind not in kinds and kind != "0":
+        if kind not in kinds and (kind != "0" or spells_zero):
             rule = f"among the events, {list_values(sorted(kinds))}; or 0, if no case is"
             raise _checks.refuse("censored", rule, kind)
     return named

@@ -59,6 +59,16 @@ def ordered_like(columns: Mapping[Any, Any], names: Any) -> Mapping[Any, Any]:
     return columns
 
 
+def renamed(group: str, columns: Any, new_columns: Any) -> str:
+    """A crossed group's name, if the same columns are crossed in another order."""
+    parts = group.split(CROSS)
+    if not isinstance(columns, list | tuple) or len(columns) != len(parts):
+        return group
+    return CROSS.join(
+        ordered_like(dict(zip(map(str, columns), parts, strict=True)), new_columns).values()
+    )
+
+
 def as_groups(name: str, columns: Mapping[Any, Any]) -> Array:
     """Each row's group, from `group_columns`."""
     check_indexes({f"{name}[{key!r}]": column for key, column in columns.items()})

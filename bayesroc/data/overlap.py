@@ -1,6 +1,8 @@
 """Telling whether the labelled cases were left among the unlabelled ones too."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,13 +10,41 @@ from scipy.special import gammainccinv, gammaln
 
 from bayesroc._types import Array
 from bayesroc.data.cases import Cases
+from bayesroc.data.scale import as_float32
 from bayesroc.errors import InputError
 
 _FALSE_ALARM = 1e-4  # about the chance that either test refuses sound data
+# Labelling every other case, in order of score, splits pairs too. But it leaves at most 55% of the
+# labelled scores in such pairs; and where it leaves a fifth, ties of three are common as well.
+_MOST_SPLIT, _MANY_SPLIT, _FEW_TRIPLES = 0.6, 0.2, 0.05
+_LEAST_CHANGES = (
+    10  # of direction along the shared rows, so that sorted columns can't agree by chance
+)
+_COUNTED_TWICE = (
+    "unlabelled must hold only the cases that have no label; got the labelled cases' scores among "
+    "them, so that those would count twice. Leave them out there"
+)
+
+
+def check_rows_differ(labelled: Any, unlabelled: Any) -> None:
+    """Refuse pandas columns of scores that have the same values under the same index."""
+    columns = labelled, unlabelled
+    if not all(isinstance(column, pd.Series) and column.index.is_unique for column in columns):
+        return
+    if not all(map(pd.api.types.is_numeric_dtype, columns)):
+        return
+    shared = labelled.index.intersection(unlabelled.index)
+    one, other = (column.loc[shared].to_numpy(float, na_value=np.nan) for column in columns)
+    steps = np.sign(np.diff(one))
+    changes = np.count_nonzero(np.diff(steps[steps != 0]))
+    if changes >= _LEAST_CHANGES and np.allclose(one, other, rtol=1e-6, atol=0, equal_nan=True):
+        raise InputError(_COUNTED_TWICE)
 
 
 def check_counted_once(cases: Cases, pool: Cases) -> None:
     """Refuse scores that recur in the pool more exactly than chance allows."""
+    if cases.score.dtype != pool.score.dtype:  # one copy may have been saved as float32
+        cases, pool = (replace(each, score=as_float32(each.score)) for each in (cases, pool))
     recurring = pd.Series(pool.score).isin(cases.score).to_numpy()
     if not recurring.any():
         return
@@ -24,10 +54,7 @@ def check_counted_once(cases: Cases, pool: Cases) -> None:
     if _repeats_ties(labelled.to_numpy(), again.to_numpy(), pool_size) or _splits_pairs(
         labelled.to_numpy(), again.to_numpy(), pool, ~recurring
     ):
-        raise InputError(
-            "unlabelled must hold only the cases that have no label; got the labelled cases' "
-            "scores among them, so that those would count twice. Leave them out there"
-        )
+        raise InputError(_COUNTED_TWICE)
 
 
 def _cases_by_score(cases: Cases, rows: Array | slice) -> pd.Series:
@@ -47,6 +74,10 @@ def _splits_pairs(labelled: Array, again: Array, pool: Cases, others: Array) -> 
         return float(gammainccinv(np.count_nonzero(pairs) + 1, _FALSE_ALARM))
 
     split = np.count_nonzero((labelled == 1) & (again == 1))
+    share = split / max(int(np.count_nonzero(labelled == 1)), 1)
+    triples = np.count_nonzero(labelled + again == 3)
+    if share < _MANY_SPLIT or (share < _MOST_SPLIT and triples > _FEW_TRIPLES * split):
+        return False
     both = most_expected((labelled == 2) & (again == 0))
     if split <= 2 * math.sqrt(both * most_expected(np.zeros(0))):
         return False  # whatever the rest of the pool holds, which is slow to count

@@ -54,9 +54,9 @@ def tally_with_pool(
     cases: Cases, pool: Cases, cuts: Array | None, splits: Sequence[float], batch: bool
 ) -> tuple[dict[str, Any], Array]:
     """The fields of the labelled cases, and the pool's counts in the same bins."""
+    check_counted_once(cases, pool)
     if pool.score.dtype != cases.score.dtype:
         cases, pool = (replace(own, score=own.score.astype(float)) for own in (cases, pool))
-    check_counted_once(cases, pool)
     bins, names, table, unlabelled = pool_tables(cases, pool, cuts, splits, batch)
     found = {"groups": names, "by_group": table} if names else {"cells": _cells(cases, bins)}
     traits = _traits(replace(cases, omitted=cases.omitted + pool.omitted), cuts)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesroc import _checks
 from bayesroc._types import Array
+from bayesroc.data.groups import renamed
 from bayesroc.data.scale import Place
 from bayesroc.decision.constraints import MaxGap, as_constraints
 from bayesroc.decision.estimates import Estimate, estimate
@@ -310,6 +311,9 @@ class GroupProblem(RuleProblem):
 
     def _thresholds(self, policy: Policy) -> list[float]:
         own = policy.thresholds if policy.groups else dict.fromkeys(self.fits, policy.thresholds)
+        if policy.groups and self.fit and self.fit.counts:
+            columns = policy.about.get("group"), self.fit.counts.group_name
+            own = {renamed(group, *columns): thresholds for group, thresholds in own.items()}
         if policy.actions or policy.odds or self.fits.keys() - own.keys():
             raise InputError(
                 f"the policy must have one threshold for each of the groups {list(self.fits)[:8]}; "

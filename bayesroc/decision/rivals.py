@@ -12,9 +12,10 @@ from bayesroc import _checks
 from bayesroc._names import name_of
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array, Seed
-from bayesroc.data.cases import read_cases
+from bayesroc.data.binning import bin_cases
+from bayesroc.data.cases import Cases, read_cases
 from bayesroc.data.columns import list_values, named_columns
-from bayesroc.data.counts import Counts, count_paired
+from bayesroc.data.counts import count_paired
 from bayesroc.data.scale import Place, as_threshold
 from bayesroc.decision.estimates import Estimate
 from bayesroc.decision.problem import Problem
@@ -68,13 +69,26 @@ def fit_rivals(
     cases = dict(zip(given, rows, strict=True))
     current = as_current(current_thresholds, {name: own.levels for name, own in cases.items()})
     cuts = {name: t if cases[name].higher_is_positive else -t for name, t in current.items()}
-    # Copies of a score get the same bins, or their AUCs would differ.
-    splits = [
-        [cut for name, cut in cuts.items() if np.array_equal(own.score, cases[name].score)]
-        for own in rows
-    ]
+    splits = _shared_splits(rows, [[cuts[name]] if name in cuts else [] for name in given])
     counts = dict(zip(given, count_paired(rows, splits), strict=True))
     return Posteriors("models", fit_each(counts, dict.fromkeys(counts, settings)))
+
+
+def _shared_splits(rivals: Sequence[Cases], splits: Sequence[list[float]]) -> list[list[float]]:
+    """So that scores which rank the cases alike get the same bins, and so the same figures."""
+    by_ranks: dict[int, list[int]] = {}
+    for index, cases in enumerate(rivals):
+        ranks = np.unique(cases.score, return_inverse=True)[1]
+        by_ranks.setdefault(hash(ranks.tobytes()), []).append(index)
+    shared = list(splits)
+    for twins in (indexes for indexes in by_ranks.values() if len(indexes) > 1):
+        starts_a_bin = np.any(
+            [np.isin(rivals[i].score, bin_cases(rivals[i], None, splits[i]).lowest) for i in twins],
+            axis=0,
+        )
+        for index in twins:
+            shared[index] = np.unique(rivals[index].score[starts_a_bin]).tolist()
+    return shared
 
 
 def as_current(given: Any, levels: Mapping[str, tuple[str, ...]]) -> dict[str, float]:
@@ -188,6 +202,13 @@ class Rival:
         tpr, fpr = (cases[self.place.position] / cases[0] for cases in (counts.tp, counts.fp))
         return bool(np.isnan(getattr(Outcomes(tpr, fpr, np.array(0.5)), rate)))
 
+    def ranks_like(self, other: "Rival") -> bool:
+        """Whether the two scores put each case in the same bin."""
+        one, two = self.fit.inputs()[0], other.fit.inputs()[0]
+        if not np.array_equal(one.table, two.table):
+            return False
+        return not (one.design and two.design and (one.design.matrix != two.design.matrix).nnz)
+
     def is_copy_of(self, other: "Rival") -> bool:
         """Whether it is the same score at the same threshold.
 
@@ -211,21 +232,14 @@ def area_differences(one: Rival, other: Rival, value: float) -> Array:
     In each class there may be a case that one rival ranks at the right end and the other at the
     wrong one, and another the other way round. That may widen either tail, but never narrows one.
     """
-    draws, first, second = one.areas - other.areas, one.fit.inputs()[0], other.fit.inputs()[0]
-    if len(first.cuts) > 1 and _rank_alike(first, second):  # as in `is_copy_of`
+    draws, first = one.areas - other.areas, one.fit.inputs()[0]
+    if len(first.cuts) > 1 and one.ranks_like(other):  # as in `is_copy_of`
         return np.asarray(draws)
     rng, unseen = fixed_rng("unseen ranks"), np.zeros(len(draws))
     for cases in (first.effective.n_positives, first.effective.n_negatives):
         _, ahead, behind = rng.dirichlet([cases, 1, 1], len(draws)).T
         unseen += ahead - behind
     return wider_tails(draws, value + unseen)
-
-
-def _rank_alike(one: Counts, other: Counts) -> bool:
-    """Whether two scores put each case in the same bin."""
-    if not np.array_equal(one.table, other.table):
-        return False
-    return not (one.design and other.design and (one.design.matrix != other.design.matrix).nnz)
 
 
 def with_unseen_disagreements(rivals: Sequence[Rival]) -> list[Outcomes]:

@@ -17,9 +17,9 @@ _FEW_LEVELS = 20  # up to here, Bonferroni's test leaves most of the allowed err
 _SPARE = 0.05  # past that, the part of the error that goes to a test of all thresholds at once
 _MAX_Z_DROP = 0.7  # how far the evidence may sag on the way from the start
 _HOPELESS = 5  # cases whose odds are this many times too low add nothing but noise to the pool
-_START_SHARE = 0.3  # of the way to where cases stop looking good: about the strongest evidence
+_START_SHARE = 0.4  # of the way to where cases stop looking good: about the strongest evidence
 _LEAST_STRETCH = 10  # cases, by which to say that they look good
-_POOL_SD = 0.5  # of the pooled tests' weights, in the logarithm of the number of cases
+_POOL_SD = 0.35  # of the pooled tests' weights, in the logarithm of the number of cases
 _MOST_CERTAIN = 1e-9  # a p-value of 0 or 1 would outweigh all the others in the pool
 
 
@@ -58,15 +58,14 @@ class Floor:
         is_separated = ((self.bad == 0) & (self.good == self.good[-1])).any()
         if len(levels) < 2 or is_separated:
             return p
+        on_the_way = self._on_the_way(p, mid_p)
         if len(levels) <= _FEW_LEVELS:
-            all_at_once = p * len(levels)
             spent = _later_crossings(levels[levels <= self.reach], error / len(levels)) / error
+            in_turn, all_at_once = np.maximum(p, on_the_way) / (1 - spent), p * len(levels)
         else:
+            in_turn = np.maximum(p, on_the_way / (1 - _SPARE))
             all_at_once = anywhere(p, levels[-1], len(levels)) / _SPARE
-            spent = _SPARE
-        return np.asarray(
-            np.minimum(self._in_turn(p, mid_p) / (1 - spent), all_at_once).clip(max=1)
-        )
+        return np.asarray(np.minimum(in_turn, all_at_once).clip(max=1))
 
     @cached_property
     def reach(self) -> float:
@@ -89,8 +88,8 @@ class Floor:
         forgiving = 1.5 * flawless + 12  # enough to show it with a bad case among them
         return min(max(_START_SHARE * float(size[look_good].max(initial=0)), forgiving), self.reach)
 
-    def _in_turn(self, p: Array, mid_p: Array) -> Array:
-        """One pooled test around the start; then each threshold's own, while the evidence lasts."""
+    def _on_the_way(self, p: Array, mid_p: Array) -> Array:
+        """The p-value of reaching each threshold: a pooled test at the start, then no long sag."""
         steps, size = np.diff(self.size, prepend=0), self.size.clip(1e-9)
         distance = np.log(size / self.start) / _POOL_SD
         log_weights = np.log(steps.clip(1e-300) / size) - distance**2 / 2
@@ -98,7 +97,7 @@ class Floor:
         spread = math.sqrt(steps @ (weights / np.sqrt(size))[::-1].cumsum()[::-1] ** 2)
         pooled = ndtr(weights @ ndtri(mid_p.clip(_MOST_CERTAIN, 1 - _MOST_CERTAIN)) / spread)
         weakest = np.maximum.accumulate(np.where(self.size >= self.start, p, 0))
-        return np.asarray(np.maximum(np.maximum(p, pooled), ndtr(ndtri(weakest) - _MAX_Z_DROP)))
+        return np.asarray(np.maximum(pooled, ndtr(ndtri(weakest) - _MAX_Z_DROP)))
 
 
 def _later_crossings(sizes: Array, level: float) -> float:

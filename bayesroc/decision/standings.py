@@ -152,12 +152,16 @@ class Comparison(summary.Summarised):
         utility = np.where(eligible, utility, -np.inf)
         best = utility >= utility.max(axis=0) - rounding
         chances = (best / best.sum(axis=0)).mean(axis=1)
-        # Rivals that agree on every case differ only by the draws of their unseen ones.
-        seen = [rival.draws("utility", rival.outcomes).tobytes() for rival in rivals]
-        alike = pd.Series(chances, list(self._rivals)).groupby(
-            pd.factorize(np.array(seen, object))[0]
-        )
-        return dict(alike.transform("mean").items())
+        # Scores that rank alike are one model, whatever thresholds and unseen cases they drew.
+        kinds = [
+            next(i for i, other in enumerate(rivals) if self._are_one_model(rival, other))
+            for rival in rivals
+        ]
+        shared = pd.Series(chances, list(self._rivals)).groupby(np.array(kinds)).transform("mean")
+        return dict(shared.items())
+
+    def _are_one_model(self, one: Rival, other: Rival) -> bool:
+        return one.ranks_like(other) and (bool(self.decisions) or one.place == other.place)
 
     def _is_chosen_anew(self, name: str) -> bool:
         problem = self._rivals[name].problem
@@ -235,7 +239,8 @@ class Comparison(summary.Summarised):
         quantity : str, default "utility"
             Or "auc", a row of `rates`, "recall", "sensitivity", "specificity" or "ppv". Or
             "best_utility", which is utility on the terms of `probability_best`. So is "utility" if
-            a threshold in use is not shown to meet the limits, as it could gain by breaking them.
+            a threshold in use is not shown to meet the limits, as it could gain by breaking them;
+            unless every model has one, and so there are no other terms.
 
         Returns
         -------

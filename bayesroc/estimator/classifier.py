@@ -29,6 +29,7 @@ from bayesroc.data.binning import as_cuts
 from bayesroc.data.cases import read_cases
 from bayesroc.data.columns import as_ids, as_numbers, check_indexes, describe_rows
 from bayesroc.data.counts import Counts, count_cases
+from bayesroc.data.design import MIN_CLUSTERS
 from bayesroc.decision.choice import decide
 from bayesroc.decision.utility import Objective
 from bayesroc.errors import InputError, ReliabilityWarning, emit
@@ -184,6 +185,12 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
         if self._named_class(self._pair) is None and not (positive == 1 and negative in (0, -1)):
             self._check_either_class_will_do(payoff, settings, "amount" in own)
         rows, scores = self._held_out_scores(X, y, "clusters" in own, fit_params, split_params)
+        if "clusters" in own and (held_out := len(np.unique(own["clusters"][rows]))) < MIN_CLUSTERS:
+            raise InputError(
+                f"cv must hold out {MIN_CLUSTERS} clusters or groups in all, to show how they "
+                f"vary; got {held_out}. For a threshold that suits just those, pass the splits as "
+                "cv, with no groups"
+            )
         fitted = fit_model(self._counted(y == positive, rows, scores, own), settings)
         counts, found = fitted.inputs()[0], fitted.warnings
         emit(found)
