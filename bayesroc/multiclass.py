@@ -10,9 +10,10 @@ import pandas as pd
 from bayesroc import _checks
 from bayesroc._names import name_of
 from bayesroc._types import Seed
+from bayesroc.data.cases import as_count
 from bayesroc.data.classes import class_columns, pool_columns, score_table
 from bayesroc.data.columns import by_name, list_values
-from bayesroc.data.counts import Counts, as_count
+from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError, emit, errors_for
 from bayesroc.fitting import as_settings, fit_each
 from bayesroc.models.settings import Settings

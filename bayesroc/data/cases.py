@@ -209,6 +209,14 @@ def are_whole(counts: Array) -> bool:
     return bool(np.allclose(counts, np.rint(counts), rtol=WHOLE_TOLERANCE, atol=0))
 
 
+def as_count(name: str, value: Any) -> float:
+    """Shares or sums of weights are refused, as they don't say how many cases there were."""
+    count = _checks.non_negative(name, value)
+    if not are_whole(np.array(count)):
+        raise _checks.refuse(name, "a whole number of cases, not a share or a weight", value)
+    return float(round(count))
+
+
 def _weights(columns: Mapping[str, Array]) -> tuple[Array | None, bool]:
     """Each row's, and whether they are design weights, as all are that can't be numbers of rows."""
     weight = columns.get("design_weight", columns.get("sample_weight"))

@@ -12,12 +12,12 @@ from bayesroc import _checks
 from bayesroc._types import Array
 from bayesroc.data.amounts import AmountCells, amount_cells
 from bayesroc.data.binning import as_cuts
-from bayesroc.data.cases import Cases, are_whole, read_cases
+from bayesroc.data.cases import Cases, as_count, read_cases
 from bayesroc.data.columns import as_column, check_indexes, list_values
 from bayesroc.data.design import Design, sources_of
 from bayesroc.data.groups import all_groups, group_names
 from bayesroc.data.imputation import Imputation
-from bayesroc.data.labels import class_key, unknown_classes
+from bayesroc.data.labels import shared_negatives, shared_positive
 from bayesroc.data.overlap import check_rows_differ
 from bayesroc.data.pool import read_pool
 from bayesroc.data.scale import Scale, as_float32
@@ -444,14 +444,6 @@ _UNGROUPED: dict[str, Any] = {
 }
 
 
-def as_count(name: str, value: Any) -> float:
-    """Shares or sums of weights are refused, as they don't say how many cases there were."""
-    count = _checks.non_negative(name, value)
-    if not are_whole(np.array(count)):
-        raise _checks.refuse(name, "a whole number of cases, not a share or a weight", value)
-    return float(round(count))
-
-
 def with_unlabelled(labelled: Counts, unlabelled: Array) -> Counts:
     """The counts of all the cases. `unlabelled` has the shape of a class in `labelled.table`."""
     bare = replace(labelled, labelled=labelled, unlabelled=unlabelled)
@@ -520,7 +512,8 @@ def _added(one: Counts, other: Counts) -> Counts:
         raise InputError(
             f"counts must cross the same columns in one order to be added; got {columns}"
         )
-    classes = _classes_of_both(one, other)
+    positive_class = shared_positive(one.positive_class, other.positive_class)
+    negative_classes = shared_negatives(one.negative_classes, other.negative_classes)
     if not np.array_equal(one.cuts, other.cuts):
         shown = [list_values(batch.thresholds[1:-1].tolist(), 4) for batch in (one, other)]
         raise InputError(
@@ -555,33 +548,14 @@ def _added(one: Counts, other: Counts) -> Counts:
         cells=None,
         finest=None,
         warnings=tuple({str(own): own for own in (*one.warnings, *other.warnings)}.values()),
-        **classes,
+        positive_class=positive_class,
+        negative_classes=negative_classes,
         **sums,
     )
     unlabelled = np.zeros(both.table.shape[1:])
     for groups, pool in pools:
         unlabelled[list(map(both.groups.index, groups)) or [0]] += pool
     return with_unlabelled(both, unlabelled) if pools else both
-
-
-def _classes_of_both(one: Counts, other: Counts) -> dict[str, Any]:
-    """Their `positive_class` and `negative_classes`, which must agree as far as they are known."""
-    positives = [batch.positive_class for batch in (one, other) if batch.positive_class]
-    if len(set(map(class_key, positives))) > 1:
-        raise InputError(
-            f"counts must have the same positive class to be added; got {list_values(positives)}"
-        )
-    new = unknown_classes(other.negative_classes, one.negative_classes)
-    if new and len(one.negative_classes) == len(other.negative_classes) == 1:
-        raise InputError(
-            "counts must have the same labels to be added; got "
-            f"{one.negative_classes[0]!r} and {new[0]!r} as negatives. Mend that; or if both are, "
-            "give the labels as True and False"
-        )
-    return {
-        "positive_class": positives[0] if positives else "",
-        "negative_classes": (*one.negative_classes, *new) or other.negative_classes,
-    }
 
 
 def tail_sums(bins: Array) -> Array:

@@ -95,6 +95,26 @@ def unknown_classes(labels: Sequence[str], known: Sequence[str]) -> list[str]:
     return [label for label in labels if keys and class_key(label) not in keys]
 
 
+def shared_positive(one: str, other: str) -> str:
+    """The positive class of two batches that are added. It is "" where it is not known."""
+    if one and other and class_key(one) != class_key(other):
+        raise InputError(
+            f"counts must have the same positive class to be added; got {one!r} and {other!r}"
+        )
+    return one or other
+
+
+def shared_negatives(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of two batches that are added. If each has just one, it must be the same."""
+    new = unknown_classes(other, one)
+    if new and len(one) == len(other) == 1:
+        raise InputError(
+            f"counts must have the same labels to be added; got {one[0]!r} and {new[0]!r} as "
+            "negatives. Mend that; or if both are, give the labels as True and False"
+        )
+    return (*one, *new) or other
+
+
 def against_the_rest(negatives: Sequence[str], positive: str) -> Iterator[ReliabilityWarning]:
     if len(negatives) > 1:
         yield ReliabilityWarning(

@@ -92,6 +92,22 @@ def broken(job, repeats):
     return pd.DataFrame(rows)
 
 
+def floors(job, repeats):
+    """Precision and NPV alone. They need no curve and no draws, and so can have many repeats."""
+    risk, n = job
+    warnings.simplefilter("ignore", br.ReliabilityWarning)
+    rng, population = np.random.default_rng(zlib.crc32(repr(job).encode())), RISKS[risk]
+    limits = traps(population)[:2]
+    broken = dict.fromkeys((limit.rate for _, limit in limits), 0)
+    for _ in range(repeats):
+        fit = fit_of(br.fit(*population.sample(n, rng), model="beta-binomial"))
+        for aim, limit in limits:
+            problem = Problem(fit, aim, constraints=limit)
+            if problem.allowed.any():
+                broken[limit.rate] += not limit.holds(true_outcomes(population, problem.threshold))
+    return pd.Series(broken, name=job) / repeats
+
+
 def mapie(labels, scores, method, grid):
     from mapie.risk_control import BinaryClassificationController
 
@@ -186,6 +202,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=500)
     parser.add_argument("--designs", nargs="*", default=list(SAMPLERS))
     parser.add_argument("--audits", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--floors", action="store_true", help="each population's, on plain samples")
     parser.add_argument("--bank", metavar="FILE")
     parser.add_argument("--amounts", metavar="FILE")
     options, rng = parser.parse_args(), np.random.default_rng(0)
@@ -200,6 +217,11 @@ def main():
         for summary in ("max", "mean"):
             found = table.groupby(["design", "model"], sort=False).agg(summary)
             print(f"\nBroken: the {summary} over the populations\n{found.round(3).to_string()}")
+    if options.floors:
+        with ProcessPoolExecutor(2) as pool:
+            jobs = [(risk, n) for risk in RISKS for n in (300, 1000)]
+            table = pd.DataFrame(pool.map(partial(floors, repeats=options.repeats), jobs))
+        print(f"\nFloors broken\n{table.round(3).to_string()}")
     if options.audits:
         print(f"\nAudits\n{moves(options.repeats, rng).round(3).to_string()}")
     if options.bank:
