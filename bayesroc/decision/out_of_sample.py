@@ -22,6 +22,7 @@ from bayesroc.priors import Prior
 _RATES = ("tpr", "fpr", "tnr", "precision", "npv")
 _SURE_OF_GAIN = 0.95  # under this chance of a gain, the printout leads with it
 LIKELY_GAIN = 0.8  # and under this, a check fails
+_STEEPNESS = 1.5  # of a correction near 0 or 1: the least that costs the intervals no coverage
 _FOLDS, _REPEATS = 5, 60
 # Optimism falls about as the number of cases to the power 0.8, and a fold's choice sees fewer.
 _TO_FULL_SIZE = (1 - 1 / _FOLDS) ** 0.8
@@ -150,7 +151,7 @@ def _less(outcomes: Outcomes, flattery: Array) -> Outcomes:
 
 
 def _draws_less(drawn: Outcomes, flattery: Array) -> Outcomes:
-    """As `_less`, but a rate's distance to the end that it moves towards shrinks by a factor.
+    """As `_less`, but a rate that nears 0 or 1 only has its distance from it shrink by a factor.
 
     Cut off at 0 or 1 instead, a few draws would stretch NPV or a likelihood ratio over all values.
     """
@@ -158,7 +159,8 @@ def _draws_less(drawn: Outcomes, flattery: Array) -> Outcomes:
     def moved(rate: Array, excess: Array) -> Array:
         distance = np.where(excess > 0, rate, 1 - rate)
         usual = np.where(excess > 0, rate.mean(), 1 - rate.mean()).clip(1e-300)
-        return np.asarray(rate + np.sign(excess) * distance * np.expm1(-np.abs(excess) / usual))
+        most = -distance * np.expm1(-_STEEPNESS * np.abs(excess) / usual)
+        return np.asarray(rate - np.sign(excess) * np.minimum(np.abs(excess), most))
 
     fpr, tpr = moved(drawn.fpr, flattery[0]), moved(drawn.tpr, flattery[1])
     return replace(_less(drawn, flattery), fpr=fpr, tpr=tpr)
