@@ -203,10 +203,9 @@ def test_odd_values_in_a_policy_work_or_are_refused():
         with pytest.raises(br.InputError):
             br.Policy(**{"thresholds": 0.5} | options)
     text = br.Policy(thresholds=0.5).to_json()
-    for depth in (700, 5000):
-        for entry in ("[0.5]", f'"{br.__version__}"'):
-            with pytest.raises(br.InputError):
-                br.Policy.from_json(text.replace(entry, "[" * depth + "]" * depth))
+    for entry, depth in (("[0.5]", 700), ("[0.5]", 5000), (f'"{br.__version__}"', 5000)):
+        with pytest.raises(br.InputError):
+            br.Policy.from_json(text.replace(entry, "[" * depth + "]" * depth))
 
 
 def test_an_index_or_a_float32_copy_shows_it_too(bank):

@@ -294,7 +294,7 @@ def test_several_words_may_mean_censored_and_others_compete(tmp_path):
 def test_a_row_that_is_no_case_is_named(tmp_path):
     table = pd.DataFrame(dict(zip("tes", followed(300), strict=True)))
     for last in (table.sum(), table.mean(), {**table.mean(), "e": table["e"].sum()}, [1, 99, 0]):
-        spoilt = table.copy()
+        spoilt = table.astype(float)
         spoilt.loc[300] = last
         with pytest.raises(br.InputError, match="at row 300"):
             br.fit_survival(spoilt["t"], spoilt["e"], spoilt["s"], 1)

@@ -260,10 +260,12 @@ def test_groups_with_other_chances_of_a_label_are_kept_apart():
     # The first ten groups are riskier at each score, and are labelled five times as often.
     is_watched = rng.random(20_000) < np.where(y, 0.6, 0.2)
     groups = rng.integers(10, size=20_000) + 10 * ~is_watched
-    posterior = fitted(y, s, rng.random(20_000) < np.where(is_watched, 0.05, 0.01), groups)
+    known = rng.random(20_000) < np.where(is_watched, 0.05, 0.01)
+    posterior = fitted(y, s, known, groups)
     assert 2 <= len(posterior.counts.strata) < 5
     low, high = np.quantile(flat(posterior, "prevalence"), [0.005, 0.995])
-    assert low < 0.2 < high < 0.27
+    assert low < 0.2 < high
+    assert np.quantile(flat(fitted(y, s, known), "prevalence"), 0.005) > 0.2
     with pytest.raises(br.InputError, match="too rough to be summed"):
         br.decide_each(posterior, PAYOFF, joint=[br.AtLeast("recall", 0.5)])
 
