@@ -239,3 +239,8 @@ def test_adapt_remembers_the_labels_and_which_is_positive():
         br.adapt(adapted, S[30:], ["fraudulent"] * 30, S[:30])
     with pytest.raises(br.InputError, match="'ok', which was a negative"):
         br.adapt(adapted, S[30:], WORDS[:30], S[:30], pos_label="ok")
+
+
+def test_a_policy_that_names_no_class_is_not_taken_to_name_none():
+    posterior = br.fit(np.where(Y, "fraud", "none"), S, pos_label="fraud", draws=5)
+    assert br.audit(posterior, br.Policy(thresholds=1), EVEN).threshold == 1

@@ -176,8 +176,8 @@ def differences(rule: Any, fit: Fit | None, options: Mapping[str, Any]) -> list[
     now, found = about([fit]), []
     settings = rule.about.get("settings")
     then = settings if isinstance(settings, dict) else {}
-    counts, positive = fit.evidence or fit.counts, str(rule.about.get("positive_class"))
-    if counts and class_key(positive) in map(class_key, counts.negative_classes):
+    counts, positive = fit.evidence or fit.counts, rule.about.get("positive_class")
+    if counts and positive and class_key(str(positive)) in map(class_key, counts.negative_classes):
         raise InputError(
             f"the posterior must have the policy's positive class, {positive!r}; got "
             f"{counts.positive_class!r}, with {positive!r} as a negative. Check pos_label"
