@@ -18,6 +18,7 @@ from bayesroc.data.columns import (
     as_numbers,
     as_scores,
     check_indexes,
+    column_name,
     describe_rows,
 )
 from bayesroc.data.groups import as_groups, column_names, group_columns
@@ -187,7 +188,7 @@ def read_cases(
             omitted=int(np.count_nonzero(~complete)),
             positive_class=positive_class,
             negative_classes=negative_classes,
-            score_name=_column_name(given[name]),
+            score_name=column_name(given[name]),
             group_name=column_names(list(grouping)),
             levels=levels[name],
             kept=None if counted.all() else counted,
@@ -240,10 +241,6 @@ def raised_to(limit: Any, scores: Array, levels: tuple[str, ...]) -> Array:
     if levels:
         raise InputError("detection_limit needs scores that are numbers; got categories")
     return np.asarray(np.maximum(scores, _checks.finite("detection_limit", limit)))
-
-
-def _column_name(values: Any) -> str:
-    return name if isinstance(name := getattr(values, "name", ""), str) else ""
 
 
 def _missing(column: Array) -> Any:

@@ -30,6 +30,11 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]] | None:
     )
 
 
+def column_name(values: Any) -> str:
+    """That of a pandas or Polars column; "" if it has none."""
+    return name if isinstance(name := getattr(values, "name", ""), str) else ""
+
+
 def _from_arrow(values: Any) -> Any:
     """A column of Arrow or Polars as pandas would hold it, if NumPy would lose anything of it."""
     if len(columns := frame_columns(values) or []) == 1:

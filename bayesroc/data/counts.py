@@ -18,7 +18,7 @@ from bayesroc.data.design import Design, sources_of
 from bayesroc.data.groups import all_groups, group_names
 from bayesroc.data.imputation import Imputation
 from bayesroc.data.labels import shared_negatives, shared_positive
-from bayesroc.data.overlap import check_rows_differ
+from bayesroc.data.overlap import check_counted_once, check_rows_differ
 from bayesroc.data.pool import read_pool
 from bayesroc.data.scale import Scale, as_float32
 from bayesroc.data.strata import label_strata
@@ -471,6 +471,7 @@ def count_with_pool(
 ) -> Counts:
     """Labelled `cases`, and a `pool` of others whose classes are not known."""
     _check_may_have_pool(cases)
+    check_counted_once(cases, pool)
 
     def count(edges: Array | None) -> Counts:
         labelled, unlabelled = tally_with_pool(cases, pool, edges, splits, batch=cuts is not None)

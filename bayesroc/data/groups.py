@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesroc._names import name_of
 from bayesroc._types import Array
-from bayesroc.data.columns import as_ids, check_indexes, frame_columns
+from bayesroc.data.columns import as_ids, check_indexes, column_name, frame_columns
 from bayesroc.errors import InputError
 
 MAX_GROUPS = 200
@@ -28,21 +28,16 @@ def group_columns(name: str, groups: Any) -> dict[Any, Any]:
     elif isinstance(groups, np.ndarray) and groups.ndim == 2:
         pairs = list(enumerate(groups.T))
     elif not isinstance(groups, list | tuple) or not groups or not np.ndim(groups[0]):
-        pairs = [(_name_or(groups, 0), groups)]
+        pairs = [(column_name(groups) or 0, groups)]
     elif isinstance(groups[0], tuple):  # a row each, as from zip
         pairs = list(pd.DataFrame(list(groups), dtype=object).items())
     else:
-        pairs = [(_name_or(column, index), column) for index, column in enumerate(groups)]
+        pairs = [(column_name(column) or index, column) for index, column in enumerate(groups)]
     if not 1 <= len(pairs) <= MAX_CROSSED:
         raise InputError(f"{name} must have 1 to {MAX_CROSSED} columns; got {len(pairs):,}")
     if len(dict(pairs)) < len(pairs):
         return {index: column for index, (_, column) in enumerate(pairs)}
     return dict(pairs)
-
-
-def _name_or(column: Any, number: int) -> str | int:
-    name = getattr(column, "name", None)
-    return name if isinstance(name, str) and name else number
 
 
 def column_names(names: Sequence[Any]) -> str | tuple[str, ...]:

@@ -27,7 +27,7 @@ from bayesroc.data.tally import further_sums
 from bayesroc.errors import InputError
 
 MAX_CELLS = 2**18  # about the most that a pass brings back for each class
-MAX_WEIGHTED_ROWS = 5_000_000  # which take about a gigabyte to count
+MAX_WEIGHTED_ROWS = 5_000_000  # which are all held in memory, and sorted
 _RESOLUTION = 1024  # a cell may span this fraction of a class, and less in its tails
 _FINEST_BITS = 40  # beyond these, the logarithm has no more to give
 _CLASSES = ("negatives", "positives", "unlabelled")

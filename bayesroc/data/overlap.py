@@ -17,9 +17,8 @@ _FALSE_ALARM = 1e-4  # about the chance that either test refuses sound data
 # Labelling every other case, in order of score, splits pairs too. But it leaves at most 55% of the
 # labelled scores in such pairs; and where it leaves a fifth, ties of three are common as well.
 _MOST_SPLIT, _MANY_SPLIT, _FEW_TRIPLES = 0.6, 0.2, 0.05
-_LEAST_CHANGES = (
-    10  # of direction along the shared rows, so that sorted columns can't agree by chance
-)
+# Of direction along the shared rows, so that sorted columns can't agree by chance.
+_LEAST_CHANGES = 10
 _COUNTED_TWICE = (
     "unlabelled must hold only the cases that have no label; got the labelled cases' scores among "
     "them, so that those would count twice. Leave them out there"

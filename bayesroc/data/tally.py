@@ -14,7 +14,6 @@ from bayesroc.data.cases import Cases
 from bayesroc.data.design import designs_of
 from bayesroc.data.groups import group_names, most_bins
 from bayesroc.data.labels import doubtful_clusters
-from bayesroc.data.overlap import check_counted_once
 from bayesroc.data.pool import pool_tables
 
 MAX_ROWS_KEPT = 50_000
@@ -54,7 +53,6 @@ def tally_with_pool(
     cases: Cases, pool: Cases, cuts: Array | None, splits: Sequence[float], batch: bool
 ) -> tuple[dict[str, Any], Array]:
     """The fields of the labelled cases, and the pool's counts in the same bins."""
-    check_counted_once(cases, pool)
     if pool.score.dtype != cases.score.dtype:
         cases, pool = (replace(own, score=own.score.astype(float)) for own in (cases, pool))
     bins, names, table, unlabelled = pool_tables(cases, pool, cuts, splits, batch)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesroc._types import Array
-from bayesroc.decision.out_of_sample import new_case_draws, summarise
+from bayesroc.decision.out_of_sample import NewCases, summarise
 from bayesroc.decision.problem import Problem
 from bayesroc.decision.rates import auc_estimate
 from bayesroc.decision.summary import rule_words
@@ -30,9 +30,13 @@ def observed_table(fit: Fit, position: int) -> Array | None:
 
 
 def accuracy_table(
-    problem: Problem, threshold: float, rates: pd.DataFrame, ci_prob: float, chosen: bool
+    problem: Problem,
+    threshold: float,
+    rates: pd.DataFrame,
+    ci_prob: float,
+    new_cases: NewCases | None = None,
 ) -> pd.DataFrame:
-    """From the table of `rates` at a threshold, which these cases may have `chosen`."""
+    """From the table of `rates` at a threshold, with `new_cases` if these ones chose it."""
     fit = problem.fit
     table = rates.loc[list(_ROWS.values()), ["meaning", "mean", "low", "high"]]
     table.loc["lr_positive":, "mean"] = rates["median"]
@@ -50,14 +54,14 @@ def accuracy_table(
         table["observed"] = [f"{part:.10g} of {whole:.10g}{which}" for part, whole in shares] + [
             ""
         ] * 3
-    if chosen and not fit.new_group:  # a new group had no part in the choice
+    if new_cases and not fit.new_group:  # a new group had no part in the choice
         means, draws = (
             own
             | {
                 "lr_positive": ratio(own["tpr"], own["fpr"]),
                 "lr_negative": ratio(1 - own["tpr"], own["tnr"]),
             }
-            for own in new_case_draws(problem)
+            for own in (new_cases.means, new_cases.draws)
         )
         new = summarise(means, draws, ci_prob)
         table = table.join(new.set_axis(["new_estimate", "new_low", "new_high"], axis=1))

@@ -112,7 +112,7 @@ class Audit(summary.Summarised):
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
-        return accuracy_table(self._problem, self.threshold, self.rates, self.ci_prob, chosen=False)
+        return accuracy_table(self._problem, self.threshold, self.rates, self.ci_prob)
 
     @property
     def is_near_best(self) -> bool | None:

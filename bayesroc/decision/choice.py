@@ -18,9 +18,9 @@ from bayesroc.decision.estimates import Estimate, Interval, as_record
 from bayesroc.decision.guarantees import Guarantee, guarantee_notes, guarantees_of
 from bayesroc.decision.out_of_sample import (
     LIKELY_GAIN,
+    NewCases,
     OverTrivial,
     new_case_draws,
-    over_trivial,
     summarise,
 )
 from bayesroc.decision.per_case import per_case_gain
@@ -190,10 +190,10 @@ class Decision(summary.Summarised):
 
     @cached_property
     def out_of_sample(self) -> pd.DataFrame:
-        return summarise(*self._new_cases, self.ci_prob).drop("over_everybody")
+        return summarise(self._new_cases.means, self._new_cases.draws, self.ci_prob)
 
     @cached_property
-    def _new_cases(self) -> tuple[dict[str, Array], dict[str, Array]]:
+    def _new_cases(self) -> NewCases:
         return new_case_draws(self._problem)
 
     @cached_property
@@ -201,11 +201,13 @@ class Decision(summary.Summarised):
         """None where ignoring the score is no rival: under limits, or for a rate, or if it won."""
         if isinstance(self.payoff, Metric) or self.guarantees or np.isinf(self.threshold):
             return None
-        return None if "_pickled" in vars(self) else over_trivial(*self._new_cases)
+        return None if "_pickled" in vars(self) else self._new_cases.over_trivial
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
-        return accuracy_table(self._problem, self.threshold, self.rates, self.ci_prob, chosen=True)
+        return accuracy_table(
+            self._problem, self.threshold, self.rates, self.ci_prob, self._new_cases
+        )
 
     @cached_property
     def datatree(self) -> "xr.DataTree":
@@ -213,7 +215,7 @@ class Decision(summary.Summarised):
 
         if "_pickled" in vars(self):
             raise InputError(_NO_DRAWS)
-        return decision_tree(self._problem)
+        return decision_tree(self._problem, self._new_cases)
 
     def to_arviz(self) -> Any:
         """Return `datatree` as the type that the installed ``arviz`` takes.

@@ -48,7 +48,8 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
         cases, and any limited gap, such as ``gap_tpr``; each with ``_low`` and ``_high``.
         In-sample.
     utility : Estimate or None
-        For groups, per case over them all. In-sample.
+        For groups, per case over them all. In-sample. It is NaN if each has few labels among its
+        unlabelled cases, and no curve of risk lets it borrow the others'.
     overall_threshold : float or None
         For groups, the best single threshold for them all. None if no one meets the limits.
     gain : Estimate or None

@@ -47,11 +47,23 @@ class OverTrivial(NamedTuple):
         )
 
 
-def over_trivial(means: dict[str, Array], draws: dict[str, Array]) -> OverTrivial:
-    """From `new_case_draws`."""
-    name = min(("gain", "over_everybody"), key=lambda name: means[name].item())
-    whom = "nobody" if name == "gain" else "everybody"
-    return OverTrivial(whom, means[name].item(), float(np.mean(draws[name] > 0)))
+class NewCases(NamedTuple):
+    """Each figure's estimate and its draws, and how the threshold compares with having none."""
+
+    means: dict[str, Array]
+    draws: dict[str, Array]
+    over_trivial: OverTrivial
+
+
+def _new_cases(means: dict[str, Array], draws: dict[str, Array]) -> NewCases:
+    """From `_figures`, of which the gain over flagging everybody serves only the comparison."""
+    gains = {
+        "nobody": (means["gain"].item(), draws["gain"]),
+        "everybody": (means.pop("over_everybody").item(), draws.pop("over_everybody")),
+    }
+    whom = min(gains, key=lambda whom: gains[whom][0])
+    gain, gain_draws = gains[whom]
+    return NewCases(means, draws, OverTrivial(whom, gain, float(np.mean(gain_draws > 0))))
 
 
 def summarise(means: dict[str, Array], draws: dict[str, Array], ci_prob: float) -> pd.DataFrame:
@@ -62,14 +74,14 @@ def summarise(means: dict[str, Array], draws: dict[str, Array], ci_prob: float) 
     return pd.DataFrame.from_dict(rows, orient="index", columns=["mean", "low", "high"])
 
 
-def new_case_draws(problem: Problem) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Each figure's estimate, and its draws."""
+def new_case_draws(problem: Problem) -> NewCases:
     fit, pick = problem.fit, problem.pick
     finite = bool(np.isfinite(fit.scale.cuts[pick]))
     drawn, seen = fit.curves.at(Place(pick)), _uncorrected(problem)
     if fit.new_group:  # it had no part in the choice, and each such group counts alike
         draws = _figures(problem, drawn, problem.values(slice(None)))
-        return {name: np.array(estimate(own, 0).value) for name, own in draws.items()}, draws
+        means = {name: np.array(estimate(own, 0).value) for name, own in draws.items()}
+        return _new_cases(means, draws)
     if fit.new_period:  # its cases had little or no part in the choice
         flattery = np.zeros(3)
     elif (counts := _judging_counts(fit)) is None:
@@ -95,7 +107,7 @@ def new_case_draws(problem: Problem) -> tuple[dict[str, Array], dict[str, Array]
     means = _figures(problem, expected, problem.values())
     # The folds give the usual flattery. This sample's own differs from it by about as much again.
     own = flattery[:, None] * fixed_rng("flattery").normal(1, 1, size)
-    return means, _figures(problem, _draws_less(drawn, own), values)
+    return _new_cases(means, _figures(problem, _draws_less(drawn, own), values))
 
 
 def _judging_counts(fit: Fit) -> Counts | None:
@@ -126,13 +138,13 @@ def _off_the_ends(rate: Array, by_curve: Array, cases: float) -> Array:
 
 
 def _figures(problem: Problem, outcomes: Outcomes, values: dict[str, Array]) -> dict[str, Array]:
+    gain = problem.payoff.gain(outcomes, values)
+
     def gain_over(share_flagged: float) -> Array:
         rate = np.full(np.shape(outcomes.tpr), share_flagged)
         caught = None if outcomes.caught is None else rate * outcomes.amount
         trivial = replace(outcomes, tpr=rate, fpr=rate, caught=caught)
-        return np.asarray(
-            problem.payoff.gain(outcomes, values) - problem.payoff.gain(trivial, values)
-        )
+        return np.asarray(gain - problem.payoff.gain(trivial, values))
 
     return {
         "gain": gain_over(0.0),

@@ -265,6 +265,6 @@ def _cases_needed(counts: Counts, constraint: Constraint, usable: Array) -> str:
 
 def answer_warnings(problem: Problem, place: Place) -> tuple[ReliabilityWarning, ...]:
     """Those of the fit and of the choice; and of implied EER, if it is to be set beside costs."""
-    by_costs = problem.eer is not None and not (problem.constraints and problem.lean)
+    by_costs = problem.eer is not None and not problem.lean
     on_eer = eer_warnings(problem.fit, place) if by_costs else ()
     return (*problem.fit.warnings, *choice_warnings(problem), *on_eer)

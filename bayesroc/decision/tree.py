@@ -7,7 +7,7 @@ import xarray as xr
 
 from bayesroc._types import Array
 from bayesroc.data.scale import Place
-from bayesroc.decision.out_of_sample import new_case_draws
+from bayesroc.decision.out_of_sample import NewCases
 from bayesroc.decision.problem import Problem
 from bayesroc.decision.rates import auc_interval_draws, eer_draws, rate_interval_draws
 from bayesroc.models.groups import by_chain, derived_groups
@@ -15,7 +15,7 @@ from bayesroc.models.outcomes import Outcomes
 from bayesroc.posterior.trees import with_groups
 
 
-def decision_tree(problem: Problem) -> xr.DataTree:
+def decision_tree(problem: Problem, new_cases: NewCases) -> xr.DataTree:
     fit, pick = problem.fit, Place(problem.pick)
 
     def group(chains: int, draws: dict[str, Array]) -> xr.Dataset:
@@ -39,7 +39,7 @@ def decision_tree(problem: Problem) -> xr.DataTree:
     groups = {
         "posterior": group(fit.chains, draws),
         "auxiliary": group(fit.chains, others),
-        "out_of_sample": group(1, new_case_draws(problem)[1]),
+        "out_of_sample": group(1, new_cases.draws),
     }
     if prior := fit.prior_curves():
         if fit.curves.outside_prevalence is not None:
