@@ -31,7 +31,6 @@ from .decision.meta_analysis import meta_analysis as meta_analysis
 from .decision.net_benefit import decision_curve as decision_curve
 from .decision.payoff import Payoff as Payoff
 from .decision.per_case import per_case_policy as per_case_policy
-from .decision.policy import Policy as Policy
 from .decision.rates import auc as auc
 from .decision.rates import implied_eer as implied_eer
 from .decision.rates import rates as rates
@@ -47,6 +46,7 @@ from .fitting import fit as fit
 from .fitting import fit_counts as fit_counts
 from .multiclass import fit_classes as fit_classes
 from .multiclass import fit_confusion as fit_confusion
+from .policy.rule import Policy as Policy
 from .posterior import Posterior as Posterior
 from .posterior import Posteriors as Posteriors
 from .posterior import load as load

@@ -11,6 +11,7 @@ MODELS = (*UNGROUPED_MODELS, "hierarchical")
 SAMPLERS = ("nuts", "nutpie")
 DEFAULT_CI_PROB = 0.95
 FORMATS = ("csv", "jsonl", "excel", "parquet", "feather", "stata", "spss", "sas", "xport")
+DIALECTS = ("duckdb", "sqlite", "postgres", "mysql", "spark", "bigquery", "snowflake", "tsql")
 
 _DESIGNS = ("clusters", "design_weight", "censoring")
 _SMOOTH, _HIERARCHICAL = "model='smooth'", "model='hierarchical'"

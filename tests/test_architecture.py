@@ -18,8 +18,17 @@ SOURCES = {
     ): ast.parse(path.read_text("utf-8"))
     for path in ROOT.rglob("*.py")
 }
-LAYERS = ["data", "files", "models", "posterior", "fitting", "multiclass", "adapting", "survival"]
-LAYERS += ["decision", "sensitivity", "reporting", "plots", "estimator", "cli", "__main__"]
+LAYERS = ["data", "policy", "files", "models", "posterior", "fitting", "multiclass", "adapting"]
+LAYERS += [
+    "survival",
+    "decision",
+    "sensitivity",
+    "reporting",
+    "plots",
+    "estimator",
+    "cli",
+    "__main__",
+]
 
 
 def layer(module):

@@ -8,10 +8,10 @@ from typing import Any
 from bayesroc import _checks
 from bayesroc._types import Array
 from bayesroc.decision.payoff import Payoff
-from bayesroc.decision.policy import as_names
 from bayesroc.decision.utility import Objective, Uncertain, as_quantity, mean_of
 from bayesroc.errors import InputError
 from bayesroc.models.outcomes import Outcomes
+from bayesroc.policy.rule import as_names
 
 MAX_ACTIONS = 50
 

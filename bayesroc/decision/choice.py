@@ -24,7 +24,6 @@ from bayesroc.decision.out_of_sample import (
     summarise,
 )
 from bayesroc.decision.per_case import per_case_gain
-from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import MATERIAL_LOSS, Problem
 from bayesroc.decision.rates import eer_estimate, rates_table
 from bayesroc.decision.regret import NearBest, RegretSources, near_best, regret_sources
@@ -35,6 +34,7 @@ from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models.base import OwnDraws
 from bayesroc.models.records import Check
 from bayesroc.options import DEFAULT_CI_PROB
+from bayesroc.policy.rule import Policy
 from bayesroc.posterior import Posterior, fit_of
 
 if TYPE_CHECKING:

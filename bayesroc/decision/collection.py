@@ -15,12 +15,12 @@ from bayesroc.decision.constraints import Constraint
 from bayesroc.decision.estimates import Estimate, as_record, estimate
 from bayesroc.decision.group_problem import GroupProblem
 from bayesroc.decision.guarantees import Guarantee
-from bayesroc.decision.policy import Policy, as_names
 from bayesroc.decision.problem import Problem
 from bayesroc.errors import InputError, ReliabilityWarning, emit, errors_for, warnings_for
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import MEANINGS
 from bayesroc.options import DEFAULT_CI_PROB
+from bayesroc.policy.rule import Policy, as_names
 from bayesroc.posterior import Posterior, Posteriors, fit_of
 
 _NO_COMMON_POLICY = (

@@ -1,12 +1,11 @@
 """Small result records, and the summaries of draws that fill them."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from bayesroc._json import jsonable as jsonable
 from bayesroc._types import Array
 
 
@@ -65,22 +64,3 @@ def as_record(result: Any, names: str, **further: Any) -> dict[str, Any]:
     """Some of a result's attributes, and further entries, as data for strict JSON."""
     entries = {name: getattr(result, name) for name in names.split()} | further
     return {name: jsonable(value) for name, value in entries.items()}
-
-
-def jsonable(value: Any) -> Any:
-    """Plain data for strict JSON: infinities become "inf" and "-inf", and NaN becomes None."""
-    if hasattr(value, "to_dict"):
-        value = value.to_dict("index") if isinstance(value, pd.DataFrame) else value.to_dict()
-    elif hasattr(value, "_asdict"):
-        value = value._asdict()
-    elif isinstance(value, np.ndarray):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value

@@ -17,7 +17,6 @@ from bayesroc.decision.estimates import Estimate, estimate
 from bayesroc.decision.guarantees import Guarantee, guarantees_at
 from bayesroc.decision.joint_limits import Gap, JointLimit, Judges, joint_limits
 from bayesroc.decision.joint_search import Search
-from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import Problem, as_options, tied_best
 from bayesroc.decision.reliability import few_cases, model_only
 from bayesroc.decision.rules import (
@@ -38,6 +37,7 @@ from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
 from bayesroc.models.partial import too_thin_to_sum
 from bayesroc.options import check_combination
+from bayesroc.policy.rule import Policy
 
 GROUP_OPTIONS = ("joint", "shares")
 # A draw's own optimum shows about two thirds of what choosing on a sample flatters it by.

@@ -17,7 +17,6 @@ from bayesroc.data.binning import even_runs
 from bayesroc.data.scale import Place
 from bayesroc.decision.estimates import Estimate, estimate
 from bayesroc.decision.payoff import Payoff, Reweighed
-from bayesroc.decision.policy import ASSUMPTION, Policy
 from bayesroc.decision.problem import Problem
 from bayesroc.decision.reliability import few_cases
 from bayesroc.decision.rules import (
@@ -32,6 +31,7 @@ from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
 from bayesroc.models.weights import gamma_draws
+from bayesroc.policy.rule import ASSUMPTION, Policy
 from bayesroc.posterior import Posterior, fit_of
 
 _LEAST_Z, _LEAST_TILT = 3.0, 1.25  # for a doubt that is both real and large

@@ -16,7 +16,6 @@ from bayesroc.decision.group_problem import GROUP_OPTIONS
 from bayesroc.decision.guarantees import chance_words
 from bayesroc.decision.judgement import Judgement
 from bayesroc.decision.per_case import PerCaseProblem
-from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import MATERIAL_LOSS, loss_options
 from bayesroc.decision.rules import (
     RuleProblem,
@@ -30,6 +29,7 @@ from bayesroc.decision.triage import grey_problem
 from bayesroc.decision.triage_problem import TriageProblem
 from bayesroc.decision.utility import NoPayoff
 from bayesroc.errors import InputError, ReliabilityWarning
+from bayesroc.policy.rule import Policy
 from bayesroc.posterior import fit_of
 
 _GREY_OPTIONS = {"sensitivity", "specificity", "probability"}

@@ -12,12 +12,12 @@ from bayesroc._types import Array
 from bayesroc.data.labels import class_key
 from bayesroc.data.scale import Place, Scale, as_float32
 from bayesroc.decision.estimates import Estimate
-from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import Problem
 from bayesroc.decision.reliability import place_warnings
 from bayesroc.decision.summary import basis_record
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.base import Fit
+from bayesroc.policy.rule import Policy
 
 
 class Worth(NamedTuple):

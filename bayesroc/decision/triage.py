@@ -15,11 +15,11 @@ from bayesroc.decision.actions import Action, as_actions
 from bayesroc.decision.constraints import AtLeast, AtMost, Constraint
 from bayesroc.decision.estimates import Estimate, Interval, as_record
 from bayesroc.decision.guarantees import Guarantee
-from bayesroc.decision.policy import Policy
 from bayesroc.decision.triage_problem import TriageProblem
 from bayesroc.errors import ReliabilityWarning, emit
 from bayesroc.models.base import Fit
 from bayesroc.options import DEFAULT_CI_PROB
+from bayesroc.policy.rule import Policy
 from bayesroc.posterior import Posterior, fit_of
 
 _GREY = (("rule out", 0), ("grey zone", -1), ("rule in", 0))

@@ -17,7 +17,6 @@ from bayesroc.decision.chain import Window, best_chain, overlap
 from bayesroc.decision.constraints import as_constraints
 from bayesroc.decision.estimates import Estimate, estimate
 from bayesroc.decision.guarantees import Guarantee
-from bayesroc.decision.policy import Policy
 from bayesroc.decision.problem import Problem
 from bayesroc.decision.reliability import choice_warnings, few_cases, model_only
 from bayesroc.decision.rules import (
@@ -35,6 +34,7 @@ from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves
 from bayesroc.models.outcomes import Outcomes
+from bayesroc.policy.rule import Policy
 
 Limit = EndLimit | BandLimit
 

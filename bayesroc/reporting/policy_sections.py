@@ -16,13 +16,13 @@ from bayesroc.decision.auditing import reason
 from bayesroc.decision.collection import decisions_of
 from bayesroc.decision.group_problem import GroupProblem
 from bayesroc.decision.per_case import PerCaseProblem, policy_warnings
-from bayesroc.decision.policy import ASSUMPTION, Policy
 from bayesroc.decision.policy_audit import in_use, make_policy_audit
 from bayesroc.decision.rules import RuleProblem
 from bayesroc.decision.summary import Summary, estimate_row, number, summary_of
 from bayesroc.decision.triage import make_triage
 from bayesroc.decision.triage_problem import TriageProblem
 from bayesroc.errors import ReliabilityWarning
+from bayesroc.policy.rule import ASSUMPTION, Policy
 from bayesroc.posterior import Posterior
 from bayesroc.reporting import sections
 from bayesroc.reporting.axes import BLUE, GREEN, ORANGE, VERMILION, ThresholdAxis, finish

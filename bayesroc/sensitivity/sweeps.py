@@ -14,7 +14,6 @@ from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.decision.hulls import Hulls
 from bayesroc.decision.payoff import Payoff, Reweighed
-from bayesroc.decision.policy import Policy
 from bayesroc.decision.policy_audit import in_use, rule_problem
 from bayesroc.decision.problem import Problem, as_options, tied_best
 from bayesroc.decision.rules import RuleProblem
@@ -24,6 +23,7 @@ from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models.base import Fit
 from bayesroc.models.registry import refit
 from bayesroc.options import DEFAULT_CI_PROB, MODELS
+from bayesroc.policy.rule import Policy
 from bayesroc.posterior import Posterior, fit_of
 from bayesroc.priors import as_prevalence, as_prior
 
