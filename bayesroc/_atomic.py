@@ -4,8 +4,10 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from bayesroc import _checks
 from bayesroc._types import FilePath
@@ -24,25 +26,27 @@ def check_target(path: FilePath) -> Path:
 
 
 def write_bytes(path: FilePath, content: bytes | memoryview) -> None:
-    write_chunks(path, [content])
+    with replacing(path) as file:
+        file.write(content)
 
 
-def write_chunks(path: FilePath, chunks: Iterable[bytes | memoryview]) -> None:
-    """Replace a file once the new one is whole. A pipe or a device is written to."""
+@contextmanager
+def replacing(path: FilePath) -> Iterator[IO[bytes]]:
+    """A file that takes the path's place once it is whole. A pipe or a device is written to."""
     target = check_target(path)
     try:
         if str(target.parent) in ("/dev", "/dev/fd") or (target.exists() and not target.is_file()):
             with target.open("ab") as stream:
-                stream.writelines(chunks)
+                yield stream
             return
         target = target.resolve()
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bayesroc-") as folder:
             with (scratch := Path(folder, "new")).open("wb") as file:
-                file.writelines(chunks)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())  # some disks only say here that they are full
             if target.exists():
                 shutil.copymode(target, scratch)
             scratch.replace(target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None

@@ -14,13 +14,13 @@ import pandas as pd
 import pyarrow as pa
 import pyreadstat
 import pytest
-from pyarrow import feather, parquet
+from pyarrow import parquet
 from test_files import FORMS, run, workbook
 
 import bayesroc as br
-from bayesroc.files import formats, header
-from bayesroc.files.header import Source
-from bayesroc.files.writing import csv_chunks, write_table
+from bayesroc.files import batch, formats
+from bayesroc.files.batch import Source, Wanted
+from bayesroc.files.reading import read_batches
 
 ABOUT = {"score": "s", "group": "g"}
 FLAG = br.Policy(thresholds=0.5, about=ABOUT)
@@ -59,8 +59,7 @@ def apply(tmp_path):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(formats, "BLOCK", 400)
-    monkeypatch.setattr(header, "BATCH_CELLS", 79)
-    monkeypatch.setattr(formats, "BATCH_CELLS", 49)  # 40 rows of Stata: the file ends with a part
+    monkeypatch.setattr(batch, "BATCH_CELLS", 49)  # 40 rows of Stata: the file ends with a part
 
 
 def rows(result):
@@ -219,27 +218,6 @@ def test_a_folder_gives_the_columns_of_all_its_parts(apply, tmp_path):
     assert "among the parts" in apply(BY_GROUP, write, "--out", str(tmp_path / "cases/a")).stderr
 
 
-def test_formulas_are_defused_and_numbers_are_not(apply):
-    policy = br.Policy(thresholds=0, actions=["=no", "@yes"], about=ABOUT)
-    assert rows(apply(policy, "s;=n\n-0,5;-2+3\n1;-$1,234.50\n")) == [
-        ["s", "'=n", "action"],
-        ["-0,5", "'-2+3", "'=no"],
-        ["1", "-$1,234.50", "'@yes"],
-    ]
-
-
-def test_batches_are_written_as_tables_are(tmp_path):
-    letters = [*'=+-@\uff1d;\t\n ",.1ea\u00a0%']
-    texts = ["".join(own) for own in np.random.default_rng(0).choice(letters, (5000, 4))]
-    write_table(frame := pd.DataFrame({"+a": texts, "b": 1}), tmp_path / "table")
-    batches = pa.table(frame).to_batches(700)
-    assert b"".join(csv_chunks(batches)).decode() == (tmp_path / "table").read_text("utf-8")
-
-
-def twins(path):
-    feather.write_feather(pa.table([[1], [2], [3]], names=["s", "n", "n"]), path)
-
-
 REFUSALS = [
     (FLAG, "Title\n\ns,n\n1,a\nNA,b\n", [], "column 's'.*'NA' at row 5"),
     (FLAG, "s,n\n1,a\ninf,b\n", [], "finite.*'inf' at row 3"),
@@ -263,10 +241,8 @@ REFUSALS = [
     (FLAG, FORMS["R's table with tabs"], [], "got 3 at row 2, too many"),
     (FLAG, FORMS["lines like rows"], [], "at row 3.*--quotes standard"),
     (FLAG, "0.5,1\n0.7,0\n", ["--score", "1"], "--no-header"),
-    (FLAG, '{"s": 1}\n' * 100 + '{"s": 1, "t": 2}\n', [], "'t' first at row 101"),
     (FLAG, table(s=[1], b=[b"\xff"]), [], "column 'b'.*binary"),
     (FLAG, table(s=[1], b=[[b"a"]]), [], "column 'b'.*binary"),
-    (FLAG, twins, [], "duplicate field names"),
     (FLAG, workbook(a=[["s"], *[[1]] * 100, [1, "x"]]), [], "a value in B102"),
     (FLAG, workbook(a=[["s", "n"], [1, "=A2"]]), [], "formulas.* in B2"),
 ]
@@ -344,9 +320,9 @@ def test_out_is_replaced_only_once_whole(apply, small_batches, tmp_path):
 @pytest.mark.parametrize("form", WRITERS)
 def test_whole_rows_come_a_few_at_a_time(apply, small_batches, tmp_path, form):
     apply(FLAG, WRITERS[form])
-    batches = [*formats.read_whole_rows(Source(str(tmp_path / "cases")), ["s"], labelled=False)]
-    assert max(len(batch.cells) for batch in batches) <= 40
-    assert (np.diff(np.concatenate([batch.rows for batch in batches])) > 0).all()
+    batches = [*read_batches(Source(str(tmp_path / "cases")), Wanted(["s"], whole=True))]
+    assert max(len(part.rows) for part in batches) <= 40
+    assert (np.diff(np.concatenate([part.rows for part in batches])) > 0).all()
 
 
 def test_a_closed_pipe_ends_quietly(tmp_path):

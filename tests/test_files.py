@@ -1,7 +1,6 @@
 """A file as people save it gives the counts of a clean one, or an error that says what to do."""
 
 import bz2
-import csv
 import gzip
 import io
 import json
@@ -23,10 +22,9 @@ from test_frames import assert_exact, assert_same, in_memory, sample, with_gaps
 import bayesroc as br
 from bayesroc.cli import main
 from bayesroc.data import lazy_binning
-from bayesroc.files import counting, formats, header
+from bayesroc.files import batch, counting, formats
+from bayesroc.files.batch import Source
 from bayesroc.files.cases import CaseFile
-from bayesroc.files.header import Source
-from bayesroc.files.writing import write_table
 
 CLEAN = "y,s\n0,0.07\n1,0.575\n0,0.29\n1,1\n"
 EXPECTED = br.Counts.from_cases([0, 1, 0, 1], [0.07, 0.575, 0.29, 1])
@@ -113,6 +111,7 @@ FORMS = {
     "lines like rows": 'y,s,t\n0,0.07,\n1,0.575,"was\nin May, 2020, good"\n0,0.29,\n1,1,\n',
     "JSON Lines": '{"y": false, "s": 0.07, "t": 1}\n\n{"s": 0.575, "y": 1, "t": {"a": []}}\n'
     '{"y": 0, "s": "0.29"}\n{"y": 1, "s": 1}'.replace("false", "0"),
+    "a JSON array": pd.read_csv(io.StringIO(CLEAN)).to_json(orient="records", indent=2),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -127,7 +126,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("batch_rows", [1, 100])
 def test_every_form_gives_the_same_counts(saved, form, batch_rows, monkeypatch):
-    monkeypatch.setattr(header, "BATCH_ROWS", batch_rows)
+    monkeypatch.setattr(batch, "BATCH_CELLS", batch_rows)
     assert_same(count(saved(FORMS[form])), EXPECTED)
 
 
@@ -176,7 +175,7 @@ def test_one_column_shows_the_decimal_mark_of_another(saved):
 
 @pytest.mark.parametrize("separator", ",;")
 def test_floats_are_exact(saved, separator, monkeypatch):
-    monkeypatch.setattr(header, "BATCH_ROWS", 500)
+    monkeypatch.setattr(batch, "BATCH_CELLS", 500)
     frame = sample(1500).assign(s=lambda rows: np.exp(20 * rows["s"]))
     text = frame.to_csv(sep=separator, decimal="," if separator == ";" else ".")
     assert count(saved(text)).lowest.tolist() == sorted(frame["s"])
@@ -204,7 +203,9 @@ def test_floats_are_exact(saved, separator, monkeypatch):
         ("y n s t\n1 0.5 7\n", "got 3 at row 2, too few"),
         ("y,s\n0,1\n.,2\n1,3\n", "missing.*'.' at row 3"),
         ("0\t0.5\n1\t0.7\n", "--no-header"),
-        ('[{"y": 0, "s": 1},\n{"y": 1, "s": 2}]', "one whole object a line.* at row 1"),
+        ('[{"y": 0, "s": 1},\n{"y": 1, "s": 2}', "array of objects.*not JSON.*line 2"),
+        ('[{"y": 0, "s": 1}, [1, 2]]', "array of objects.* at row 2"),
+        ('{\n"rows": [{"y": 0, "s": 1}]}', "one whole object a line.* at row 1"),
         ('{"y": 0, "s": 1}\n{"y": 1}\n', "column 's'.*missing.* at row 2"),
         (workbook(data=[["y", "s"], [0, 1], [1, 2], ["=A2", "=B2"]]), "formulas.* in A4"),
         (rewritten(b"<v>0.575</v>", b"<v>NaN</v>"), "readable.*saving again"),
@@ -261,8 +262,7 @@ def test_classes_match_labels_as_text(saved):
 def streaming(monkeypatch):
     monkeypatch.setattr(counting, "MAX_ROWS_IN_MEMORY", 1000)
     monkeypatch.setattr(lazy_binning, "MAX_CELLS", 500)
-    monkeypatch.setattr(header, "BATCH_ROWS", 900)
-    monkeypatch.setattr(formats, "PARQUET_ROWS", 900)
+    monkeypatch.setattr(batch, "BATCH_CELLS", 900)
     monkeypatch.setattr(CaseFile, "gather", None)  # the rows must never be held together
 
 
@@ -276,7 +276,7 @@ def test_a_streamed_file_is_counted_as_in_memory(saved, streaming, write, extras
 
 
 def test_streaming_shows_progress_and_counts_exactly(saved, streaming, monkeypatch):
-    monkeypatch.setattr(formats, "PROGRESS_DELAY", 0)
+    monkeypatch.setattr(batch, "PROGRESS_DELAY", 0)
     frame = sample(5000).astype({"s": np.float32})
     counts = count(path := saved(frame.to_parquet()))
     assert counts.float32
@@ -284,17 +284,6 @@ def test_streaming_shows_progress_and_counts_exactly(saved, streaming, monkeypat
     result = run("decide", path, *DECIDE)
     assert "Reading" in result.stderr
     assert "threshold" in json.loads(result.stdout)
-
-
-def test_text_cannot_become_a_formula(tmp_path):
-    texts = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "a;=1", "a\n=1", "-0.5", "a-b", 'é,"']
-    frame = pd.DataFrame({"=x": texts, "n": -np.inf, "r": -1 / 3}, pd.Index(texts, name="@i"))
-    write_table(frame.astype({"=x": "category"}), tmp_path / "a.csv")
-    with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
-        header, *rows = csv.reader(file)
-    safe = ["'" + text for text in texts[:5]] + ["a;'=1", "a\n'=1", *texts[7:]]
-    assert header == ["'@i", "'=x", "n", "r"]
-    assert rows == [[text, text, "-inf", repr(-1 / 3)] for text in safe]
 
 
 FRAME = pd.read_csv(io.StringIO(CLEAN))
@@ -451,7 +440,6 @@ def test_what_polars_writes(tmp_path):
     frame = pl.from_pandas(FRAME.assign(g=["007", "7", "7", "8"], year=2024))
     frame.write_parquet(tmp_path / "parts", partition_by=["year", "g"])
     frame.to_pandas().to_parquet(tmp_path / "hive", partition_cols=["g"])
-    next((tmp_path / "hive/g=8").iterdir()).rename(tmp_path / "hive/g=8/_b.parquet")
     frame.cast({"g": pl.Categorical}).write_ipc(tmp_path / "feather")
     for name in ("parts", "hive", "feather"):
         counts = count(tmp_path / name, extras={"groups": "g"})

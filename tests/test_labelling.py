@@ -170,7 +170,7 @@ def test_rows_go_out_and_their_labels_come_back(cases, tmp_path):
     assert "own units" in run("to-label", pool, *flags, "--price", 1, "--volume", 10).stderr
     flags[4:6] = "--cost-fp", 1, "--cost-fn", 1
     assert "not worth" in run("to-label", pool, *flags, "--price", 1, "--volume", 10).stderr
-    assert "may hold labels" in run("to-label", pool, *flags, "--out", copy).output
+    assert "may hold labels" in run("to-label", pool, *flags[:-2], "--out", copy).output
     assert "twice" in run("to-label", pool, *flags, "--filled", copy).output
     cases[::-1].to_csv(pool, index=False)
     assert "must stay as it was" in run("to-label", pool, *flags).output

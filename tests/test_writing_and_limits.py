@@ -14,7 +14,7 @@ from helpers import binormal
 from test_files import workbook
 
 import bayesroc as br
-from bayesroc.files.writing import write_table
+from bayesroc.cli.output import write_csv
 
 pytest.importorskip("resource")
 POSTERIOR = br.fit(*binormal(100), draws=100, rng=0)
@@ -31,8 +31,8 @@ except OSError as error:
 """
 CAPPED = """
 import resource, sys, numpy as np, bayesroc as br
-from bayesroc.files.formats import read_batches
-from bayesroc.files.header import Source
+from bayesroc.files.reading import read_batches
+from bayesroc.files.batch import Source, Wanted
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 y, s, payoff = [0, 1] * 50, range(100), br.Payoff.from_eer(1)
@@ -41,7 +41,7 @@ for request in [
     lambda: br.fit(y, s, model="smooth", thresholds=[0.5], draws=1, chains=500_000),
     lambda: br.sensitivity.value_of_data(br.fit(y, s), payoff, range(10_000)),
     lambda: br.decision_curve(br.fit(y, s), np.linspace(0.01, 0.9, 100_000)),
-    *(lambda path=path: list(read_batches(Source(path), ["y", "s"])) for path in sys.argv[1:]),
+    *(lambda path=path: list(read_batches(Source(path), Wanted(["s"], "y"))) for path in sys.argv[1:]),
 ]:
     try:
         request()
@@ -62,7 +62,8 @@ def test_a_full_disk_spares_the_process_and_the_old_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("write", "start"), [(POSTERIOR.save, b"\x89HDF"), (lambda to: write_table(TABLE, to), b"a")]
+    ("write", "start"),
+    [(POSTERIOR.save, b"\x89HDF"), (lambda to: write_csv(TABLE, {"csv": to}), b"a")],
 )
 def test_a_pipe_is_written_to(tmp_path, write, start):
     os.mkfifo(pipe := tmp_path / "pipe")

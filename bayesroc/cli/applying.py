@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import bayesroc as br
+from bayesroc.cli.guard import INPUT, INPUT_FILE, Guarded
 from bayesroc.cli.inputs import policy_from, source_from
-from bayesroc.cli.options import OnceEach, Options, Parsed, reading_options
+from bayesroc.cli.options import Options, Parsed, format_options, rows_option, sql_option
 from bayesroc.cli.output import rows_target, write_rows
 
 if TYPE_CHECKING:
@@ -24,9 +26,10 @@ def _positive(text: str) -> float:
 _COST = Parsed("NUMBER", _positive)
 
 
-@click.command(cls=OnceEach)
-@click.argument("rule", type=click.Path(exists=True, dir_okay=False))
-@reading_options
+@click.command(cls=Guarded)
+@click.argument("rule", type=INPUT_FILE)
+@click.argument("file", type=INPUT, required=False)
+@format_options
 @click.option("--score", metavar="COL", help="Column of scores, if not the one that RULE names.")
 @click.option(
     "--groups", metavar="COL", multiple=True, help="Column of groups; repeat it for crossed ones."
@@ -37,15 +40,33 @@ _COST = Parsed("NUMBER", _positive)
 @click.option("--cost-fn", type=_COST, help="With --amount: cost of missing a unit of it.")
 @click.option("--clip-amounts", is_flag=True, help="Count a negative --amount as 0.")
 @click.option("--column", metavar="NAME", default="action", help="The new column's name.")
-@click.option("--out", type=click.Path(dir_okay=False), help="Write this file instead of printing.")
+@rows_option
+@sql_option
 def apply(**options: Any) -> None:
-    """Print each row of FILE as CSV, with the action that the JSON policy in RULE gives it."""
-    from bayesroc.files.writing import csv_chunks
+    """Give back each row of FILE with the action that the JSON policy in RULE gives it.
 
+    With --sql and no FILE, print the expression that does the same in a database.
+    """
     if not options["column"].strip():
         raise click.UsageError("--column needs a name.")
+    if options["sql"]:
+        _show_sql(policy_from(options["rule"]), options)
+        return
+    if options["file"] is None:
+        raise click.UsageError("Missing argument 'FILE'; or --sql DIALECT.")
     out, policy = rows_target(options), policy_from(options["rule"])
-    write_rows(csv_chunks(_with_actions(policy, _file(policy, options), options["column"])), out)
+    write_rows(_with_actions(policy, _file(policy, options), options["column"]), out)
+
+
+def _show_sql(policy: "br.Policy", options: Options) -> None:
+    context = click.get_current_context()
+    for name in options.keys() - {"rule", "sql", "score", "groups", "eer"}:
+        if context.get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise click.UsageError("--sql takes no FILE, and only --score, --groups and --eer.")
+    score = _column(options, "score", policy.about.get("score"))
+    groups = _group_columns(policy, options)
+    group = groups[0] if len(groups) == 1 else groups or None
+    click.echo(policy.to_sql(score, group, options["eer"], options["sql"]))
 
 
 def _column(options: Options, name: str, default: Any) -> str:
@@ -57,6 +78,8 @@ def _column(options: Options, name: str, default: Any) -> str:
 def _group_columns(policy: "br.Policy", options: Options) -> list[str]:
     from bayesroc.data.groups import ordered_like
 
+    if options["groups"] and not policy.groups:
+        raise click.UsageError("--groups has no use here: RULE has no thresholds by group.")
     if not policy.groups:
         return []
     named = policy.about.get("group")
@@ -71,8 +94,6 @@ def _group_columns(policy: "br.Policy", options: Options) -> list[str]:
 def _file(policy: "br.Policy", options: Options) -> "UnlabelledFile":
     from bayesroc.files.unlabelled import UnlabelledFile
 
-    if options["groups"] and not policy.groups:
-        raise click.UsageError("--groups has no use here: RULE has no thresholds by group.")
     names = ("eer", "amount", "cost_fp", "cost_fn", "clip_amounts")
     given = [name for name in names if options[name] not in (None, False)]
     if given and not policy.odds:
@@ -102,10 +123,11 @@ def _with_actions(policy: "br.Policy", file: "UnlabelledFile", column: str) -> I
 
     from bayesroc.files.header import has_names
 
-    for cells, cases in file.batches():
-        if has_names(cells.schema.names, [column]):
+    for batch, cases in file.batches():
+        if has_names(batch.schema.names, [column]):
             raise br.InputError(
                 f"the new column must have a name of its own; got {column!r}, which FILE has. "
                 "Pass --column NAME"
             )
-        yield cells.append_column(column, pa.array(policy.predict(**cases)))
+        kind = pa.string() if policy.actions else pa.bool_()
+        yield batch.with_column(column, pa.array(policy.predict(**cases), kind))

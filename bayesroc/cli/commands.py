@@ -8,6 +8,7 @@ import click
 
 import bayesroc as br
 from bayesroc.cli.gate import exit_on, objections
+from bayesroc.cli.guard import OUTPUT
 from bayesroc.cli.inputs import (
     cases_from,
     decide_options_from,
@@ -37,12 +38,20 @@ from bayesroc.cli.options import (
     model_options,
     output_options,
     payoff_options,
-    policy_option,
     report_option,
     rule_options,
+    shipping_options,
     strict_option,
 )
-from bayesroc.cli.output import Program, show, warn, write_csv, write_page, write_policy
+from bayesroc.cli.output import (
+    Program,
+    show,
+    show_with_sql,
+    warn,
+    write_csv,
+    write_page,
+    write_policy,
+)
 
 
 @click.group(
@@ -58,7 +67,7 @@ def main() -> None:
 @payoff_options
 @joint_options
 @model_options
-@policy_option
+@shipping_options
 @click.option("--per-case", is_flag=True, help="Make --policy one for costs that differ by case.")
 @strict_option
 @csv_option
@@ -68,6 +77,11 @@ def decide(**options: Any) -> None:
     payoff, rules = payoff_from(options), decide_options_from(options)
     if options["per_case"] and (rules or options["groups"] or not options["policy"]):
         raise click.UsageError("--per-case needs --policy, and can't go with --groups or limits.")
+    if options["per_case"] and options["sql"]:
+        raise click.UsageError(
+            "A rule with costs by case needs its column of EERs. Save it, and then run: bayesroc "
+            "apply RULE --eer COL --sql DIALECT"
+        )
     if options["per_case"] and options["strict"]:
         raise click.UsageError("--strict judges thresholds, so it can't go with --per-case.")
     if options["per_case"] and options["csv"] and options["amount"] is None:
@@ -92,7 +106,10 @@ def _ship(result: Any, options: Options) -> None:
     """Write the rule, unless it fails --strict, and print the result."""
     if not (reasons := objections(result, options)):
         write_policy(result, options)
-    show(result, options["as_json"])
+    if options["sql"] and not reasons:
+        show_with_sql(result, options)
+    else:
+        show(result, options["as_json"])
     exit_on(reasons)
 
 
@@ -113,7 +130,7 @@ def _decide_by_case(posterior: "br.Posterior", payoff: Any, options: Options) ->
 @action_options
 @limit_options
 @model_options
-@policy_option
+@shipping_options
 @strict_option
 @report_option
 @csv_option
@@ -197,7 +214,7 @@ def _asks_for_several(options: Options) -> bool:
 
 @main.command()
 @data_options
-@click.option("--out", required=True, type=click.Path(dir_okay=False), help="The page to write.")
+@click.option("--out", required=True, type=OUTPUT, help="The page to write.")
 @click.option("--threshold", type=THRESHOLD, help="A threshold in use, to audit.")
 @click.option("--title", help="The page's heading.")
 @click.option("--strict", is_flag=True, help=f"Exit with status {FAILED_CHECK} if a check fails.")

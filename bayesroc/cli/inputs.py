@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, redirect_stdout
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +15,8 @@ from bayesroc.cli.options import NUMBER, Options
 from bayesroc.options import check_combination
 
 if TYPE_CHECKING:
+    from bayesroc.files.batch import Source
     from bayesroc.files.cases import CaseFile
-    from bayesroc.files.header import Source
 
 
 def payoff_from(options: Options, needed: bool = True) -> Any:
@@ -88,10 +88,10 @@ def settings_from(options: Options) -> Options:
 
 
 def source_from(options: Options) -> "Source":
-    from bayesroc.files.header import Source
+    from bayesroc.files.batch import Source
 
-    names = ("file", "encoding", "sheet", "decimal", "format", "no_header", "quotes")
-    return Source(*(options[name] for name in names))
+    settings = {field.name: options[field.name] for field in fields(Source)[1:]}
+    return Source(options["file"], **settings)
 
 
 def _check_outcome(options: Options) -> None:
@@ -115,8 +115,8 @@ def case_file(
     label_needed: bool = True,
 ) -> "CaseFile":
     from bayesroc.data.cases import ID_COLUMNS, NUMBER_COLUMNS
+    from bayesroc.files.batch import Source
     from bayesroc.files.cases import CaseFile
-    from bayesroc.files.header import Source
 
     _check_outcome(options)
     extras = {
@@ -137,7 +137,7 @@ def case_file(
             raise click.UsageError(f"--unlabelled needs a saved file or none; got {others!r}.")
         # The options of reading describe a format, so they hold for another file of that format.
         alike = Path(others).suffixes == Path(source.path).suffixes
-        others = replace(source, path=others) if alike else Source(others)
+        others = replace(source, path=others) if alike else Source(others, where=source.where)
     return CaseFile(
         source,
         options["label"],

@@ -1,30 +1,31 @@
 """The subcommand that copies out the rows to label next."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import bayesroc as br
+from bayesroc.cli.guard import Guarded
 from bayesroc.cli.inputs import case_file, decide_options_from, payoff_from, posterior_from
 from bayesroc.cli.options import (
-    OnceEach,
     Options,
     action_list_option,
     aim_options,
     orientation_options,
     reading_options,
+    rows_option,
     unlabelled_options,
 )
 from bayesroc.cli.output import rows_target, warn, write_rows
 from bayesroc.options import DEFAULT_MODEL, UNGROUPED_MODELS
 
 if TYPE_CHECKING:
+    from bayesroc.files.batch import Batch
     from bayesroc.files.cases import CaseFile
 
 
-@click.command("to-label", cls=OnceEach)
+@click.command("to-label", cls=Guarded)
 @reading_options
 @click.option("--score", required=True, metavar="COL", help="Column of scores.")
 @click.option("--label", default="label", metavar="COL", help="Column of labels; added if absent.")
@@ -37,22 +38,18 @@ if TYPE_CHECKING:
 @click.option("--seed", type=click.IntRange(min=0), help="Makes the choice repeatable.")
 @click.option("--price", type=float, help="Cost of a label, to say whether these are worth it.")
 @click.option("--volume", type=float, help="With --price: how many cases the rule will judge.")
-@click.option("--out", type=click.Path(dir_okay=False), help="Write this file instead of printing.")
+@rows_option
 def to_label(**options: Any) -> None:
-    """Print as CSV the rows with no label yet whose labels would help most.
+    """Copy out the rows with no label yet whose labels would help most.
 
     Fill in the labels, leave FILE as it is, and add --filled COPY to the next command.
     """
     import numpy as np
 
-    from bayesroc.files.writing import csv_chunks
-
     options["unlabelled"] = options["unlabelled"] or ""
     out, payoff = rows_target(options), payoff_from(options, needed=False)
-    if out and out.exists():
+    if out and Path(out).expanduser().is_file():
         raise click.UsageError(f"{out} exists, and may hold labels. Give each round its own file.")
-    if out and out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl"):
-        raise click.UsageError(f"The rows are written as CSV, so --out can't end in {out.suffix}.")
     if not options["unlabelled"] and not (
         Path(options["file"]).is_file() or Path(options["file"]).is_dir()
     ):
@@ -79,7 +76,7 @@ def to_label(**options: Any) -> None:
         options["seed"],
         higher_is_positive=options["higher_is_positive"],
     )
-    write_rows(csv_chunks(_copies(file, rows[rows > 0][chosen])), out)
+    write_rows([_copies(file, rows[rows > 0][chosen])], out)
 
 
 def _say_worth(posterior: Any, payoff: Any, limits: Any, options: Options) -> None:
@@ -99,22 +96,21 @@ def _say_worth(posterior: Any, payoff: Any, limits: Any, options: Options) -> No
     )
 
 
-def _copies(file: "CaseFile", rows: Any) -> Iterator[Any]:
+def _copies(file: "CaseFile", rows: Any) -> "Batch":
     """The whole rows in this order, with their numbers and room for a label."""
     import numpy as np
     import pyarrow as pa
 
+    from bayesroc.files.batch import Wanted, joined
     from bayesroc.files.filled import SOURCE_ROW
-    from bayesroc.files.formats import read_whole_rows
     from bayesroc.files.header import has_names
+    from bayesroc.files.reading import read_batches
 
-    parts, numbers = [], []
-    for batch in read_whole_rows(file.origin, file.scores, labelled=False):
-        parts.append(batch.cells.filter(inside := np.isin(batch.rows, rows)))
-        numbers += batch.rows[inside].tolist()
-    table = pa.Table.from_batches(parts).take(np.searchsorted(numbers, rows))
-    if has_names(table.schema.names, [SOURCE_ROW]):
+    batches = read_batches(file.origin, Wanted(file.scores, whole=True))
+    copies = joined([batch.take(np.flatnonzero(np.isin(batch.rows, rows))) for batch in batches])
+    copies = copies.take(np.searchsorted(copies.rows, rows))
+    if has_names(copies.schema.names, [SOURCE_ROW]):
         raise br.InputError(f"the rows to label must have no column {SOURCE_ROW!r}; rename it")
-    if not has_names(table.schema.names, [file.label]):
-        table = table.append_column(file.label, pa.nulls(len(rows), pa.string()))
-    yield from table.append_column(SOURCE_ROW, pa.array(rows)).to_batches()
+    if not has_names(copies.schema.names, [file.label]):
+        copies = copies.with_column(file.label, pa.nulls(len(rows), pa.string()))
+    return copies.with_column(SOURCE_ROW, pa.array(rows))

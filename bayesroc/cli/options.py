@@ -1,29 +1,16 @@
 """Options that several commands share, and how they are typed."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import click
 
 import bayesroc as br
-from bayesroc.options import DEFAULT_CI_PROB, DEFAULT_MODEL, FORMATS, MODELS, SAMPLERS
+from bayesroc.cli.guard import INPUT, INPUT_FILE, OPTIONAL_INPUT, OUTPUT
+from bayesroc.options import DEFAULT_CI_PROB, DEFAULT_MODEL, DIALECTS, FORMATS, MODELS, SAMPLERS
 
 FAILED_CHECK = 3  # 1 is a bad input and 2 a bad command line
-
-
-class OnceEach(click.Command):
-    """Refuses an option that is repeated, of which Click would keep only the last."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        given = self.make_parser(ctx).parse_args(list(args))[2]
-        for option, times in Counter(given).items():
-            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
-            if times > 1 and not option.multiple and not is_switch:
-                names = " / ".join([option.opts[-1], *option.secondary_opts])
-                raise click.UsageError(f"{names} takes one value, but came {times} times.", ctx)
-        return super().parse_args(ctx, args)
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -87,6 +74,20 @@ def _horizon(text: str) -> Any:
         return pd.Timedelta(text)
 
 
+def _condition(text: str) -> tuple[str, str]:
+    column, equals, value = text.partition("=")
+    if not (column and equals) or column.endswith(("!", "<", ">")):
+        raise ValueError("it can only say that a column equals a value")
+    return column, value
+
+
+def _separator(text: str) -> str:
+    mark = "\t" if text in ("tab", "\\t") else text
+    if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n':
+        raise ValueError("it must be one mark, such as ;")
+    return mark
+
+
 def _action(text: str) -> Any:
     name, _, utilities = text.rpartition("=")
     positive, negative = map(COST.parse, utilities.split(","))
@@ -106,17 +107,26 @@ def combine(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return apply
 
 
-reading_options = combine(
-    click.argument("file", type=click.Path(exists=True, allow_dash=True)),
+format_options = combine(
+    click.option(
+        "--where",
+        type=Parsed("COL=VALUE", _condition),
+        multiple=True,
+        help="Read only these rows. Repeat it for more columns, or for more values of one.",
+    ),
     click.option("--no-header", is_flag=True, help="Name the columns by number, from 1."),
     click.option("--format", type=click.Choice(FORMATS), help="If its first bytes mislead."),
     click.option("--quotes", type=click.Choice(["standard", "none"]), help="If they are in doubt."),
+    click.option(
+        "--separator", type=Parsed("CHAR|tab", _separator), help="Of cells, if it is in doubt."
+    ),
     click.option("--sheet", metavar="NAME", help="The Excel sheet, if several have the columns."),
     click.option("--encoding", metavar="NAME", help="A text file's encoding, if not UTF-8."),
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is in doubt."
     ),
 )
+reading_options = combine(click.argument("file", type=INPUT), format_options)
 file_options = combine(
     click.option("--label", required=True, metavar="COL", help="Column of true classes."),
     reading_options,
@@ -152,6 +162,7 @@ case_options = combine(
 unlabelled_options = combine(
     click.option(
         "--unlabelled",
+        type=OPTIONAL_INPUT,
         is_flag=False,
         flag_value="",
         metavar="[OTHERS]",
@@ -159,7 +170,7 @@ unlabelled_options = combine(
     ),
     click.option(
         "--filled",
-        type=click.Path(exists=True, dir_okay=False),
+        type=INPUT_FILE,
         multiple=True,
         help="Rows from to-label, with their labels filled in; repeat it for each round.",
     ),
@@ -254,12 +265,20 @@ rule_options = combine(
     click.option(
         "--policy",
         "rule",
-        type=click.Path(exists=True, dir_okay=False),
+        type=INPUT_FILE,
         help="The JSON policy in use.",
     ),
 )
-policy_option = click.option(
-    "--policy", type=click.Path(dir_okay=False), help="Also write the rule to this JSON file."
+sql_option = click.option(
+    "--sql", type=click.Choice(DIALECTS), help="Print the rule as an expression of this SQL."
+)
+shipping_options = combine(
+    click.option("--policy", type=OUTPUT, help="Also write the rule to this JSON file."), sql_option
+)
+rows_option = click.option(
+    "--out",
+    type=OUTPUT,
+    help="Instead of printing CSV, write a .csv, .csv.gz, .tsv, .jsonl, .json, .parquet or .xlsx.",
 )
 aim_options = combine(
     click.option("--cost-fp", type=COST, help="Cost of a false positive."),
@@ -295,11 +314,7 @@ strict_option = click.option(
     help=f"Exit with status {FAILED_CHECK}, and save no rule, if it ignores the score, a limit is "
     "not met, or a warning casts doubt on the choice.",
 )
-report_option = click.option(
-    "--report", "out", type=click.Path(dir_okay=False), help="Also write this HTML page."
-)
+report_option = click.option("--report", "out", type=OUTPUT, help="Also write this HTML page.")
 
 
-csv_option = click.option(
-    "--csv", type=click.Path(dir_okay=False), help="Also write the table to this CSV file."
-)
+csv_option = click.option("--csv", type=OUTPUT, help="Also write the table to this CSV file.")

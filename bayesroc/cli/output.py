@@ -4,18 +4,26 @@ import io
 import json
 import os
 import re
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import bayesroc as br
+from bayesroc.cli.guard import Guarded
 from bayesroc.cli.inputs import decide_options_from
-from bayesroc.cli.options import OnceEach, Options
+from bayesroc.cli.options import Options
 
+if TYPE_CHECKING:
+    from bayesroc.files.batch import Batch
+
+_SIGNALLED = 128  # plus the signal's number, is the status that shells give
 # The library's messages name its arguments; the command's user typed flags.
 _FLAGS = {
     "higher_is_positive=False": "--lower-is-positive",
@@ -61,18 +69,47 @@ def in_flags(message: str, bare: bool = True) -> str:
 
 
 class Program(click.Group):
-    """Turns an InputError into one line and exit status 1."""
+    """Turns bad input or a failed write into one line and exit status 1."""
 
-    command_class = OnceEach
+    command_class = Guarded
 
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
+        if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
+            # Unbuffered, it would drop in silence what a full disk does not take.
+            whole = io.BufferedWriter(sys.stdout.buffer)
+            sys.stdout = io.TextIOWrapper(whole, sys.stdout.encoding, sys.stdout.errors)
+        with warnings.catch_warnings(), _unwinding_on_signals():
             # Results carry their warnings, and print them.
             warnings.simplefilter("ignore", br.ReliabilityWarning)
             try:
                 return super().invoke(ctx)
             except br.InputError as error:
                 raise click.ClickException(in_flags(str(error))) from error
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                if not error.filename:
+                    _drop_standard_output()
+                where = error.filename or "standard output"
+                raise click.ClickException(f"could not write {where}: {error.strerror}") from error
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """By default they end Python on the spot, and would leave its temporary files behind."""
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    is_main = threading.current_thread() is threading.main_thread()
+    with ExitStack() as stack:
+        for ending in endings:
+            if is_main and signal.getsignal(ending) == signal.SIG_DFL:
+                signal.signal(ending, lambda number, _: sys.exit(_SIGNALLED + number))
+                stack.callback(signal.signal, ending, signal.SIG_DFL)
+        yield
+
+
+def _drop_standard_output() -> None:
+    """Or Python would try a failed write again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def warn(found: Iterable[br.ReliabilityWarning]) -> None:
@@ -89,87 +126,79 @@ def show(result: Any, as_json: bool) -> None:
         click.echo(in_flags(body, bare=False) + mark + in_flags(found))
 
 
-def _target(options: Options, name: str) -> Path:
-    path, inputs = (
-        Path(options[name]),
-        (options.get("file"), options.get("unlabelled"), *options.get("filled", ())),
-    )
-    sources = [Path(own) for own in inputs if own and Path(own).exists()]
-    if path.exists() and any(map(path.samefile, sources)):
-        raise click.UsageError(f"{path} is the input FILE, which writing it would overwrite.")
-    outputs = [Path(options[own]).resolve() for own in ("csv", "policy", "out") if options.get(own)]
-    if len(set(outputs)) < len(outputs):
-        raise click.UsageError("Each output needs a file of its own.")
-    return path
+def show_with_sql(result: Any, options: Options) -> None:
+    """The SQL is alone on standard output, so that it can be piped; with --json it is an entry."""
+    sql = result.policy.to_sql(dialect=options["sql"])
+    if options["as_json"]:
+        click.echo(json.dumps(result.to_dict() | {"sql": sql}, indent=2, allow_nan=False))
+        warn(result.warnings)
+        return
+    with redirect_stdout(sys.stderr):
+        show(result, as_json=False)
+    click.echo(sql)
 
 
 def write_csv(table: Any, options: Options) -> None:
-    from bayesroc.files.writing import write_table
+    from bayesroc.files.writing import batch_of
 
     if options["csv"]:
-        write_table(table, path := _target(options, "csv"))
-        click.echo(f"Wrote {path}", err=True)
+        write_rows([batch_of(table, Path(options["csv"]))], options["csv"])
+
+
+def write_rows(batches: Iterable["Batch"], out: str | None) -> None:
+    """To the file `out`, in the format of its name; or else as CSV on standard output."""
+    from bayesroc._atomic import replacing
+    from bayesroc.files.writing import write_batches
+
+    n_formulas = 0
+    if out is None:
+        try:
+            n_formulas = write_batches(batches, sys.stdout.buffer, Path())
+            sys.stdout.flush()
+        except BrokenPipeError:  # as under `head`
+            _drop_standard_output()
+    else:
+        with replacing(out) as file:
+            n_formulas = write_batches(batches, file, Path(out))
+        click.echo(f"Wrote {out}", err=True)
+    if n_formulas:
+        click.echo(
+            f"{n_formulas:,} cell(s) got an apostrophe in front, or a spreadsheet could run them "
+            "as formulas. Parquet, JSON and Excel keep them as they are.",
+            err=True,
+        )
+
+
+def rows_target(options: Options) -> str | None:
+    from bayesroc.files.writing import output_format
+
+    if options["out"] in (None, "-"):
+        return None
+    output_format(Path(options["out"]))
+    return str(options["out"])
 
 
 def write_policy(result: Any, options: Options) -> None:
     if options["policy"]:
         policy = result if isinstance(result, br.Policy) else result.policy
-        _write(_target(options, "policy"), policy.to_json().encode(), f": {policy}")
+        _write(options["policy"], policy.to_json().encode(), f": {policy}")
 
 
 def write_figure(figure: Any, options: Options) -> None:
-    path = _target(options, "out")
-    figure.savefig(buffer := io.BytesIO(), format=path.suffix[1:].lower(), dpi=150)
-    _write(path, buffer.getvalue())
+    figure.savefig(buffer := io.BytesIO(), format=Path(options["out"]).suffix[1:].lower(), dpi=150)
+    _write(options["out"], buffer.getvalue())
 
 
-def _write(path: Path, data: bytes, detail: str = "") -> None:
+def _write(path: str, data: bytes, detail: str = "") -> None:
     from bayesroc._atomic import write_bytes
 
-    try:
-        write_bytes(path, data)
-    except OSError as error:
-        raise click.ClickException(f"could not write {path}: {error.strerror}") from error
+    write_bytes(path, data)
     click.echo(f"Wrote {path}{detail}", err=True)
 
 
 def write_page(posterior: Any, payoff: Any, options: Options, **details: Any) -> Any:
-    out = _target(options, "out")
     details |= decide_options_from(options)
-    try:
-        diagnostics = br.report(posterior, payoff, out, ci_prob=options["ci_prob"], **details)
-    except OSError as error:
-        raise click.ClickException(f"could not write {out}: {error.strerror}") from error
+    out = options["out"]
+    diagnostics = br.report(posterior, payoff, out, ci_prob=options["ci_prob"], **details)
     click.echo(f"Wrote {out}", err=True)
     return diagnostics
-
-
-def rows_target(options: Options) -> Path | None:
-    if options["out"] in (None, "-"):
-        return None
-    out = Path(options["out"])
-    for name in filter(options.get, ("file", "rule")):
-        source = Path(options[name])
-        if out.exists() and source.exists() and out.samefile(source):
-            raise click.UsageError(f"--out would overwrite the input {name.upper()}, {out}.")
-    if Path(options["file"]).resolve() in out.resolve().parents:
-        raise click.UsageError(f"--out would put {out} among the parts of the input FILE.")
-    return out
-
-
-def write_rows(chunks: Iterable[bytes], out: Path | None) -> None:
-    from bayesroc._atomic import write_chunks
-
-    try:
-        if out:
-            write_chunks(out, chunks)
-            click.echo(f"Wrote {out}", err=True)
-        else:
-            for chunk in chunks:
-                click.echo(chunk, nl=False)
-    except OSError as error:
-        if not out:  # or Python would try the write again as it exits
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            where = out or "standard output"
-            raise click.ClickException(f"could not write {where}: {error.strerror}") from error

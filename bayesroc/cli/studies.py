@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 import bayesroc as br
+from bayesroc.cli.guard import OUTPUT, Guarded
 from bayesroc.cli.inputs import payoff_from, progress_on_stderr, source_from
 from bayesroc.cli.options import (
     COST,
-    OnceEach,
     Parsed,
     aim_options,
     csv_option,
@@ -25,7 +25,7 @@ from bayesroc.options import DEFAULT_MODEL, UNGROUPED_MODELS
 _CELLS = ("tp", "fn", "fp", "tn")
 
 
-@click.command(cls=OnceEach)
+@click.command(cls=Guarded)
 @click.option("--auc", type=COST, required=True, help="The assumed area under the ROC curve.")
 @click.option("--prevalence", type=float, required=True, help="The assumed share of positives.")
 @click.option(
@@ -35,9 +35,7 @@ _CELLS = ("tp", "fn", "fp", "tn")
 @click.option("--model", type=click.Choice(UNGROUPED_MODELS), default=DEFAULT_MODEL)
 @click.option("--repeats", type=int, default=400, help="Simulated studies for each size.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the studies.")
-@click.option(
-    "--plot", "out", type=click.Path(dir_okay=False), help="Also write a PNG, PDF or SVG."
-)
+@click.option("--plot", "out", type=OUTPUT, help="Also write a PNG, PDF or SVG.")
 @csv_option
 @output_options
 def plan(**options: Any) -> None:
@@ -73,7 +71,7 @@ def plan(**options: Any) -> None:
     click.echo("\n" + textwrap.fill(" ".join(notes), 80))
 
 
-@click.command(cls=OnceEach)
+@click.command(cls=Guarded)
 @reading_options
 @click.option("--tp", default="tp", metavar="COL", help="Column of true positives.")
 @click.option("--fn", default="fn", metavar="COL", help="Column of false negatives.")

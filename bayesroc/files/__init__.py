@@ -1,1 +1,1 @@
-"""A user's file to columns and counts, and tables to CSV. Only the command needs it."""
+"""A user's file to columns and counts, and tables to files. Only the command needs it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +16,20 @@ from bayesroc.data.columns import MAX_COLUMNS, list_values
 from bayesroc.data.events import in_days
 from bayesroc.data.groups import crossed
 from bayesroc.errors import InputError, errors_for
-from bayesroc.files.filled import SOURCE_ROW, Filled, has_column
-from bayesroc.files.formats import read_batches
-from bayesroc.files.header import Batch, Source
+from bayesroc.files.batch import Batch, Source, Wanted
+from bayesroc.files.filled import SOURCE_ROW, Filled
 from bayesroc.files.parsing import (
     MISSING,
     NumberReader,
     as_texts,
     class_named,
-    describe_cell,
     event_key,
     label_key,
     positive_key,
     read_names,
 )
+from bayesroc.files.reading import has_column, read_batches
+from bayesroc.files.values import as_typed
 
 NO_LABEL = -2
 _LARGEST_ROUND = 2**21  # bytes
@@ -102,7 +102,7 @@ class CaseFile:
             needed = self.label_needed and not self.others
             labelled = needed or has_column(self.origin, self.label, score)
             yield from self._file_batches(self.origin, labelled, filled)
-        if filled:
+        if filled and not self.origin.where:
             filled.check_all_found()
 
     def is_copy(self) -> bool:
@@ -127,13 +127,13 @@ class CaseFile:
         self, source: Source, labelled: bool, filled: Filled | None
     ) -> Iterator[Rows]:
         others = dict.fromkeys([*self.scores, *self.extras.values(), *self.groups])
-        names = [*[self.label] * labelled, *others]
+        wanted = Wanted(list(others), self.label if labelled else None)
         numeric = [column for name, column in self.extras.items() if name in NUMBER_COLUMNS]
         reader, rows = NumberReader([*self.scores, *numeric], source.decimal), None
         reader.levels = self.levels
         if self.detection_limit is not None:
             reader.limits = dict.fromkeys(self.scores, self.detection_limit)
-        for batch in read_batches(source, names, labelled):
+        for batch in read_batches(source, wanted):
             labels = self._read_labels(batch) if labelled else np.full(len(batch.rows), np.nan)
             batch = self._with_days(batch)
             numbers, free = reader.read(batch), np.zeros(len(labels), dtype=bool)
@@ -150,11 +150,11 @@ class CaseFile:
     def _with_days(self, batch: Batch) -> Batch:
         """If the times are durations, as Parquet and Excel can store them."""
         name = self.extras.get("time")
-        if name is None or not pa.types.is_duration(batch.columns[name].type):
+        if name is None or not pa.types.is_duration((times := as_typed(batch.columns[name])).type):
             return batch
         self.durations = True
-        days = in_days("time", batch.columns[name].to_pandas())
-        return batch._replace(columns={**batch.columns, name: pa.array(days)})
+        days = in_days("time", times.to_pandas())
+        return replace(batch, columns={**batch.columns, name: pa.array(days)})
 
     @property
     def positive_code(self) -> int:
@@ -209,10 +209,10 @@ class CaseFile:
             if rule.broken.any():
                 column = columns[rule.name]
                 first, more = int(rule.broken.argmax()), np.count_nonzero(rule.broken) - 1
-                others = f", and {more:,} more up to row {batch.rows[-1]}" * bool(more)
+                others = f", and {more:,} more up to {batch.describe_row(-1)}" * bool(more)
                 if rule.name == "label" and self.classes is None and len(self.scores) == 1:
                     rule = rule._replace(hint=f"{rule.hint}, or --unlabelled to count their scores")
-                raise rule.error(f"column {column!r}", describe_cell(batch, column, first) + others)
+                raise rule.error(f"column {column!r}", batch.describe_cell(column, first) + others)
         return Rows(
             labels,
             scores,
@@ -234,8 +234,8 @@ class CaseFile:
                 continue
             if key not in self.labels and len(self.labels) == most:
                 raise InputError(
-                    f"column {self.label!r} must hold two classes; got {text!r} at row "
-                    f"{batch.rows[np.argmax(codes == index)]}, after "
+                    f"column {self.label!r} must hold two classes; got {text!r} at "
+                    f"{batch.describe_row(int(np.argmax(codes == index)))}, after "
                     f"{list_values([*self.labels.values()])}. Check that labels and scores are "
                     "not swapped. For more classes, pass --pos-label or use bayesroc classes"
                 )

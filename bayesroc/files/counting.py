@@ -24,8 +24,8 @@ from bayesroc.data.follow_up import count_follow_up
 from bayesroc.data.groups import MAX_GROUPS, column_names, group_names
 from bayesroc.data.labels import against_the_rest, negative_classes
 from bayesroc.errors import InputError
+from bayesroc.files.batch import progress
 from bayesroc.files.cases import NO_LABEL, CaseFile, Rows
-from bayesroc.files.formats import progress
 from bayesroc.files.parsing import event_key
 from bayesroc.options import check_combination
 

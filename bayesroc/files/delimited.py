@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, count, islice
-from operator import itemgetter
-from typing import Any
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -15,253 +16,204 @@ from pyarrow import csv as arrow_csv
 
 from bayesroc.data.columns import list_values
 from bayesroc.errors import InputError
-from bayesroc.files.header import (
-    HEADER_ROWS,
-    Batch,
-    Row,
-    Source,
-    Wanted,
-    batch_of,
-    find_header,
-    has_names,
-    numbered,
-    positions,
-    text_batches,
-)
+from bayesroc.files.batch import Batch, Row, Source, Wanted, empty_batch, gathered
+from bayesroc.files.header import HEADER_ROWS, numbered, places_to_read, positions
+from bayesroc.files.layout import MAX_LINE, Layout, find_layout, is_score, is_split, split_rows
 
-MAX_LINE = 2**24  # characters, of a line or of a quoted cell
-_CHUNK = 500
-_SEPARATORS = "\t;|,"
-_NUMBER_OR_GAP = re.compile(r"[^a-z]*(e[+-]?\d+|na|nan)?\W*", re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\n")
-_QUOTES_HINT = (
-    "If quotes are just text in this file, pass --quotes none; if it is right, --quotes standard"
-)
+_MOST_LABELS = 1000  # that are remembered, to tell a row from a line of text
 
 
-def _reader(lines: Iterable[str], separator: str, source: Source, trim: bool = True) -> Any:
-    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    lines = (f"{line.strip()}\n" for line in lines) if separator == " " else lines
-    quoting: Any = csv.QUOTE_NONE if source.quotes == "none" else csv.QUOTE_MINIMAL
-    return csv.reader(lines, delimiter=separator, skipinitialspace=trim, quoting=quoting)
+def whole_lines(blocks: Iterator[str]) -> Iterator[str]:
+    for block in blocks:
+        if len(block) - max(block.rfind("\n"), block.rfind("\r")) > MAX_LINE:
+            raise InputError(f"each line must have at most {MAX_LINE:,} characters; got more")
+        yield block
 
 
-def _is_score(cell: str, wanted: Wanted) -> bool:
-    return bool(_NUMBER_OR_GAP.fullmatch(cell)) or cell.strip() in wanted.levels
+def lines_of(block: str) -> Iterator[str]:
+    return io.StringIO(block, newline="")
 
 
-def _is_split(row: list[str], place: int) -> bool:
-    """Whether a decimal comma may have been taken for a separator."""
-    return bool(re.fullmatch(r"-?\d+,\d+", ",".join(row[place : place + 2])))
-
-
-def _layout(head: list[str], wanted: Wanted, source: Source) -> tuple[int, str, list[str]]:
-    """The lines before the data, the separator, and the header."""
-    names = wanted.names
-    if source.no_header:
-        if source.decimal == "," and [*names] == ["1"] and re.fullmatch(r"-?\d+,\d+\s*", head[0]):
-            return 0, ";", numbered(1)
-        firsts: dict[str, list[str]] = {
-            own: next(filter(any, _reader(head, own, source)), []) for own in "\t;|, "
-        }
-        scores = {
-            own: dict(zip(numbered(len(row)), row, strict=True)) for own, row in firsts.items()
-        }
-        fitting = (
-            own
-            for own, row in scores.items()
-            if len(row) > 1 and _is_score(row.get(names[wanted.labelled], "x"), wanted)
-        )
-        separator = next(fitting, max(firsts, key=lambda own: len(firsts[own])))
-        return 0, separator, list(scores[separator])
-    found: list[tuple[int, str, list[str]]] = []
-    # Spaces come last, or a title that mentions the columns would pass for the header.
-    for separator in (*_SEPARATORS[::-1], " "):
-        if separator != " " or not any(has_names(row, names) for *_, row in found):
-            found.sort(key=itemgetter(0))
-            reader = _reader(head, separator, source)
-            found += [(reader.line_num, separator, row) for row in reader]
-    start, separator, header = found[find_header([row for *_, row in found], names)]
-    # A header of one name shows no separator, but a row's quoted name does.
-    if len(header) == 1 and (shown := re.match(r'"[^"]*"([\t; ])\S', "".join(head[start:]))):
-        separator = shown[1]
-    # R's write.table puts no name over its row names. It quotes them, or the labels show it.
-    rows = [row for row in _reader(head[start:], separator, source) if row]
-    named = len({row[0] for row in rows if len(row) == len(header) + 1}) == len(rows)
-    if named and any(row[-1].strip() for row in rows):
-        first = positions(header, wanted)[0]
-        before, after = (len({row[i] for row in rows}) for i in (first, first + 1))
-        quoted = all(line.startswith('"') for line in head[start - 1 :] if line.strip())
-        if wanted.labelled:
-            shifted = before > 2 >= after or (quoted and before >= after)
-        else:
-            shifted = quoted and not (separator == "," and _is_split(rows[0], first))
-        header = ["", *header] if shifted else header
-    if len(header) == 1 and any(len(row) > 1 for row in rows):
-        separator = ";"  # in a lone column, a comma is part of the number
-    return start, separator, header
-
-
-def lines_of(blocks: Iterable[str]) -> Iterator[str]:
-    return chain.from_iterable(io.StringIO(block, newline="") for block in blocks)
-
-
-def delimited_batches(blocks: Iterator[str], wanted: Wanted, source: Source) -> Iterator[Batch]:
-    """From blocks of whole lines."""
-    head = list(islice(lines_of([block := next(blocks)]), HEADER_ROWS))
-    done, separator, header = _layout(head, wanted, source)
-    table = _Table(header, wanted, separator, source)
-    table.note_quotes(done, header, rows=0)
-    block = block[sum(map(len, head[:done])) :]
-    while (columns := table.regular(block)) is not None:
-        rows = np.arange(done + 1, (done := done + len(columns[0])) + 1)
-        yield batch_of(columns, rows, wanted, header, separator)
-        table.check_quotes(columns[0])
+def delimited_batches(blocks: Iterator[str], source: Source, wanted: Wanted) -> Iterator[Batch]:
+    blocks = whole_lines(blocks)
+    head = list(islice(lines_of(block := next(blocks, "")), HEADER_ROWS))
+    layout = find_layout(head, source, wanted)
+    table = _Table(layout, source, wanted)
+    yield table.empty
+    block = block[sum(map(len, head[: layout.start])) :] or next(blocks, "")
+    while block:
+        regular = table.regular(block)
+        for batch in [regular] if regular else gathered(table.rows(block, blocks), table.empty):
+            table.check_quotes(batch)
+            yield batch
         block = next(blocks, "")
-    # Text that is passed on keeps its leading spaces, unless they would hide an opening quote.
-    trim = not wanted.whole or separator == " " or bool(re.search(f'[{separator}] +"(?!")', block))
-    rest = table.rows(lines_of(chain([block], blocks)), done, trim)
-    for batch in text_batches(rest, wanted, header, separator):
-        table.check_quotes(batch.columns[wanted.names[0]])
-        yield batch
+    table.check_quotes(table.empty)  # a header's quote may have taken in every row
 
 
-def _open_quote(got: str) -> InputError:
-    return InputError(f"FILE must close its quotes; got {got}. {_QUOTES_HINT}")
-
-
-def _swallowed(number: int) -> InputError:
-    return _open_quote(f"one at row {number} that takes in lines that look like rows")
+def _stray_quote(got: str) -> InputError:
+    return InputError(
+        f"FILE must close its quotes; got {got}. If quotes are just text in this file, pass "
+        "--quotes none; if it is right, --quotes standard"
+    )
 
 
 class _Table:
-    def __init__(self, header: list[str], wanted: Wanted, separator: str, source: Source) -> None:
-        self.header, self.wanted, self.separator, self.source = header, wanted, separator, source
-        self.places = positions(header, wanted)
-        self.values = self.places[wanted.labelled :]  # the score's place comes first
-        self.places += range(len(header) * wanted.whole)
-        # For each quote that spans lines: its row, how many rows it should have, and their labels.
-        self.spanning: list[tuple[int, int, list[set[str]]]] = []
+    def __init__(self, layout: Layout, source: Source, wanted: Wanted) -> None:
+        self.done, self.separator, self.header = layout
+        self.source, self.wanted, self.width = source, wanted, len(self.header)
+        self.places = positions(self.header, wanted.names)
+        self.values = self.places[-len(wanted.values) :]  # the score's place comes first
+        schema = pa.schema((name, pa.string()) for name in self.header)
+        self.empty = empty_batch(schema, places_to_read(self.header, wanted), self.separator)
+        # Quotes are marks only round a whole cell. Elsewhere the libraries would drop them.
+        mark = re.escape(self.separator)
+        padding, gap = ("", " ++") if self.separator == " " else (" *+", mark)
+        self.cell = re.compile(rf'(?:{padding}("(?:[^"]++|"")*+"){padding}|([^{mark}]*+)){gap}')
+        plain = rf'("([^"\r\n]|"")*"| *([^ "{mark}\r\n][^{mark}\r\n]*)?)'
+        self.plain_block = rf"^({plain}[{mark}\r\n])*{plain}$"
+        self.has_full_row = False
+        self.first_padded: tuple[int, list[str]] | None = None
         self.labels: set[str] = set()
-        self.plain = False  # whether regular rows came first
+        # For a quote that spans lines: its row, how many rows it should hold, and their labels.
+        self.spanning: list[tuple[int, int, list[set[str]]]] = []
+        self._note_quotes(self.done, self.header, n_rows=0)
 
-    def regular(self, block: str) -> list[Any] | None:
-        """The wanted columns by Arrow, which is quick, if every line is just one whole row."""
-        if self.separator == " " or ' "' in block or block.count('"') % 2:
-            return None
-        names = numbered(len(self.header))
-        kinds = {names[i]: pa.string() for i in self.places}
+    def regular(self, block: str) -> Batch | None:
+        """The block by Arrow, which is quick, if every line is just one whole row."""
         # Arrow's own copy: if its threads free Python's bytes as Python exits, the process aborts.
-        content = pa.scalar(block, pa.string()).as_buffer()
+        content, has_quotes = pa.scalar(block, pa.string()), self.source.quotes != "none"
+        if self.separator == " ":
+            return None
+        is_quoted = has_quotes and '"' in block
+        if is_quoted and not pc.match_substring_regex(content, self.plain_block).as_py():
+            return None
+        names = numbered(self.width)
+        kinds = {names[place]: pa.string() for place in self.empty.cells}
         try:
             table = arrow_csv.read_csv(
-                content,
-                arrow_csv.ReadOptions(block_size=len(content) + 1, column_names=names),
+                content.as_buffer(),
+                arrow_csv.ReadOptions(block_size=4 * len(block) + 1, column_names=names),
                 arrow_csv.ParseOptions(
-                    delimiter=self.separator, quote_char=self.source.quotes != "none" and '"'
+                    delimiter=self.separator,
+                    quote_char=has_quotes and '"',
+                    ignore_empty_lines=False,
                 ),
                 arrow_csv.ConvertOptions(column_types=kinds, include_columns=list(kinds)),
             )
         except pa.ArrowInvalid:
             return None
-        columns = [table[names[i]].combine_chunks() for i in self.places]
-        lines = (
-            block.count("\n") + block.count("\r") - block.count("\r\n") + (block[-1] not in "\r\n")
+        cells = dict(
+            zip(self.empty.cells, (c.combine_chunks() for c in table.columns), strict=True)
         )
-        gaps = pc.any(pc.equal(pc.utf8_trim_whitespace(columns[0]), "")).as_py()
-        if len(table) != lines or gaps:
-            return None
-        self.plain = True
-        return columns
+        are_blank = (pc.equal(pc.utf8_trim_whitespace(cells[i]), "") for i in self.places)
+        if reduce(pc.and_, are_blank).true_count:
+            return None  # the row may be empty
+        self._note_full_row()
+        rows = self.done + 1 + np.arange(len(table))
+        self.done += len(table)
+        return replace(self.empty, cells=cells, rows=rows)
 
-    def rows(self, lines: Iterable[str], start: int, trim: bool) -> Iterator[Row]:
-        if (width := len(self.header)) == 1:  # in a lone column, an empty line is a missing value
-            lines = (line if line.strip() else " \n" for line in lines)
-        # A last, empty line comes back as an empty row, unless a quote is still open.
-        reader = _reader(chain(lines, ["\n"]), self.separator, self.source, trim)
-        # Whether a row has had the header's width, and the first to have more.
-        last, plain, padded, still_open = start, self.plain, None, start
-        try:
-            while chunk := list(islice(reader, _CHUNK)):
-                number, last = last + 1, start + reader.line_num
-                if set(map(len, chunk)) == {width} and last + 1 - number == len(chunk):
-                    columns = [[row[i] for row in chunk] for i in self.places]
-                    if all(map(str.strip, columns[0])):  # as nearly always: nothing to look into
-                        yield from zip(*columns, count(number))
-                        plain, chunk = True, []
-                for row in chunk:
-                    if "".join(row).strip() or len(row) == width == 1:
-                        plain |= len(row) == width
-                        yield *(row[i] if i < len(row) else "" for i in self.places), number
-                        still_open = number
-                        if self._is_padded(number, row):
-                            padded = padded or (number, row)
-                    number += self.note_quotes(number, row)
-                if padded and plain:
-                    raise self._wrong_width(*padded)
-        except csv.Error as error:
-            raise _open_quote(f"{error} after row {last}") from None
-        if row:
-            raise _open_quote(f"one at row {still_open} that is open at the end")
+    def rows(self, block: str, blocks: Iterator[str]) -> Iterator[Row]:
+        """The block's rows one by one, and those of further blocks if a quote runs into them."""
+        waiting, taken = deque(lines_of(block)), []
 
-    def note_quotes(self, number: int, row: list[str], rows: int = 1) -> int:
-        """Return how many lines a row spans. Those with a number for a score may be rows too."""
-        text, width = self.separator.join(row), len(self.header)
-        label, score = self.places[0], self.values[0]
-        lines = [line.split(self.separator.strip(" ") or None) for line in _LINE_END.split(text)]
-        if self.source.quotes is None:
-            if len(lines[0]) == width > len(row) and self.separator in "".join(
-                row[: max(self.places)]
-            ):
-                raise _open_quote(f"one at row {number} that joins cells")
-            if not self.wanted.labelled:
-                if len(lines) > 1 and sum(map(self._is_like_row, lines)) > rows:
-                    raise _swallowed(number)
-                return len(lines)
-            # A line's cells are counted from its start, or else from its end.
-            found = [
-                {
-                    line[label + shift].strip()
-                    for shift in (0, len(line) - width)
-                    if 0 <= min(label, score) + shift <= max(label, score) + shift < len(line)
-                    and _NUMBER_OR_GAP.fullmatch(line[score + shift])
-                }
-                for line in (lines if len(lines) > 1 else ())
-            ]
-            self.spanning += [(number, rows, found)] * (sum(map(bool, found)) > rows)
-        return len(lines)
+        def lines() -> Iterator[str]:
+            while True:
+                if not waiting:
+                    waiting.extend(lines_of(next(blocks, "")))
+                if not waiting:
+                    raise _stray_quote(f"one at row {self.done + 1} that is open at the end")
+                taken.append(waiting.popleft())
+                yield taken[-1]
 
-    def _is_like_row(self, line: list[str]) -> bool:
-        """With no label to go by, a score in its place is enough. A short line's can't be empty."""
-        score, spare = self.values[0], len(line) - len(self.header)
-        if spare >= 0:
-            return any(_is_score(line[i], self.wanted) for i in (score, score + spare))
-        cell = line[score].strip() if len(line) > max(score, 1) else ""
-        return bool(cell) and _is_score(cell, self.wanted)
+        reader = split_rows(lines(), self.separator, self.source)
+        while waiting:
+            try:
+                row, number = next(reader), self.done + 1
+            except csv.Error as error:
+                raise _stray_quote(f"{error} after row {self.done}") from None
+            row = self._as_spelt(number, row, "".join(taken))
+            self.done += len(taken)
+            taken.clear()
+            # In a lone column, an empty line is a missing value.
+            if any(map(str.strip, row)) or self.width == 1:
+                self._check_width(number, row)
+                yield number, [row[i] if i < len(row) else "" for i in self.empty.cells]
 
-    def check_quotes(self, labels: Any) -> None:
-        """A quoted cell may span lines, but not ones that each have a label and a score."""
-        if self.wanted.labelled:
-            self.labels |= set(map(str.strip, labels.unique()[:1000].to_pylist()))
-        for number, rows, found in self.spanning:
-            if len(self.labels) < 2 or sum(bool(own & self.labels - {""}) for own in found) > rows:
-                raise _swallowed(number)
+    def _as_spelt(self, number: int, row: list[str], text: str) -> list[str]:
+        """With the leading spaces, and the quotes within a cell, that the library leaves out."""
+        text = text.strip() if self.separator == " " else text.rstrip("\r\n")
+        if '"' not in text or self.source.quotes == "none":
+            return row if self.separator == " " else text.split(self.separator)
+        self._note_quotes(number, row)
+        pairs = self.cell.findall(text + self.separator)
+        cells = [quoted[1:-1].replace('""', '"') or bare for quoted, bare in pairs]
+        if len(cells) != len(row) and self.wanted.whole:
+            raise _stray_quote(f"one at row {number} that closes in the middle of its cell")
+        return cells if len(cells) == len(row) else row
+
+    def _note_quotes(self, number: int, row: list[str], n_rows: int = 1) -> None:
+        if self.source.quotes is not None:
+            return
+        lines = _LINE_END.split(self.separator.join(row))
+        if len(lines) == 1 and len(row) >= self.width:
+            return
+        split = [line.split(self.separator.strip(" ") or None) for line in lines]
+        are_joined = self.separator in "".join(row[: max(self.empty.cells)])
+        if len(split[0]) == self.width > len(row) and are_joined:
+            raise _stray_quote(f"one at row {number} that joins cells")
+        labels = [*filter(None, map(self._labels_as_row, split))]
+        if len(split) > 1 and len(labels) > n_rows:
+            self.spanning.append((number, n_rows, labels))
+
+    def _labels_as_row(self, line: list[str]) -> set[str]:
+        """What stands in the label's place if a score does in its own, from either end."""
+        label, score, spare = self.places[0], self.values[0], len(line) - self.width
+        is_bare = len(line) <= max(score, 1) or not line[score].strip()
+        if self.wanted.label is None and spare < 0 and is_bare:
+            return set()
+        shifts = {0, spare} if self.wanted.label or spare > 0 else {0}
+        return {
+            line[label + shift].strip()
+            for shift in shifts
+            if 0 <= min(label, score) + shift <= max(label, score) + shift < len(line)
+            and is_score(line[score + shift], self.wanted)
+        }
+
+    def check_quotes(self, batch: Batch) -> None:
+        """A quoted cell may span lines, but not ones that each have a score and any label."""
+        if self.wanted.label:
+            labels = batch.cells[self.places[0]].unique()[:_MOST_LABELS].to_pylist()
+            self.labels |= set(filter(None, map(str.strip, labels)))
+        for number, n_rows, lines in self.spanning:
+            n_labelled = sum(not self.labels.isdisjoint(labels) for labels in lines)
+            if len(self.labels) < 2 or n_labelled > n_rows:
+                raise _stray_quote(f"one at row {number} that takes in lines that look like rows")
         self.spanning.clear()
 
-    def _is_padded(self, number: int, row: list[str]) -> bool:
+    def _check_width(self, number: int, row: list[str]) -> None:
         """Empty cells past the header's are harmless only if every row has them."""
-        width = len(self.header)
-        if len(row) <= width and (len(row) == width or self.separator != " "):
-            return False
-        split = self.separator == "," and any(_is_split(row, i) for i in self.values)
-        if len(row) < width or split or "".join(row[width:]).strip():
-            raise self._wrong_width(number, row)
-        return bool(self.header[-1].strip())
+        if len(row) == self.width:
+            self._note_full_row()
+        elif len(row) > self.width or self.separator == " ":
+            is_cut = self.separator == "," and any(is_split(row, i) for i in self.values)
+            if len(row) < self.width or is_cut or "".join(row[self.width :]).strip():
+                raise self._wrong_width(number, row)
+            if self.header[-1].strip():
+                self.first_padded = self.first_padded or (number, row)
+                if self.has_full_row:
+                    raise self._wrong_width(number, row)
+
+    def _note_full_row(self) -> None:
+        self.has_full_row = True
+        if self.first_padded:
+            raise self._wrong_width(*self.first_padded)
 
     def _wrong_width(self, number: int, row: list[str]) -> InputError:
         return InputError(
-            f"each row must have the header's {len(self.header)} cells; got {len(row)} at row "
-            f"{number}, too {'many' if len(row) > len(self.header) else 'few'}: "
+            f"each row must have the header's {self.width} cells; got {len(row)} at row "
+            f"{number}, too {'many' if len(row) > self.width else 'few'}: "
             f"{list_values([cell[:40] for cell in row])}. Put quotes around any value that is "
             f"empty or has {self.separator!r} in it, and check for a stray quote"
         )

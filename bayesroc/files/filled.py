@@ -1,32 +1,35 @@
 """Labels that were filled in on rows copied out of a file, and belong back in it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesroc._types import Array
 from bayesroc.errors import InputError, errors_for
-from bayesroc.files.formats import read_batches, read_whole_rows
-from bayesroc.files.header import Batch, Source, has_names
-from bayesroc.files.parsing import NumberReader, describe_cell
+from bayesroc.files.batch import Batch, Column, Source, Wanted
+from bayesroc.files.parsing import NumberReader, readings, tidied
+from bayesroc.files.reading import read_batches
+from bayesroc.files.values import as_text
 
 SOURCE_ROW = "source_row"
+_FLOAT32_ERROR = 1e-6  # relative, with room to spare
 
 
-def has_column(source: Source, name: str, score: str) -> bool:
-    with closing(read_whole_rows(source, [score], labelled=False)) as batches:
-        return has_names(next(batches).cells.schema.names, [name])
-
-
-def _rounded(cells: pd.Series) -> dict[str, Array]:
-    """Scores as a spreadsheet may have shown them, and their last digit's worth; or NaN."""
-    texts = cells.astype(str).str.replace(",", ".").str.replace(r"\s*%", "e-2", regex=True)
-    parts = texts.str.extract(r"(?:\.(\d*))?(?:[eE]([-+]?\d+))?\s*$")
-    digits = parts[1].astype(float).fillna(0) - parts[0].fillna("").str.len()
-    scores = pd.to_numeric(texts, errors="coerce")
-    return {"score": scores.to_numpy(float), "slack": 10 ** digits.to_numpy(float)}
+def _shown(column: Column) -> dict[str, Array]:
+    """What each score may have been before a spreadsheet rounded it, under each decimal mark."""
+    found: dict[str, Array] = {}
+    for mark in ".,":
+        texts = readings(tidied(as_text(column)), mark)
+        scores = np.asarray(texts.cast(pa.float64()))
+        parts = pc.extract_regex(texts, r"(?:\.(?P<digits>\d*))?(?P<exponent>e[-+]?\d+)?$")
+        decimals = np.asarray(pc.utf8_length(pc.struct_field(parts, "digits")))
+        unit = pc.binary_join_element_wise("1", pc.struct_field(parts, "exponent"), "")
+        last_digit = np.asarray(unit.cast(pa.float64())) * 0.1**decimals
+        found |= {f"score{mark}": scores, f"slack{mark}": last_digit + _FLOAT32_ERROR * abs(scores)}
+    return found
 
 
 class Filled:
@@ -35,16 +38,16 @@ class Filled:
     def __init__(
         self, sources: Sequence[Source], label: str, score: str, code: Callable[[Batch], Array]
     ) -> None:
-        parts = [pd.DataFrame({"label": [], "score": [], "slack": []})]
+        parts = [pd.DataFrame({"label": [], **_shown(pa.array([], pa.string()))})]
         for source in sources:
             reader = NumberReader([SOURCE_ROW], None)
             with errors_for(source.path):
-                for batch in read_batches(source, [label, SOURCE_ROW, score]):
+                for batch in read_batches(source, Wanted([SOURCE_ROW, score], label)):
                     rows = reader.read(batch)[SOURCE_ROW]
                     if not (whole := rows % 1 == 0).all():
-                        got = describe_cell(batch, SOURCE_ROW, int(whole.argmin()))
+                        got = batch.describe_cell(SOURCE_ROW, int(whole.argmin()))
                         raise InputError(f"column {SOURCE_ROW!r} must stay as it was; got {got}")
-                    columns = {"label": code(batch), **_rounded(batch.columns[score].to_pandas())}
+                    columns = {"label": code(batch), **_shown(batch.columns[score])}
                     parts.append(pd.DataFrame(columns, rows))
         self.table, self.found = pd.concat(parts), 0
         if (twice := self.table.index[self.table.index.duplicated()]).size:
@@ -55,8 +58,10 @@ class Filled:
     def put_back(self, rows: Array, labels: Array, scores: Array) -> Array:
         """Write the labels into a batch's, and flag the rows that were copied out."""
         index = self.table.index.get_indexer(rows)
-        new, copied, slack = self.table.to_numpy()[index[inside := index >= 0]].T
-        moved = np.abs(copied - scores[inside]) > slack + 1e-6 * np.abs(copied)
+        copies = self.table.iloc[index[inside := index >= 0]]
+        new = copies["label"].to_numpy()
+        excess = [abs(copies[f"score{m}"] - scores[inside]) - copies[f"slack{m}"] for m in ".,"]
+        moved = np.asarray(np.fmin(*excess) > 0)  # a level or "<20" has no number to compare
         for wrong, what in ((moved, "score"), (np.abs(new - labels[inside]) > 0, "label")):
             if wrong.any():
                 raise InputError(

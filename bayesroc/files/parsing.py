@@ -15,7 +15,9 @@ from bayesroc._types import Array
 from bayesroc.data.columns import as_ids, as_scores, list_values
 from bayesroc.data.labels import MISSING_WORDS, positive_label
 from bayesroc.errors import InputError
-from bayesroc.files.header import Batch, folded
+from bayesroc.files.batch import Batch, Column
+from bayesroc.files.header import folded
+from bayesroc.files.values import EXACT_INTEGERS, text_of
 
 MISSING = (*MISSING_WORDS, "#div/0!", "#value!", "#num!")
 _NO_NUMBER = (*MISSING, "none", "-", "\u2013", "\u2014")
@@ -26,6 +28,7 @@ _PAIRS = (
 )
 _UNDETECTED = r"^(<|≤|(bdl|blq|bql|lod|not detected|undetect(ed|able))$)"
 _SPACES = " '\u00a0\u202f\u2019"
+_STATED = f"(?P<limit>(?:[0-9]+(?:[{_SPACES}.,][0-9]+)*|[.,][0-9]+)(?:e[+-]?[0-9]+| ?%)?)"
 _THOUSANDS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 _NUMBER = {
     mark: rf"^[+-]?((([0-9]+|[1-9][0-9]{{0,2}}({thousands}[0-9]{{3}})+)([{mark}][0-9]*)?"
@@ -39,12 +42,8 @@ def _first(flags: Any) -> int | None:
     return None if index < 0 else int(index)
 
 
-def describe_cell(batch: Batch, name: str, index: int) -> str:
-    return f"{batch.columns[name][index].as_py()!r} at row {batch.rows[index]}"
-
-
-def _is_text(column: Any) -> bool:
-    kind = column.type
+def is_text(column: Column) -> bool:
+    kind = getattr(column, "type", pa.null())
     if pa.types.is_dictionary(kind) and not kind.ordered:
         kind = kind.value_type
     return kind in (pa.string(), pa.large_string(), pa.string_view())
@@ -63,10 +62,12 @@ class NumberReader:
 
     def read(self, batch: Batch) -> dict[str, Array]:
         """Floats, with NaN for missing values."""
-        found, texts = {}, {}
+        found, texts, stored = {}, {}, {}
         for name in self.names:
             column = batch.columns[name]
-            if not _is_text(column):
+            if isinstance(column, np.ndarray) or not len(column):
+                column, stored[name] = _split_loose(column)
+            if not is_text(column):
                 found[name], levels = as_scores(f"column {name!r}", column)
                 if self.levels.setdefault(name, levels) != levels:
                     raise InputError(
@@ -75,22 +76,29 @@ class NumberReader:
             elif (plain := self._plain(name, column)) is not None:
                 found[name] = plain
             else:
-                texts[name] = self._without_words(name, _tidied(column))
+                texts[name] = self._without_words(batch, name, tidied(column))
                 self._learn_mark(name, texts[name])
-        return found | {name: self._parse(batch, name, text) for name, text in texts.items()}
+        found |= {name: self._parse(batch, name, text) for name, text in texts.items()}
+        for name, numbers in stored.items():
+            found[name] = np.where(np.isnan(numbers), found[name], numbers)
+        return found
 
-    def _without_words(self, name: str, text: Any) -> Any:
-        if name in self.limits:
-            under = pc.match_substring_regex(text, _UNDETECTED)
-            for cell in pc.unique(text.filter(under)).to_pylist():
-                stated = re.search(r"[0-9]*[.,]?[0-9]+(e[+-]?[0-9]+)?", cell)
-                if stated and float(stated[0].replace(",", ".")) > self.limits[name]:
-                    raise InputError(
-                        f"detection_limit must be the highest in column {name!r}; got "
-                        f"{self.limits[name]:g} and a cell {cell!r}"
-                    )
-            text = pc.if_else(under, "-inf", text)
-        return text
+    def _without_words(self, batch: Batch, name: str, text: Any) -> Any:
+        """An undetected value is -inf, unless the limit that it states is higher than ours."""
+        if name not in self.limits:
+            return text
+        is_under = pc.match_substring_regex(text, _UNDETECTED)
+        self._learn_mark(name, pc.if_else(is_under, None, text))
+        stated = pc.struct_field(pc.extract_regex(pc.if_else(is_under, text, None), _STATED), 0)
+        point, comma = (readings(stated, mark).cast(pa.float64()) for mark in ".,")
+        by_mark = {".": pc.coalesce(point, comma), ",": pc.coalesce(comma, point)}
+        limits = by_mark.get(self.marks.get(name, ""), pc.max_element_wise(point, comma))
+        if (index := _first(pc.greater(limits, self.limits[name]))) is not None:
+            raise InputError(
+                f"detection_limit must be the highest in column {name!r}; got "
+                f"{self.limits[name]:g} and a cell {batch.describe_cell(name, index)}"
+            )
+        return pc.if_else(is_under, "-inf", text)
 
     def _plain(self, name: str, column: Any) -> Array | None:
         """The quick way, once a column has shown that it is written as programs write."""
@@ -118,49 +126,64 @@ class NumberReader:
         if (index := _first(pc.match_substring_regex(text, doubtful))) is not None:
             raise InputError(
                 f"column {name!r} must show which mark is the decimal one; got "
-                f"{describe_cell(batch, name, index)}, where it may separate thousands. "
+                f"{batch.describe_cell(name, index)}, where it may separate thousands. "
                 "Pass --decimal , or --decimal ."
             )
         return "."
 
     def _parse(self, batch: Batch, name: str, text: Any) -> Array:
         mark = self._mark(batch, name, text)
-        if (index := _first(pc.invert(pc.match_substring_regex(text, _NUMBER[mark])))) is not None:
+        numbers = readings(text, mark).cast(pa.float64())
+        if (index := _first(pc.and_(numbers.is_null(), text.is_valid()))) is not None:
             rule, hint = "hold numbers", ""
             if re.match(_NUMBER["," if mark == "." else "."], text[index].as_py()):
                 rule, hint = f"keep to the decimal mark {mark!r}", ". Mend it, or see --decimal"
             elif re.match(_UNDETECTED, text[index].as_py()):
                 hint = ". If such scores were not detected, pass --detection-limit"
             raise InputError(
-                f"column {name!r} must {rule}; got {describe_cell(batch, name, index)}{hint}"
+                f"column {name!r} must {rule}; got {batch.describe_cell(name, index)}{hint}"
             )
         if _first(pc.match_substring_regex(text, "[.,]")) is not None:
             self.marks[name] = mark
         percent = pc.ends_with(text, "%")
-        text = pc.replace_substring(
-            pc.replace_substring_regex(text, _THOUSANDS[mark], ""), ",", "."
-        )
-        # As an exponent, so that 7% is the same float as 0.07.
-        numbers = pc.replace_substring(text, "%", "e-2").cast(pa.float64())
         counted = pc.and_(pc.is_finite(numbers), pc.not_equal(numbers, 0))
         for signed, flags in ((True, percent), (False, pc.invert(percent))):
             if (index := _first(pc.and_(flags, counted))) is not None:
-                self.percent[name].setdefault(signed, describe_cell(batch, name, index))
+                self.percent[name].setdefault(signed, batch.describe_cell(name, index))
         if len(self.percent[name]) > 1:
             raise InputError(
                 f"column {name!r} must have a percent sign on every value or on none; got "
                 + " and ".join(self.percent[name].values())
             )
-        index = _first(pc.greater_equal(pc.abs(numbers), 2.0**53))
+        index = _first(pc.greater_equal(pc.abs(numbers), float(EXACT_INTEGERS)))
         if index is not None and name not in self.marks and text[index].as_py()[1:].isdigit():
             raise InputError(
                 f"column {name!r} must hold integers under 2**53, which floats keep apart; "
-                f"got {describe_cell(batch, name, index)}. Subtract a constant first"
+                f"got {batch.describe_cell(name, index)}. Subtract a constant first"
             )
         return np.asarray(numbers)
 
 
-def _tidied(column: Any) -> Any:
+def _split_loose(column: Array) -> tuple[Any, Array]:
+    """The cells that are text, and those stored as numbers, whose mark is not in doubt."""
+    is_number = [
+        isinstance(cell, float) or (type(cell) is int and abs(cell) < EXACT_INTEGERS)
+        for cell in column
+    ]
+    pairs = zip(column, is_number, strict=True)
+    texts = [None if cell is None or number else text_of(cell) for cell, number in pairs]
+    return pa.array(texts, pa.string()), np.where(is_number, column, np.nan).astype(float)
+
+
+def readings(text: Any, mark: str) -> Any:
+    """Each tidied text as Arrow spells a number, or null if it is none with this decimal mark."""
+    text = pc.if_else(pc.match_substring_regex(text, _NUMBER[mark]), text, None)
+    text = pc.replace_substring(pc.replace_substring_regex(text, _THOUSANDS[mark], ""), ",", ".")
+    # As an exponent, so that 7% is the same float as 0.07.
+    return pc.replace_substring(text, "%", "e-2")
+
+
+def tidied(column: Any) -> Any:
     """Lower case, with no padding or currency sign, and null where the value is missing."""
     text = pc.replace_substring(pc.utf8_lower(column.cast(pa.string())), "\u2212", "-")
     text = pc.utf8_trim_whitespace(text)
@@ -168,15 +191,23 @@ def _tidied(column: Any) -> Any:
     return pc.utf8_trim_whitespace(pc.replace_substring_regex(text, "[$€£¥] ?|^'", ""))
 
 
-def as_texts(name: str, column: Any) -> tuple[Array, list[str]]:
+def as_texts(name: str, column: Column) -> tuple[Array, list[str]]:
     """Each row's place among the distinct texts, and those texts. A missing value is empty."""
-    if pa.types.is_nested(column.type):
-        raise InputError(f"column {name!r} must hold one value a row; got {column.type}")
+    is_loose = isinstance(column, np.ndarray)
+    if {list, dict} & set(map(type, column)) if is_loose else pa.types.is_nested(column.type):
+        raise InputError(
+            f"column {name!r} must hold one value a row; got lists or objects. Name one within "
+            f"them, as in {name}.key or {name}.0"
+        )
+    if is_loose:
+        as_ids(f"column {name!r}", np.array([cell for cell in column if isinstance(cell, float)]))
+        names = [None if cell is None or cell != cell else name_of(cell) for cell in column]
+        column = pa.array(names, pa.string())
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()  # it may list values that no row has
     if pa.types.is_floating(column.type):
         as_ids(f"column {name!r}", column)
-    encoded = getattr(column, "storage", column).dictionary_encode(null_encoding="encode")
+    encoded = pc.dictionary_encode(getattr(column, "storage", column), null_encoding="encode")
     values = encoded.dictionary.to_pylist()
     texts = ["" if value is None or value != value else spaced(name_of(value)) for value in values]
     return np.asarray(encoded.indices), texts
@@ -196,7 +227,9 @@ def spaced(text: str) -> str:
 def label_key(text: str) -> str:
     """One spelling for Yes and yes, and for 1, +1, 1.00 and 1,0."""
     key = folded(text).replace("\u2212", "-")
-    if re.fullmatch(r"[+-]?([0-9]+[.,]?|[.,]0)0*(e\+00)?", key) and not re.match("0[0-9]", key):
+    if re.fullmatch(r"[+-]?([0-9]{1,99}+([.,]0*)?|[.,]0+)(e\+00)?", key) and not re.match(
+        "0[0-9]", key
+    ):
         return str(int(Decimal(key.replace(",", "."))))
     return key
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +11,9 @@ from bayesroc.data.cases import raised_to
 from bayesroc.data.columns import list_values
 from bayesroc.data.groups import crossed
 from bayesroc.errors import InputError
-from bayesroc.files.formats import read_whole_rows
-from bayesroc.files.header import Batch, Source
-from bayesroc.files.parsing import NumberReader, describe_cell, read_names, spaced
+from bayesroc.files.batch import Batch, Source, Wanted
+from bayesroc.files.parsing import NumberReader, read_names, spaced
+from bayesroc.files.reading import read_batches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,20 +34,20 @@ class UnlabelledFile:
     clip_amounts: bool = False
     detection_limit: float | None = None
 
-    def batches(self) -> Iterator[tuple[Any, dict[str, Array]]]:
+    def batches(self) -> Iterator[tuple[Batch, dict[str, Array]]]:
         """Whole rows, and the keywords of `Policy.predict` for them."""
         numeric = _given(None if self.levels else self.score, self.eer, self.amount)
         reader = NumberReader(numeric, self.source.decimal)
         if self.detection_limit is not None:
             reader.limits[self.score] = self.detection_limit
         names = _given(self.score, *self.group_columns, self.eer, self.amount)
-        for batch in read_whole_rows(self.source, names, labelled=False, levels=self.levels):
+        for batch in read_batches(self.source, Wanted(names, whole=True, levels=self.levels)):
             numbers = reader.read(batch)
             if reader.limits:
                 numbers[self.score] = raised_to(self.detection_limit, numbers[self.score], ())
             for name in filter(reader.levels.get, numeric):
                 raise InputError(f"column {name!r} must hold numbers; got categories")
-            yield batch.cells, self._checked(batch, numbers)
+            yield batch, self._checked(batch, numbers)
 
     def _checked(self, batch: Batch, numbers: dict[str, Array]) -> dict[str, Array]:
         if self.levels:
@@ -80,7 +79,7 @@ def _given(*names: str | None) -> list[str]:
 
 def _require(batch: Batch, name: str, good: Array, rule: str, hint: str = "") -> None:
     if not good.all():
-        got = describe_cell(batch, name, int(good.argmin()))
+        got = batch.describe_cell(name, int(good.argmin()))
         raise InputError(f"column {name!r} must have {rule} in every row; got {got}{hint}")
 
 
@@ -99,7 +98,7 @@ def _among(batch: Batch, columns: Sequence[str], known: Sequence[str], kind: str
         first = int(good.argmin())
         raise InputError(
             f"columns {list_values(columns)} must have {rule} in every row; got {names[first]!r} "
-            f"at row {batch.rows[first]}"
+            f"at {batch.describe_row(first)}"
         )
     _require(batch, columns[0], good, rule)
     return np.asarray(np.array([spelling[text] for text in texts], dtype=object)[codes])

@@ -6,24 +6,21 @@ from itertools import chain, islice
 from typing import IO, Any
 
 import openpyxl
+import pyarrow as pa
+from openpyxl.utils.escape import unescape
 
 from bayesroc.data.columns import list_values
 from bayesroc.errors import InputError
+from bayesroc.files.batch import LOOSE, Batch, Row, Source, Wanted, empty_batch, gathered
 from bayesroc.files.header import (
     HEADER_ROWS,
-    Batch,
-    Row,
-    Source,
-    Wanted,
     find_header,
     folded,
     has_names,
     numbered,
-    positions,
-    spelt,
-    text_batches,
-    verbatim,
+    places_to_read,
 )
+from bayesroc.files.values import text_of
 
 MAX_ROWS = 2**20  # Excel's own limit
 
@@ -48,7 +45,10 @@ def workbook_batches(file: IO[bytes], source: Source, wanted: Wanted) -> Iterato
     if not titles:
         raise InputError(f"--sheet must be one of {list_values([*sheets], 30)}; got {sheet!r}")
     heads = {
-        title: [list(map(spelt, row)) for row in islice(sheets[title].values, HEADER_ROWS)]
+        title: [
+            [text_of(_meant(value)) for value in row]
+            for row in islice(sheets[title].values, HEADER_ROWS)
+        ]
         for title in titles
     }
     if source.no_header:
@@ -64,33 +64,36 @@ def workbook_batches(file: IO[bytes], source: Source, wanted: Wanted) -> Iterato
     width = max(i + 1 for row in head[start:] for i, cell in enumerate(row) if cell.strip())
     header = [*head[start], *[""] * width][:width]
     rows = _rows(sheets[titles[0]], 0 if source.no_header else start + 1)
-    return text_batches(_texts(rows, _formulas(file, titles[0]), header, wanted), wanted, header)
+    schema = pa.schema((name, LOOSE) for name in header)
+    yield (empty := empty_batch(schema, places_to_read(header, wanted)))
+    yield from gathered(_values(rows, _formulas(file, titles[0]), empty, wanted.whole), empty)
 
 
-def _texts(
-    rows: Iterator[tuple[int, Any]],
-    formulas: Iterator[tuple[int, Any]],
-    header: list[str],
-    wanted: Wanted,
+def _values(
+    rows: Iterator[tuple[int, Any]], formulas: Iterator[tuple[int, Any]], empty: Batch, whole: bool
 ) -> Iterator[Row]:
-    places, whole = positions(header, wanted), range(len(header) * wanted.whole)
+    width = len(empty.schema)
     for number, row in rows:
         # A formula that gave empty text has the type "str"; one that was never worked out doesn't.
-        if bare := [i for i in whole or places if i < len(row) and _is_bare(row[i])]:
-            written = next(own for at, own in formulas if at == number)
+        if bare := [i for i in empty.cells if i < len(row) and _is_bare(row[i])]:
+            written = next(cells for at, cells in formulas if at == number)
             if unsaved := [written[i].coordinate for i in bare if written[i].data_type == "f"]:
                 raise InputError(
                     f"FILE must have its formulas' values saved; got none in {unsaved[0]}. "
                     "Open it in a spreadsheet program and save it"
                 )
-        if whole and (past := [own for own in row[len(header) :] if spelt(own.value).strip()]):
+        if whole and (past := [cell for cell in row[width:] if text_of(cell.value).strip()]):
             raise InputError(
-                f"each row must end with the header's {len(header)} columns; got a value in "
+                f"each row must end with the header's {width} columns; got a value in "
                 f"{past[0].coordinate}. Give that column a name"
             )
-        values = [cell.value for cell in row] + [None] * (len(header) - len(row))
-        if any(spelt(value).strip() for value in values):
-            yield *(spelt(values[i]) for i in places), *(verbatim(values[i]) for i in whole), number
+        if any(text_of(cell.value).strip() for cell in row):
+            yield number, [_meant(row[i].value) if i < len(row) else None for i in empty.cells]
+
+
+def _meant(value: Any) -> Any:
+    """Excel stores a control character as a code, such as _x000D_."""
+    return unescape(value) if isinstance(value, str) else value
 
 
 def _formulas(file: IO[bytes], title: str) -> Iterator[tuple[int, Any]]:

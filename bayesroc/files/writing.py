@@ -1,110 +1,236 @@
-"""Writing a table of results, or batches of rows, as CSV."""
+"""Writing batches of rows in the format that a file's name asks for."""
 
+import csv
+import pickle
 import re
-from collections.abc import Iterable, Iterator
-from numbers import Number
-from typing import Any
+import tempfile
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from types import SimpleNamespace
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+from pyarrow import parquet
+from xopen import xopen
 
-from bayesroc._atomic import write_bytes
-from bayesroc._types import FilePath
 from bayesroc.errors import InputError
-from bayesroc.files.header import verbatim
+from bayesroc.files.batch import LOOSE, Batch, Column, column_of
+from bayesroc.files.values import (
+    ABSENT,
+    as_text,
+    as_typed,
+    common_type,
+    has_long_integers,
+    in_type,
+    json_of,
+    values_of,
+)
 
-# A spreadsheet whose separator is not the comma starts a cell at a semicolon or a tab as well.
-_CELL_START, _SIGN = r"(^|[;\t\r\n])", "[=+\\-@\uff1d\uff0b\uff0d\uff20]"
-_FORMULA_START = re.compile(rf'{_CELL_START}(?=[\s"]*{_SIGN})')
-# As users' files spell them too: -0,5 and -$1,234.50 and -7%.
-_NUMBER = re.compile(
-    " *[+-][$€£¥]?([0-9]+([., \u00a0\u202f][0-9]{3})*([.,][0-9]*)?|[.,][0-9]+)"
-    "([eE][+-]?[0-9]+|[ \u00a0\u202f]?[%$€£¥])? *"
+_FORMATS = {
+    **dict.fromkeys((".tsv", ".tab"), "tsv"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
+    ".json": "json",
+    ".xlsx": "excel",
+}
+_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_NOT_WRITTEN = re.compile(
+    r"\.(xls[mb]?|ods|feather|arrow|ipc|orc|avro|dta|z?sav|sas7bdat|xpt|rds|pkl|tar|tgz|7z|lz4)"
+)
+_CELLS_AS_OBJECTS = 50_000  # at a time, as each takes about 60 bytes
+_DICTIONARY_BYTES = 2**16  # Parquet gives up early on listing a column's distinct values
+# A spreadsheet runs what follows "=". After another sign, only a function, a cell, a range or
+# another file can do harm: "- call" and "+44 20" are text.
+_FORMULA = (
+    r"^[\s\pZ]*([=\x{ff1d}](?s:.*)[\pL\pN]|[-+@\x{ff0b}\x{ff0d}\x{ff20}](?s:.*)"
+    r"(\pL[\pL\pN._]*\s*\(|\b[A-Za-z]{1,3}(\$?\d+|:\$?[A-Za-z]{1,3})\b|\S![\pL$']|\pL\s*\|))"
 )
 
 
-def write_table(frame: pd.DataFrame, path: FilePath) -> None:
-    """Write the columns as UTF-8 CSV, and the index too if it has a name.
-
-    Text that a spreadsheet would run as a formula gets an apostrophe in front.
-
-    Parameters
-    ----------
-    frame : DataFrame of shape (rows, columns)
-    path : str or Path
-        Replaced only once the whole table is written.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "sites.csv")
-    ...     write_table(pd.DataFrame({"site": ["=1+1"], "threshold": [-0.5]}), path)
-    ...     path.read_text("utf-8").split()
-    ['site,threshold', "'=1+1,-0.5"]
-    """
-    if any(name is not None for name in frame.index.names):
-        frame = frame.reset_index()
-    table = frame.astype(object).map(_defused).rename(columns=_defused)
-    try:
-        write_bytes(path, table.to_csv(index=False).encode())
-    except OSError as error:
-        raise InputError(f"path must be writable; got {str(path)!r}: {error.strerror}") from error
-
-
-def csv_chunks(batches: Iterable[Any]) -> Iterator[bytes]:
-    """Arrow record batches as UTF-8 CSV under one header, with formulas defused."""
-    for index, batch in enumerate(batches):
-        columns = list(map(_cells, batch.schema.names, batch.columns))
-        lines = pc.binary_join_element_wise(*columns, ",").to_pylist()
-        header = [] if index else [",".join(_cells("", pa.array(batch.schema.names)).to_pylist())]
-        yield "\n".join([*header, *lines, ""]).encode()
-
-
-def _cells(name: str, column: Any) -> Any:
-    """Arrow's own writer would quote every number that is held as text."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    try:
-        text = _as_text(column).fill_null("")
-    except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
+def output_format(path: Path) -> tuple[str, str]:
+    """The format and the compression that a name asks for. Any other name gets plain CSV."""
+    name = Path(path.name.lower())
+    compression = name.suffix if name.suffix in _COMPRESSIONS else ""
+    suffix = Path(name.stem).suffix if compression else name.suffix
+    kind = _FORMATS.get(suffix, "csv")
+    if _NOT_WRITTEN.fullmatch(suffix) or (compression and kind in ("parquet", "excel")):
         raise InputError(
-            f"column {name!r} must hold values that CSV can; got {column.type}: {error}. "
-            "Drop it, or save it as text"
-        ) from error
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-        return text
-    # Arrow picks out the few cells that Python need look at.
-    suspect = pc.and_not(
-        pc.match_substring_regex(text, f"{_CELL_START}[^0-9A-Za-z]*{_SIGN}"),
-        pc.match_substring_regex(text, f"^{_NUMBER.pattern}$"),
+            "a table's file must end in .csv, .tsv, .jsonl or .json, which may be compressed, or "
+            f"in .parquet or .xlsx; got {path.name!r}"
+        )
+    return kind, compression
+
+
+def batch_of(frame: pd.DataFrame, name: Path) -> Batch:
+    """A table of results, with its index if that has a name."""
+    if any(level is not None for level in frame.index.names):
+        frame = frame.reset_index()
+    table = frame.astype(object)
+    if output_format(name)[0] in ("csv", "tsv"):
+        table = table.map(str).astype(object)  # as pandas spells them: 9.0 and True
+    table = table.where(frame.notna(), None)
+    cells = [column_of(column.tolist(), LOOSE) for _, column in table.items()]
+    schema = pa.schema((str(label), LOOSE) for label in frame.columns)
+    return Batch(schema, dict(enumerate(cells)), np.arange(len(frame)) + 1)
+
+
+def write_batches(batches: Iterable[Batch], file: IO[bytes], name: Path) -> int:
+    """Return how many cells got an apostrophe, so that a spreadsheet does not run them."""
+    kind, compression = output_format(name)
+    batches = chain([first := next(batches := iter(batches))], batches)
+    repeated = [label for label, times in Counter(first.schema.names).items() if times > 1]
+    if repeated and kind in ("json", "jsonl", "parquet"):
+        raise InputError(
+            f"each column must have a name of its own in {kind}; got {repeated[0]!r} twice. "
+            "Rename one, or write CSV or Excel"
+        )
+    with ExitStack() as stack:
+        if compression == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
+            file = stack.enter_context(archive.open(name.stem, "w", force_zip64=True))
+        elif compression:
+            file = stack.enter_context(xopen(file, "wb", threads=0, format=compression[1:]))
+        if kind in ("csv", "tsv"):
+            separator = "," if kind == "csv" else "\t"
+            return _write_delimited(first.schema.names, batches, file, separator)
+        if kind == "parquet":
+            _write_parquet(first, batches, file)
+        elif kind == "excel":
+            from bayesroc.files.sheet import sheet_values, write_sheet  # openpyxl is slow to import
+
+            parts = (_converted(batch, sheet_values) for batch in batches)
+            write_sheet(first.schema.names, parts, file)
+        else:
+            _write_json(batches, file, is_array=kind == "json")
+    return 0
+
+
+def _converted(batch: Batch, convert: Callable[[Column], Any]) -> list[Any]:
+    columns = []
+    for place, field in enumerate(batch.schema):
+        try:
+            columns.append(convert(batch.cells[place]))
+        except (TypeError, ValueError, OverflowError, RecursionError, pa.ArrowException) as error:
+            raise InputError(
+                f"column {field.name!r} must hold values that the output can; got {field.type}: "
+                f"{error}. Drop it, or write the format that it came in"
+            ) from error
+    return columns
+
+
+def _ahead(items: Iterator[Any]) -> Iterator[Any]:
+    """The next is read on another core while this one is written."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+def _write_delimited(
+    names: list[str], batches: Iterator[Batch], file: IO[bytes], separator: str
+) -> int:
+    header = [_defused(pa.array([name])) for name in names]
+    parts = (_converted(batch, _defused) for batch in batches)
+    n_formulas = 0
+    for part in chain([header], _ahead(parts)):
+        columns, counts = zip(*part, strict=True)
+        n_formulas += sum(counts)
+        table = pa.table(list(columns), names=names)
+        for rows in table.to_batches(_CELLS_AS_OBJECTS // len(names) + 1):
+            file.write(_lines(rows, separator))
+    return n_formulas
+
+
+def _defused(column: Column) -> tuple[Any, int]:
+    """The cells as text, and how many of them got an apostrophe."""
+    texts = as_text(column)
+    is_plain = pc.ascii_is_alnum(pc.utf8_slice_codeunits(texts, 0, 1))  # far quicker to tell
+    suspects = pc.unique(texts.filter(pc.invert(is_plain)))
+    formulas = suspects.filter(pc.match_substring_regex(suspects, _FORMULA))
+    if not len(formulas):
+        return texts, 0
+    is_formula = pc.is_in(texts, formulas)
+    marked = pc.binary_join_element_wise("'", texts, "")
+    return pc.if_else(is_formula, marked, texts), is_formula.true_count
+
+
+def _lines(rows: Any, separator: str) -> Any:
+    """Arrow is quick, but quotes either every text or none."""
+    options = arrow_csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="none"
     )
-    if suspect.true_count:
-        safe = pa.array(map(_defused, text.filter(suspect).to_pylist()), pa.string())
-        text = pc.replace_with_mask(text, suspect, safe)
-    if (special := pc.match_substring_regex(text, '[,"\r\n]')).true_count:
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        text = pc.if_else(special, quoted, text)
-    return text
+    try:
+        arrow_csv.write_csv(rows, sink := pa.BufferOutputStream(), options)
+        return sink.getvalue()
+    except pa.ArrowInvalid:
+        lines: list[str] = []
+        # Python 3.11 quotes a carriage return only if its lines end in one.
+        writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=separator)
+        cells = (column.to_numpy(zero_copy_only=False).tolist() for column in rows.columns)
+        writer.writerows(zip(*cells, strict=True))
+        return "\n".join([line[:-2] for line in lines] + [""]).encode()
 
 
-def _as_text(column: Any) -> Any:
-    kind = column.type
-    if pa.types.is_floating(kind):  # Arrow would give a long id an exponent
-        wide = column.cast(pa.float64())
-        whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), 2.0**53))
-        integers = pc.if_else(whole, wide, None).cast(pa.int64())
-        return pc.coalesce(integers.cast(pa.string()), column.cast(pa.string()))
-    # Arrow has no text for some types, and would drop a duration's unit.
-    odd = pa.types.is_nested(kind) or pa.types.is_duration(kind) or "binary" in str(kind)
-    if odd or isinstance(kind, pa.BaseExtensionType):
-        return pa.array(map(verbatim, column.to_pylist()), pa.string())
-    return column.cast(pa.string())
+def _write_json(batches: Iterator[Batch], file: IO[bytes], is_array: bool) -> None:
+    def spelt(column: Column) -> list[str | None]:
+        return [None if value is ABSENT else json_of(value) for value in values_of(column)]
+
+    before = "[" if is_array else ""
+    for batch in batches:
+        keys, lines = [json_of(name) + ": " for name in batch.schema.names], []
+        for row in zip(*_converted(batch, spelt), strict=True):
+            entries = [key + value for key, value in zip(keys, row, strict=True) if value]
+            lines.append(f"{before}{{{', '.join(entries)}}}\n")
+            before = "," if is_array else ""
+        # Half a surrogate pair goes back to being an escape.
+        file.write("".join(lines).encode(errors="backslashreplace"))
+    if is_array:
+        file.write(b"[]\n" if before == "[" else b"]\n")
 
 
-def _defused(value: Any) -> Any:
-    if isinstance(value, Number) or value is None or value is pd.NA or value is pd.NaT:
-        return value
-    text = str(value)
-    return text if _NUMBER.fullmatch(text) else _FORMULA_START.sub(r"\1'", text)
+def _write_parquet(first: Batch, batches: Iterator[Batch], file: IO[bytes]) -> None:
+    schema = first.schema
+    with tempfile.TemporaryFile() as spool:
+        if any(isinstance(column, np.ndarray) for column in first.cells.values()):
+            schema, batches = _settled(batches, spool)
+        with parquet.ParquetWriter(
+            file, schema, dictionary_pagesize_limit=_DICTIONARY_BYTES
+        ) as writer:
+            for batch in filter(lambda batch: len(batch.rows), _ahead(batches)):
+                columns = [batch.cells[place] for place in range(len(schema))]
+                writer.write(pa.record_batch(columns, schema=schema))
+
+
+def _settled(batches: Iterator[Batch], spool: IO[bytes]) -> tuple[Any, Iterator[Batch]]:
+    """The schema that suits every batch of loose cells, and the batches in its types."""
+    types_by_batch, has_long_ids = [], set()
+    for batch in batches:
+        typed = _converted(batch, as_typed)
+        types_by_batch.append([column.type for column in typed])
+        has_long_ids |= {place for place, column in enumerate(typed) if has_long_integers(column)}
+        pickle.dump(batch, spool)
+    fields = []
+    for place, kinds in enumerate(zip(*types_by_batch, strict=True)):
+        kind = common_type(kinds)
+        is_rounded = place in has_long_ids and pa.types.is_floating(kind)
+        fields.append(batch.schema.field(place).with_type(pa.string() if is_rounded else kind))
+
+    def again() -> Iterator[Batch]:
+        spool.seek(0)
+        for _ in types_by_batch:
+            batch = pickle.load(spool)
+            cells = {i: in_type(batch.cells[i], field.type) for i, field in enumerate(fields)}
+            yield replace(batch, cells=cells)
+
+    return pa.schema(fields, batch.schema.metadata), again()

@@ -1,0 +1,138 @@
+"""A folder of parts, as Spark, Dask and others write it, read as one table."""
+
+import os
+import re
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from bayesroc.errors import InputError, errors_for
+from bayesroc.files.batch import LOOSE, Batch, Source, Wanted, column_of, empty_batch, progress
+from bayesroc.files.formats import file_batches, format_of, readable
+from bayesroc.files.header import has_names, places_to_read
+
+# These keep the files of old versions, and only their log says which count.
+_TABLE_LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
+_DATA_NAME = re.compile(r"\.(parquet|pq|feather|arrow|csv|tsv|jsonl?|ndjson|xlsx)(\.\w+)?$")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def _is_skipped(path: Path) -> bool:
+    return any(name.startswith((".", "_")) for name in path.parts)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """From the folder down, with part.2 before part.10."""
+
+    def stop(error: OSError) -> None:
+        raise InputError(f"FILE must be readable; got {error}")
+
+    def natural(path: Path) -> list[Any]:
+        pieces = re.split(r"([0-9]+)", path.as_posix())
+        return [[int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], path]
+
+    tree = os.walk(folder, onerror=stop, followlinks=True)
+    files = [Path(top, name).relative_to(folder) for top, _, names in tree for name in names]
+    return sorted(files, key=natural)
+
+
+def skipped_data(files: list[Path]) -> list[str]:
+    """The files that are no parts, though their names suggest rows."""
+    skipped = [path for path in files if _is_skipped(path)]
+    # Checksums and a Mac's resource forks are named after the parts.
+    named = [path for path in skipped if path.suffix != ".crc" and path.name[:2] != "._"]
+    return [str(path) for path in named if _DATA_NAME.search(path.name)]
+
+
+def _parts(folder: Path, source: Source) -> list[Path]:
+    files = files_in(folder)
+    inner = {folder / parent for path in files for parent in path.parents}
+    for around in (*folder.resolve().parents, *inner):
+        for kind, log in _TABLE_LOGS.items():
+            if any(around.glob(log)):
+                raise InputError(
+                    f"FILE must be plain files; got {source.name}, of the {kind} table "
+                    f"{str(around)!r}, which keeps old versions of its rows. Export the table first"
+                )
+    parts = [path for path in files if not _is_skipped(path) and (folder / path).stat().st_size]
+    if not parts:
+        raise InputError(f"FILE must be a folder with data files; got none in {source.name}")
+    formats = {}
+    for part in parts:
+        with readable(named := replace(source, path=str(folder / part))):
+            formats[format_of(folder / part, named)] = str(part)
+    if len(formats) > 1:
+        raise InputError(f"FILE must be a folder of files of one format; got {formats}")
+    return parts
+
+
+def _keys(part: Path) -> dict[str, str | None]:
+    """Folders such as site=007 give a column of text."""
+    pairs = [name.split("=", 1) for name in part.parent.parts if "=" in name]
+    return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, value in pairs}
+
+
+def _part_batches(
+    folder: Path, part: Path, source: Source, wanted: Wanted
+) -> Generator[Batch, None, None]:
+    """With the columns that its folders give, unless the file has them."""
+    keys = _keys(part)
+    # Text is searched for a header with the wanted names, so it is not asked for those.
+    inside = [name for name in wanted.values if not has_names([*keys], [name])]
+    label = None if has_names([*keys], [wanted.label or ""]) else wanted.label
+    wanted = replace(wanted, values=inside or wanted.values, label=label, extras=[*keys])
+    with errors_for(str(part)), readable(source):
+        for batch in file_batches(folder / part, source, wanted):
+            for key, value in keys.items():
+                if not batch.schema.get_all_field_indices(key):
+                    column = pa.repeat(pa.scalar(value, pa.string()), len(batch.rows))
+                    batch = batch.with_column(key, column)
+            yield batch
+
+
+def folder_batches(folder: Path, source: Source, wanted: Wanted) -> Generator[Batch, None, None]:
+    parts, schemas = _parts(folder, source), []
+    for part in parts:
+        with closing(_part_batches(folder, part, source, wanted)) as batches:
+            empty = next(batches)
+        # The types of columns that are not read need not agree.
+        fields = [f if i in empty.cells else f.with_type(LOOSE) for i, f in enumerate(empty.schema)]
+        schemas.append(pa.schema(fields, empty.schema.metadata))
+    schema = schemas[0]
+    if differ := any(other != schema for other in schemas):
+        merged = pa.unify_schemas(schemas, promote_options="permissive")
+        schema = pa.schema([field.with_nullable(True) for field in merged], merged.metadata)
+    places, offset = places_to_read(schema.names, wanted), 0
+    yield empty_batch(schema, places)
+    with progress("Reading", len(parts), " files") as bar:
+        for part in parts:
+            last = offset
+            for batch in _part_batches(folder, part, source, wanted):
+                cells = _conformed(batch, schema, places) if differ else batch.cells
+                rows = batch.rows + offset
+                last = int(rows.max(initial=last))
+                yield replace(
+                    batch, schema=schema, cells=cells, rows=rows, part=str(part), offset=offset
+                )
+            offset = last
+            bar.update()
+
+
+def _conformed(batch: Batch, schema: Any, places: list[int]) -> dict[int, Any]:
+    """A part's cells in the places and types of the whole. It may lack some."""
+    by_name = {batch.schema.field(place).name: column for place, column in batch.cells.items()}
+    cells = {}
+    for place in places:
+        field = schema.field(place)
+        column = by_name.get(field.name)
+        if column is None:
+            column = column_of([None] * len(batch.rows), field.type)
+        elif field.type == LOOSE or not isinstance(column, pa.Array):
+            column = column_of(column.tolist(), field.type)
+        cells[place] = column if field.type == LOOSE else column.cast(field.type)
+    return cells

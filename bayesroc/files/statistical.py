@@ -1,0 +1,110 @@
+"""The files of Stata, SPSS and SAS."""
+
+import datetime
+import mmap
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayesroc.errors import InputError
+from bayesroc.files.batch import (
+    LOOSE,
+    Batch,
+    Column,
+    Wanted,
+    column_of,
+    empty_batch,
+    rows_per_batch,
+)
+from bayesroc.files.header import has_names, places_to_read, positions
+
+READERS = {"stata": "read_dta", "spss": "read_sav", "sas": "read_sas7bdat", "xport": "read_xport"}
+_XPORT_RECORD = 80  # bytes
+_XPORT_MEMBER = b"HEADER RECORD*******MEMB"
+_BATCHES_A_PART = 4  # parts are large, as some formats are read from the top for each
+# Formats that pyreadstat would leave as numbers. Those of days are Stata's, SPSS's and SAS's.
+_DAYS = re.compile(r"%-?t?d|MOYR|QYR|WKYR|MONYY|YYMON|YYQ|YYMM|MMYY|WORDDAT|WEEKDAT")
+_TIMES = re.compile(r"%-?tc")
+_PERIODS = re.compile(r"%-?t([wmqh])")
+_PERIODS_A_YEAR = {"w": 52, "m": 12, "q": 4, "h": 2}
+_STATA_EPOCH = 1960
+
+
+def statistical_batches(
+    path: Path, kind: str, encoding: str | None, wanted: Wanted
+) -> Iterator[Batch]:
+    """A code that is declared missing is passed on as it is stored, and read as missing."""
+    import pyreadstat
+
+    if kind == "xport":
+        _check_transport(path)
+    read = partial(getattr(pyreadstat, READERS[kind]), path, encoding=encoding)
+    about = read(metadataonly=True)[1]
+    header, formats = about.column_names, [*filter(None, about.original_variable_types.values())]
+    read = partial(read, extra_date_formats=[*filter(_DAYS.match, formats)])
+    read = partial(read, extra_datetime_formats=[*filter(_TIMES.match, formats)])
+    schema = pa.schema((name, LOOSE) for name in header)
+    yield empty_batch(schema, places_to_read(header, wanted))
+    places = places_to_read(header, replace(wanted, whole=False))
+    names = [name for name in wanted.names if has_names(header, [name])]
+    size = _BATCHES_A_PART * rows_per_batch(len(header)) if wanted.whole else 0  # 0 is all
+    for done in count(0, size):
+        frame = read(usecols=[header[i] for i in places], row_offset=done, row_limit=size)[0]
+        cells = {place: _as_meant(frame[header[place]], about) for place in places}
+        columns = dict(zip(names, map(cells.get, positions(header, names)), strict=True))
+        if wanted.whole:
+            codes = {} if kind == "xport" else {"user_missing": True}
+            frame = read(row_offset=done, row_limit=size, **codes)[0]
+            cells = {place: _as_stored(frame[name], about) for place, name in enumerate(header)}
+        yield Batch(schema, cells, done + 1 + np.arange(len(frame)), columns=columns)
+        if not 0 < size == len(frame):
+            return
+
+
+def _check_transport(path: Path) -> None:
+    if path.stat().st_size % _XPORT_RECORD:
+        raise InputError("FILE must be whole; got a SAS transport file that is cut short")
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if content.find(_XPORT_MEMBER) != content.rfind(_XPORT_MEMBER):
+            raise InputError(
+                "FILE must hold one data set; got a SAS transport library of several. "
+                "Export the one that you need"
+            )
+
+
+def _as_meant(series: Any, about: Any) -> Column:
+    if _PERIODS.match(about.original_variable_types[series.name] or ""):
+        return _as_stored(series, about)
+    is_narrow = about.readstat_variable_types[series.name] == "float"
+    return pa.array(series.astype("float32") if is_narrow else series, from_pandas=True)
+
+
+def _as_stored(series: Any, about: Any) -> Column:
+    storage = about.readstat_variable_types[series.name]
+    period = _PERIODS.match(about.original_variable_types[series.name] or "")
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):  # among numbers, a kind of missing value such as .a
+            return value if storage == "string" else f".{value}"
+        if period:
+            return _first_day(int(value), period[1])
+        return np.float32(value) if storage == "float" and isinstance(value, float) else value
+
+    pairs = zip(series.tolist(), series.isna(), strict=True)
+    return column_of([None if is_missing else cell(value) for value, is_missing in pairs], LOOSE)
+
+
+def _first_day(periods: int, unit: str) -> datetime.date:
+    """Of one of Stata's weeks, months, quarters or halves of a year."""
+    years, index = divmod(periods, _PERIODS_A_YEAR[unit])
+    new_year = datetime.date(_STATA_EPOCH + years, 1, 1)
+    if unit == "w":
+        return new_year + datetime.timedelta(weeks=index)
+    return new_year.replace(month=1 + index * 12 // _PERIODS_A_YEAR[unit])
