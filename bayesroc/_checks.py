@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesroc._names import name_of
 from bayesroc._types import Seed
 from bayesroc.errors import InputError
 
@@ -117,8 +118,6 @@ def in_order(name: str, values: Any) -> list[Any]:
 
 def per_name(name: str, given: Any, names: Collection[str]) -> dict[str, Any]:
     """A dict with a value for exactly these names, matched as text."""
-    from bayesroc._names import name_of  # pandas is slow to import
-
     found = {name_of(key): given[key] for key in given} if isinstance(given, Mapping) else {}
     if found.keys() != set(names):
         odd = sorted(found.keys() ^ set(names))[:8]

@@ -4,10 +4,6 @@ import sys
 from typing import Any
 
 
-def is_loaded(library: str) -> bool:
-    return sys.modules.get(library) is not None
-
-
 def is_instance(value: Any, library: str, *class_names: str) -> bool:
     module = sys.modules.get(library)
     # A library that another thread is still importing may lack the name as yet.

@@ -1,29 +1,33 @@
-"""Reading array-like arguments as one NumPy column each, whatever container holds them."""
+"""Reading array-like arguments as one NumPy column each, whatever container holds them.
 
+A rule reads its input with these, so they import neither pandas nor Arrow unless given their data.
+"""
+
+import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from bayesroc import _checks
+from bayesroc._loaded import is_instance
 from bayesroc._names import name_of
 from bayesroc._types import Array
+from bayesroc.data.distinct import factorize, is_missing
 from bayesroc.errors import InputError
 
 MAX_COLUMNS = 200
-_LARGEST_EXACT_INTEGER = 2**53
+LARGEST_EXACT_INTEGER = 2**53
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
 
 
 def frame_columns(frame: Any) -> list[tuple[Any, Any]] | None:
     """The names and columns of a pandas, Polars or Arrow table; None for anything else."""
-    if isinstance(frame, pd.DataFrame):
+    if is_instance(frame, "pandas", "DataFrame"):
         return list(frame.items())
-    if isinstance(frame, pa.Table):
+    if is_instance(frame, "pyarrow", "Table"):
         return list(zip(frame.column_names, frame.columns, strict=True))
     return (
         [(own.name, own) for own in frame.get_columns()] if hasattr(frame, "get_columns") else None
@@ -39,14 +43,16 @@ def _from_arrow(values: Any) -> Any:
     """A column of Arrow or Polars as pandas would hold it, if NumPy would lose anything of it."""
     if len(columns := frame_columns(values) or []) == 1:
         values = columns[0][1]
-    if isinstance(getattr(values, "dtype", None), pd.ArrowDtype):
-        values = pd.array(values).__arrow_array__()
+    if is_instance(getattr(values, "dtype", None), "pandas", "ArrowDtype"):
+        values = getattr(values, "array", values).__arrow_array__()
     elif str(getattr(values, "dtype", None)).endswith("Int128"):  # which Arrow lacks
         return np.array(values.to_list(), dtype=object)
     elif hasattr(values, "to_arrow") and hasattr(values, "dtype"):
         values = values.to_arrow()
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
+    if not is_instance(values, "pyarrow", "Array", "ChunkedArray"):
         return values
+    import pyarrow as pa
+
     if pa.types.is_dictionary(kind := values.type):
         # Older Arrow can't convert the unsigned codes of Polars.
         values = values.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
@@ -104,17 +110,17 @@ def levels_of(categories: Sequence[Any]) -> tuple[str, ...]:
 def as_scores(name: str, values: Any) -> tuple[Array, tuple[str, ...]]:
     """Numbers; or ordered categories as their positions from 0, with the names of the levels."""
     values = _from_arrow(values)
-    kind = getattr(values, "dtype", None)
-    ordered = isinstance(kind, pd.CategoricalDtype) and kind.ordered
+    is_categorical = is_instance(getattr(values, "dtype", None), "pandas", "CategoricalDtype")
+    ordered = is_categorical and values.dtype.ordered
     if ordered and (levels := levels_of(values.dtype.categories.tolist())):
-        codes = pd.Categorical(values).codes
+        codes = getattr(values, "array", values).codes
         return np.where(codes < 0, np.nan, codes), levels
     return as_numbers(name, values), ()
 
 
 def level_positions(name: str, values: Any, levels: Sequence[str]) -> Array:
     """Where each value stands among the levels; NaN if it is missing."""
-    codes, distinct = pd.factorize(as_column(name, values))
+    codes, distinct = factorize(as_column(name, values))
     positions = [levels.index(_checks.choice(name, name_of(value), levels)) for value in distinct]
     return np.asarray(np.r_[positions, np.nan][codes])
 
@@ -124,11 +130,11 @@ def as_numbers(name: str, values: Any) -> Array:
     column = as_column(name, values)
     if column.dtype.kind in "OUST":
         column = column.astype(object)
-        missing = pd.isna(column)
+        missing = np.fromiter(map(is_missing, column), bool, len(column))
         odd = [r for r in np.flatnonzero(~missing) if not isinstance(column[r], _NUMBER_TYPES)]
         if odd:
             # One word makes a whole column text, so that word is the cause.
-            row = odd[np.argmax(pd.to_numeric(pd.Series(column[odd]).map(str), "coerce").isna())]
+            row = next((row for row in odd if not spells_number(str(column[row]))), odd[0])
             raise InputError(f"{name} must hold numbers; got {column[row]!r} at row {row}")
         check_integers(name, np.array([v for v in column if isinstance(v, Integral)]))
         return np.where(missing, np.nan, column).astype(float)
@@ -139,9 +145,16 @@ def as_numbers(name: str, values: Any) -> Array:
     return column if column.dtype == np.float32 else column.astype(float, copy=False)
 
 
+def spells_number(text: str) -> bool:
+    try:
+        return not math.isnan(float(text))
+    except ValueError:
+        return False
+
+
 def check_integers(name: str, integers: Array) -> None:
     largest = max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
-    if largest > _LARGEST_EXACT_INTEGER:
+    if largest > LARGEST_EXACT_INTEGER:
         raise InputError(
             f"{name} must hold integers of at most 2**53, which floats keep apart; "
             f"got {largest}. Subtract a constant first"
@@ -160,7 +173,7 @@ def check_indexes(arguments: Mapping[str, Any]) -> None:
     indexes = [
         (name, value.index)
         for name, value in arguments.items()
-        if isinstance(value, pd.Series | pd.DataFrame)
+        if is_instance(value, "pandas", "Series", "DataFrame")
     ]
     for name, index in indexes[1:]:
         first_name, first_index = indexes[0]

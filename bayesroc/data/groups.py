@@ -1,14 +1,15 @@
 """The groups' names, how several columns cross into one, and how many bins groups may have."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesroc._names import name_of
 from bayesroc._types import Array
 from bayesroc.data.columns import as_ids, check_indexes, column_name, frame_columns
+from bayesroc.data.distinct import factorize, is_missing
 from bayesroc.errors import InputError
 
 MAX_GROUPS = 200
@@ -30,7 +31,7 @@ def group_columns(name: str, groups: Any) -> dict[Any, Any]:
     elif not isinstance(groups, list | tuple) or not groups or not np.ndim(groups[0]):
         pairs = [(column_name(groups) or 0, groups)]
     elif isinstance(groups[0], tuple):  # a row each, as from zip
-        pairs = list(pd.DataFrame(list(groups), dtype=object).items())
+        pairs = list(enumerate(np.fromiter(parts, object) for parts in zip_longest(*groups)))
     else:
         pairs = [(column_name(column) or index, column) for index, column in enumerate(groups)]
     if not 1 <= len(pairs) <= MAX_CROSSED:
@@ -78,15 +79,17 @@ def crossed(name: str, columns: Sequence[Array]) -> Array:
         raise InputError(f"{name} must have columns of one length; got {sorted(lengths)}")
     combination = np.zeros(len(columns[0]), dtype=np.int64)
     for column in columns:
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        combination = pd.factorize(combination * len(values) + codes)[0]
-    first_rows = pd.Series(combination).drop_duplicates().index
-    names = [crossed_name(name, [column[row] for column in columns]) for row in first_rows]
+        codes, values = factorize(column)
+        codes += 1  # so that a missing value is 0
+        combination, occurring = factorize(combination * (len(values) + 1) + codes)
+    example_rows = np.empty(len(occurring), dtype=np.intp)
+    example_rows[combination] = np.arange(len(combination))
+    names = [crossed_name(name, [column[row] for column in columns]) for row in example_rows]
     return np.asarray(np.array(names, dtype=object)[combination])
 
 
 def crossed_name(name: str, values: Sequence[Any]) -> str | None:
-    if any(map(pd.isna, values)):
+    if any(map(is_missing, values)):
         return None
     parts = [name_of(value) for value in values]
     if CROSS.join(parts).split(CROSS) != parts:
@@ -112,6 +115,8 @@ def group_names(labels: list[Any], batch: bool = False) -> tuple[str, ...]:
 
 def rows_by_group(group: Array) -> dict[Any, Array]:
     """In the order of the groups' labels."""
+    import pandas as pd  # it sorts mixed types; and a rule, which must load fast, has no need of it
+
     codes, labels = pd.factorize(group, sort=True)
     rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
     return dict(zip(labels, rows, strict=True))
