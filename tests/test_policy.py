@@ -1,8 +1,13 @@
 """A policy gives the same actions in Python, in SQL, and after JSON."""
 
+import datetime
 import json
 import pickle
+import shutil
 import sqlite3
+import subprocess
+import sys
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -13,7 +18,10 @@ import pytest
 from helpers import EVEN, binormal
 
 import bayesroc as br
+from bayesroc._names import name_of
+from bayesroc.data.distinct import factorize
 
+FIXTURES = Path(__file__).parent / "fixtures"
 NAMES = ["it's", 'say "no"', "x'); DROP TABLE t; --", "größe\\", "1", "2024-01-31"]
 SCORE, GROUP, EER = 'the "score"', "select", "e'er"
 
@@ -70,13 +78,15 @@ def test_any_policy_acts_alike_everywhere(seed):
         assert found[row] == [passed > 0, NAMES[passed], wanted][kind]
 
 
-def test_sqlite_reads_every_threshold_to_the_last_bit():
+@pytest.mark.parametrize("dialect", [None, "sqlite"])
+def test_sqlite_reads_every_threshold_to_the_last_bit(dialect):
     cuts = np.unique(np.random.default_rng(0).random(30_000).round(6))
     lite = sqlite3.connect(":memory:")
     query = "SELECT {} FROM (SELECT ? AS s UNION ALL SELECT ?)"
     for cut in cuts.tolist():
         rows = lite.execute(
-            query.format(br.Policy(thresholds=cut).to_sql()), (cut, np.nextafter(cut, -1))
+            query.format(br.Policy(thresholds=cut).to_sql(dialect=dialect)),
+            (cut, np.nextafter(cut, -1)),
         )
         assert rows.fetchall() == [(1,), (0,)]
     lite.close()
@@ -142,16 +152,140 @@ def test_the_json_says_where_the_policy_came_from():
     assert pickle.loads(pickle.dumps(decision)).policy == decision.policy
 
 
-def test_a_policy_of_format_1_still_opens():
-    policy = br.Policy.from_json((Path(__file__).parent / "fixtures" / "policy-1.json").read_text())
-    found = policy.predict([0.1, 0.3, 0.9, 0.9], ["de", "de", "de", "fr"])
-    assert found.tolist() == ["approve", "review", "decline", "review"]
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_policy_of_each_format_still_opens(version):
+    policy = br.Policy.from_json((FIXTURES / f"policy-{version}.json").read_text())
+    actions = policy.predict([0.1, 0.3, 0.9, 0.9], ["de", "de", "de", "fr"])
+    assert actions.tolist() == ["approve", "review", "decline", "review"]
+    assert policy.thresholds["fr"] == (0.25, np.inf)
+    assert (policy.about["score"], policy.about["group"]) == ("risk", "market")
+
+
+def test_an_old_pickle_finds_the_class():
+    assert pickle.loads(b"cbayesroc.decision.policy\nPolicy\n.") is br.Policy
+
+
+def awkward_for_javascript():
+    return br.Policy(
+        thresholds={"10": -np.inf, "2": np.inf, "__proto__": 0.1 + 0.2, "Infinity": 1e21},
+        about={
+            "score": "Infinity",
+            "settings": {"seed": 2**100 + 1},
+            "run": 2**53 + 1,
+            "z": np.inf,
+        },
+    )
+
+
+def test_the_json_holds_nothing_that_javascript_would_misread():
+    policy = awkward_for_javascript()
+    saved = json.loads(policy.to_json(), parse_int=float, parse_constant=pytest.fail)
+    assert saved["format_version"] == 2
+    assert (saved["thresholds"]["10"], saved["thresholds"]["2"]) == (["-Infinity"], ["Infinity"])
+    assert (saved["settings"]["seed"], saved["run"]) == (str(2**100 + 1), str(2**53 + 1))
+    assert saved["z"] == "Infinity"
+    again = br.Policy.from_json(policy.to_json())
+    assert again == policy
+    assert again.about["settings"]["seed"] == 2**100 + 1
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_the_manuals_javascript_acts_alike_and_hands_the_rule_back_whole():
+    page = (Path(__file__).parents[1] / "docs" / "file-format.md").read_text("utf-8")
+    function = page.split("```js\n")[1].split("```")[0]
+    policy = awkward_for_javascript()
+    scores = [0.3, 0.1 + 0.2, 1e21] * 4
+    groups = np.repeat(policy.groups, 3).tolist()
+    script = f"""{function}
+        const rule = JSON.parse(process.argv[1]), groups = {json.dumps(groups)};
+        const flags = {scores}.map((score, row) => passed(rule, score, groups[row]) > 0);
+        console.log(JSON.stringify([flags, rule]));
+    """
+    flags, rule = json.loads(subprocess.check_output(["node", "-e", script, policy.to_json()]))
+    assert flags == policy.predict(scores, groups).tolist()
+    assert br.Policy.from_json(json.dumps(rule)) == policy
+
+
+SERVING = """
+import datetime, decimal, sys
+import numpy as np
+import bayesroc as br
+
+def load(**rule):
+    return br.Policy.from_json(br.Policy(**rule, about={"group": "g"}).to_json())
+
+def refused(call, *arguments):
+    try:
+        call(*arguments)
+    except br.InputError:
+        return True
+
+days = [datetime.date(2024, 1, 31), datetime.datetime(2024, 2, 1, 9, tzinfo=datetime.UTC)]
+for groups in (
+    ["de", "fr"], [1, 2.5], [True, False], days, np.array(["2024-01", "2024-02"], "M8[D]"),
+    [decimal.Decimal("1.50"), 2], [datetime.timedelta(1), datetime.timedelta(2)],
+):
+    policy = load(thresholds=dict(zip(groups, [1, 3])), odds=[0.1, 10])
+    for given in (list, np.array):
+        assert policy.predict(given([2, 2]), given(groups), given([1, 1])).tolist() == [True, False]
+    assert refused(policy.predict, [2, 2], [groups[0], None], 1)
+    assert refused(policy.predict, [2, 2], groups, [1, None])
+    for dialect in (None, "postgres"):
+        policy.to_sql(eer="e", dialect=dialect)
+crossed = load(thresholds={"a | 1": 1, "b | 2": 3})
+for groups in ([("a", 1), ("b", 2)], [["a", "b"], [1, 2]], {"x": ["a", "b"], "y": [1.0, 2.0]}):
+    assert crossed.predict([2, 2], groups).tolist() == [True, False]
+graded = load(thresholds=1, levels=["low", "high"], actions=["skip", "call"])
+assert graded.predict(np.array(["low", "high"])).tolist() == ["skip", "call"]
+assert refused(graded.predict, ["other"])
+plain = load(thresholds=0.5)
+assert plain.predict(0.7) and repr(plain)
+assert all(refused(plain.predict, [1, bad]) for bad in (None, "n/a", np.nan, 2**60))
+assert refused(br.Policy.from_json, "{}")
+print(*{name.partition(".")[0] for name in sys.modules})
+"""
+
+
+def test_a_rule_loads_and_runs_with_nothing_heavier_than_numpy():
+    loaded = subprocess.check_output([sys.executable, "-c", SERVING], text=True).split()
+    assert "numpy" in loaded
+    assert not {"pandas", "pyarrow", "scipy", "xarray", "narwhals", "polars"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        np.array([3, 0, 3, 1], np.int8),
+        np.array([-1, 2**62, -1]),
+        np.array([], int),
+        np.array([np.nan, 0.5, np.nan, -0.0, 0.0]),
+        np.array(["2024", "NaT", "2024"], "M8[s]"),
+        np.array(["b", "a", "b"]),
+        np.array(["a", None, pd.NA, pd.NaT, np.nan, Decimal("NaN"), 1, 1.0, "1"], object),
+    ],
+)
+def test_distinct_and_missing_values_are_those_of_pandas(column):
+    codes, distinct = factorize(column)
+    present = pd.notna(column)
+    assert np.array_equal(codes >= 0, present)
+    assert np.array_equal(distinct[codes[present]], column[present])
+    assert len(distinct) == len(pd.unique(column[present]))
+
+
+@pytest.mark.parametrize("unit", ["D", "h", "s", "ms", "us", "ns"])
+@pytest.mark.parametrize("count", [0, 1, -1, 1500, -86_401])
+def test_times_and_durations_are_named_as_pandas_spells_them(count, unit):
+    time, duration = pd.Timestamp(np.datetime64(count, unit)), pd.Timedelta(count, unit)
+    elsewhere = time.tz_localize("UTC").tz_convert(datetime.timezone(datetime.timedelta(hours=9)))
+    for value in (np.datetime64(count, unit), time, elsewhere):
+        assert name_of(value) == str(time).removesuffix(" 00:00:00")
+    assert name_of(np.timedelta64(count, unit)) == name_of(duration) == str(duration)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": 3}, "Upgrade"),
         ({"format": "other"}, "no format"),
         ({"thresholds": [2, 1]}, "rising order"),
         ({"thresholds": [1]}, "2 in number"),

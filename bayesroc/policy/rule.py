@@ -1,7 +1,5 @@
 """The rule that ships: thresholds, actions and groups, with no draws."""
 
-import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -9,13 +7,10 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesroc import _checks
-from bayesroc._json import jsonable
 from bayesroc._names import name_of
 from bayesroc._types import Array
-from bayesroc._version import __version__
 from bayesroc.data.columns import (
     as_numbers,
     check_indexes,
@@ -23,14 +18,16 @@ from bayesroc.data.columns import (
     level_positions,
     list_values,
 )
-from bayesroc.data.groups import CROSS, as_groups, group_columns, ordered_like
+from bayesroc.data.distinct import factorize
+from bayesroc.data.groups import as_groups, group_columns, ordered_like
 from bayesroc.errors import InputError
-from bayesroc.policy import sql
+from bayesroc.options import DIALECTS
+from bayesroc.policy import dialects, storage
+from bayesroc.policy.sql import Expression
 
-FORMAT = "bayesroc policy"
-FORMAT_VERSION = 1
 ASSUMPTION = "Given the score, a case's risk does not depend on its costs."
-_RULE = ("higher_is_positive", "levels", "actions", "thresholds", "odds")
+_UNNAMED_SCORE = "s"
+_MOST_GROUPS_SHOWN = 4
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -79,8 +76,8 @@ class Policy:
         keep("actions", as_names("actions", self.actions))
         keep("levels", as_names("levels", self.levels))
         odds = _checks.in_order("odds", self.odds)
-        keep("odds", tuple(_checks.non_negative("odds", own) for own in odds))
-        keep("about", _as_about(self.about))
+        keep("odds", tuple(_checks.non_negative("odds", value) for value in odds))
+        keep("about", storage.as_about(self.about))
         if self.actions and self.odds:
             raise InputError("a policy must have actions or odds; got both")
         if not isinstance(self.thresholds, Mapping):
@@ -89,20 +86,22 @@ class Policy:
             raise InputError("thresholds must name a group or more; got an empty dict")
         else:
             names = as_names("groups", list(self.thresholds))
-            own = map(self._checked, self.thresholds.values())
-            keep("thresholds", dict(zip(names, own, strict=True)))
+            checked = map(self._checked, self.thresholds.values())
+            keep("thresholds", dict(zip(names, checked, strict=True)))
 
     def _checked(self, thresholds: Any) -> tuple[float, ...]:
         is_one = isinstance(thresholds, Number) or getattr(thresholds, "shape", None) == ()
         given = [thresholds] if is_one else _checks.in_order("thresholds", thresholds)
-        found = tuple(_checks.number("each threshold", own) for own in given)
-        if len(found) != (wanted := len(self.actions or self.odds or "ab") - 1):
+        numbers = tuple(_checks.number("each threshold", threshold) for threshold in given)
+        outcomes = self.actions or self.odds
+        wanted = len(outcomes) - 1 if outcomes else 1
+        if len(numbers) != wanted:
             rule = f"{wanted} in number: one fewer than the actions or the odds, or else one"
-            raise _checks.refuse("thresholds", rule, found)
-        if any(self._sign * low > self._sign * high for low, high in pairwise(found)):
+            raise _checks.refuse("thresholds", rule, numbers)
+        if any(self._sign * low > self._sign * high for low, high in pairwise(numbers)):
             order = "rising" if self.higher_is_positive else "falling"
-            raise _checks.refuse("thresholds", f"in {order} order", found)
-        return found
+            raise _checks.refuse("thresholds", f"in {order} order", numbers)
+        return numbers
 
     @property
     def _sign(self) -> int:
@@ -179,9 +178,9 @@ class Policy:
         return as_groups(name, ordered_like(group_columns(name, groups), self.about.get("group")))
 
     def _group_rows(self, groups: Array) -> Array:
-        codes, distinct = pd.factorize(groups)
+        codes, distinct = factorize(groups)
         known = {name: row for row, name in enumerate(self.groups)}
-        rows = np.array([*(known.get(name_of(own), -1) for own in distinct), -1])[codes]
+        rows = np.array([*(known.get(name_of(group), -1) for group in distinct), -1])[codes]
         if (unknown := rows < 0).any():
             raise InputError(
                 f"groups must be among {list_values(self.groups)}; got "
@@ -196,57 +195,55 @@ class Policy:
         eer: str | None = None,
         dialect: str | None = None,
     ) -> str:
-        """Return the rule as one expression of standard SQL.
-
-        It is NULL wherever `predict` would raise an error.
+        """Return the rule as one SQL expression, which is NULL where `predict` would raise.
 
         Parameters
         ----------
-        score, group, eer : str
-            Names of columns, which are quoted. Work out any formula in a subquery. For crossed
-            groups, `group` is a list.
+        score, group : str, optional
+            Names of columns, which are quoted; work out any formula in a subquery. By default
+            they are those in `about`, and a score with no name there is "s". For crossed groups,
+            `group` is a list.
+        eer : str, optional
+            For a policy with `odds`: the column of each case's EER.
+        dialect : str, optional
+            "duckdb", "sqlite", "postgres", "mysql" (for MariaDB too), "spark", "bigquery",
+            "snowflake" or "tsql". With none, the text is longer. It runs where double quotes
+            mark a name, and is an error elsewhere.
 
         Examples
         --------
         >>> import bayesroc as br
-        >>> print(br.Policy(thresholds=0.25).to_sql("risk"))
-        CASE WHEN +"risk" BETWEEN ... THEN "risk" >= 0.25e0 END
+        >>> print(br.Policy(thresholds=0.25).to_sql("risk", dialect="postgres"))
+        CASE WHEN abs("risk"::float8) < 'Infinity' THEN "risk"::float8 >= 0.25 END
         """
-        if dialect is not None:
-            raise NotImplementedError(dialect)
-        score = "s" if score is None else score
+        if score is None:
+            score = self.about.get("score") or _UNNAMED_SCORE
+        if group is None and self.groups:
+            group = self.about.get("group") or None
         self._check_given("group", group, eer)
-        value = sql.column("score", score)
-        known = [sql.between(value, -math.inf, math.inf, closed=False)]
-        if self.levels:
-            value, known = sql.by_name(value, {n: str(i) for i, n in enumerate(self.levels)}), []
-            known.append(f"{value} IS NOT NULL")
-        results = [*map(sql.text, self.actions), *map(sql.number, self.odds)]
+        if dialect is not None:
+            _checks.choice("dialect", dialect, DIALECTS)
+        return Expression(
+            **self._rule,
+            score=_column_name("score", score),
+            groups=[] if group is None else self._group_names(group),
+            eer=None if eer is None else _column_name("eer", eer),
+            dialect=dialects.STANDARD if dialect is None else dialects.BY_NAME[dialect],
+        ).sql()
 
-        def steps(thresholds: tuple[float, ...]) -> str:
-            return sql.steps(value, self._sign, thresholds, results)
+    def _group_names(self, group: Any) -> list[str]:
+        given = group if isinstance(group, list | tuple) and group else [group]
+        names = dict.fromkeys(_column_name("group", name) for name in given)
+        if len(names) < len(given):
+            raise _checks.refuse("group", "columns that differ", group)
+        return list(ordered_like(names, self.about.get("group")))
 
-        if group is None:
-            rule = steps(self.thresholds)
-        else:
-            each = {name: steps(own) for name, own in self.thresholds.items()}
-            rule = self._by_group(group, each)
-        if eer is not None:
-            known.append(sql.between(cost := sql.column("eer", eer), 0, math.inf, closed=True))
-            rule = f"{rule} > {cost}"
-        return f"CASE WHEN {' AND '.join(known)} THEN {rule} END"
-
-    def _by_group(self, group: Any, rules: Mapping[str, str]) -> str:
-        if not isinstance(group, list | tuple):
-            return sql.by_name(sql.column("group", group), rules)
-        names = ordered_like(dict.fromkeys(group), self.about.get("group"))
-        parts = {tuple(name.split(CROSS, len(names) - 1)): rule for name, rule in rules.items()}
-        if {len(key) for key in parts} != {len(names)}:
-            raise _checks.refuse("group", f"a column for each part of {self.groups[0]!r}", group)
-        return sql.by_names([sql.column("group", name) for name in names], parts)
+    @property
+    def _rule(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in storage.RULE_ENTRIES}
 
     def to_json(self) -> str:
-        """Return the policy as strict JSON, in which infinities are "inf" and "-inf".
+        """Return the policy as strict JSON, in which infinities are "Infinity" and "-Infinity".
 
         Examples
         --------
@@ -255,14 +252,7 @@ class Policy:
         >>> br.Policy.from_json(policy.to_json()) == policy
         True
         """
-        head = {"format": FORMAT, "format_version": FORMAT_VERSION}
-        rule = {name: jsonable(getattr(self, name)) for name in _RULE}
-        # An entry a line, so that a change of rule shows in a diff.
-        lines = (
-            f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}"
-            for name, value in {**head, **self.about, **head, **rule}.items()
-        )
-        return "{\n" + ",\n".join(lines) + "\n}\n"
+        return storage.write(self._rule, self.about)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Policy":
@@ -274,37 +264,20 @@ class Policy:
         >>> br.Policy.from_json(br.Policy(thresholds=3).to_json()).thresholds
         (3.0,)
         """
-        try:
-            saved = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise InputError(
-                f"a policy must be JSON text from to_json, not a file's name; got: {error}"
-            ) from None
-        if not isinstance(saved, dict) or saved.pop("format", None) != FORMAT:
-            raise InputError(f"a policy must be JSON from to_json; got no format of {FORMAT!r}")
-        if (version := _checks.whole("format_version", saved.pop("format_version", None))) > 1:
-            raise InputError(
-                f"the policy has the newer format version {version}, and this release reads up "
-                f"to {FORMAT_VERSION}. Upgrade bayesroc"
-            )
-        if missing := [name for name in _RULE if name not in saved]:
-            raise InputError(f"a policy must have all of its entries; got none for {missing}")
-        rule = {name: saved.pop(name) for name in _RULE}
-        thresholds = rule["thresholds"]
-        if isinstance(thresholds, dict):
-            thresholds = {group: _with_infinities(own) for group, own in thresholds.items()}
-        return cls(**rule | {"thresholds": _with_infinities(thresholds)}, about=saved)
+        return cls(**storage.read(text))
 
     def __str__(self) -> str:
         if self.odds:
             return "flag when the odds at a case's score exceed its own EER"
 
         def listed(thresholds: tuple[float, ...]) -> str:
-            return " and ".join(f"{own:.15g}" for own in thresholds)
+            return " and ".join(f"{threshold:.15g}" for threshold in thresholds)
 
         if self.groups:
-            each = [f"{listed(own)} in {name!r}" for name, own in self.thresholds.items()]
-            shown = ", ".join([*each[:4], *[f"and so on for {len(each)} groups"] * (len(each) > 4)])
+            each = [f"{listed(values)} in {name!r}" for name, values in self.thresholds.items()]
+            shown = ", ".join(each[:_MOST_GROUPS_SHOWN])
+            if len(each) > _MOST_GROUPS_SHOWN:
+                shown += f", and so on for {len(each)} groups"
         else:
             shown = listed(self.thresholds)
         lead = f"{', '.join(map(repr, self.actions))}, split at" if self.actions else "flag when"
@@ -312,7 +285,8 @@ class Policy:
         return f"{lead} {position} {'>=' if self.higher_is_positive else '<='} {shown}"
 
     def __repr__(self) -> str:
-        return f"<Policy: {self}{f'. It assumes: {ASSUMPTION}' * bool(self.odds)}>"
+        assumption = f". It assumes: {ASSUMPTION}" if self.odds else ""
+        return f"<Policy: {self}{assumption}>"
 
 
 def as_names(name: str, values: Any) -> tuple[str, ...]:
@@ -327,15 +301,10 @@ def as_names(name: str, values: Any) -> tuple[str, ...]:
     return names
 
 
-def _as_about(about: Any) -> dict[str, Any]:
-    """As JSON will give it back. A date, or whatever else JSON lacks, becomes its text."""
-    if not isinstance(about, Mapping):
-        raise _checks.refuse("about", "a dict", about)
-    try:
-        text = json.dumps(jsonable({"bayesroc_version": __version__, **about}), default=name_of)
-        return dict(json.loads(text))
-    except (ValueError, RecursionError):
-        raise _checks.refuse("about", "data that JSON can hold", about) from None
+def _column_name(argument: str, name: Any) -> str:
+    if not isinstance(name, str) or not name:
+        raise _checks.refuse(argument, "the name of a column", name)
+    return name
 
 
 def _is_one(value: Any) -> bool:
@@ -349,10 +318,3 @@ def _column(read: Any, name: str, values: Any, rows: int) -> Array:
             f"scores and {name} must have the same length; got {rows:,} and {len(column):,}"
         )
     return column
-
-
-def _with_infinities(thresholds: Any) -> Any:
-    def number(value: Any) -> Any:
-        return float(value) if value in ("inf", "-inf") else value
-
-    return list(map(number, thresholds)) if isinstance(thresholds, list) else number(thresholds)

@@ -1,92 +1,167 @@
-"""Pieces of standard SQL, in which users' names stay text and numbers keep every bit."""
+"""A rule as one SQL expression, which is NULL where `predict` would raise an error."""
 
 import math
-import re
-import sys
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 from bayesroc import _checks
+from bayesroc.data.columns import spells_number
+from bayesroc.data.groups import CROSS
+from bayesroc.policy.dialects import STANDARD, Dialect
+from bayesroc.policy.literals import single_quoted
+from bayesroc.policy.matching import by_name
 
-_ALSO_SPELT = {"True": ("true", "1"), "False": ("false", "0")}
+Thresholds = tuple[float, ...]
 
-
-def _quoted(words: str, mark: str) -> str:
-    if "\0" in words:
-        raise _checks.refuse("a name in SQL", "free of NUL characters", words)
-    return mark + words.replace(mark, 2 * mark) + mark
-
-
-def text(words: str) -> str:
-    return _quoted(words, "'")
-
-
-def column(argument: str, name: Any) -> str:
-    if not isinstance(name, str) or not name:
-        raise _checks.refuse(argument, "the name of a column", name)
-    return _quoted(name, '"')
+# Those of a rule on a BOOLEAN, whether chosen or written by hand. Others keep the short cast.
+_BOOLEAN_THRESHOLDS = {-math.inf, 0, 0.5, 1, math.inf}
+_OVERFLOWS = -(2**63)  # ABS of this is an error in SQLite and MySQL
+_NUMBER_AS_TEXT = "NCHAR(255)"  # long enough for any number, and any name that Snowflake takes
+_QUOTES_MARK_NAMES = 'EXISTS (SELECT 1 FROM (SELECT 1) AS "t")'  # text can't name a table
 
 
-def number(value: float) -> str:
-    """With an exponent. DuckDB would round a plain decimal to the type of a float32 column."""
-    spelt = repr(float(value))
-    # SQLite can misread a decimal that lies nearly halfway between two floats.
-    if abs(Decimal(spelt) - Decimal(value)) > Decimal(math.ulp(value)) * Decimal("0.45"):
-        spelt = f"{value:.17e}"
-    return spelt if "e" in spelt else f"{spelt}e0"
+@dataclass(frozen=True, kw_only=True)
+class Expression:
+    """A `Policy`'s entries, with the columns that it reads and the dialect to write it in."""
+
+    thresholds: Thresholds | dict[str, Thresholds]
+    actions: tuple[str, ...]
+    odds: tuple[float, ...]
+    higher_is_positive: bool
+    levels: tuple[str, ...]
+    score: str
+    groups: Sequence[str]
+    eer: str | None
+    dialect: Dialect
+
+    def sql(self) -> str:
+        if isinstance(self.thresholds, dict):
+            rule = self._by_group(self.thresholds)
+        else:
+            rule = self._by_score(self.thresholds)
+        checks = []
+        if not self.levels:
+            checks.append(self._check(self.dialect.is_finite, self.score, self._score_number))
+        if self.eer is not None:
+            checks.append(self._check(self.dialect.is_eer, self.eer, self._as_number(self.eer)))
+        if self.dialect is STANDARD:
+            return self._with_names_checked(checks, rule)
+        # Always a CASE, which no operator around it can split.
+        return f"CASE WHEN {' AND '.join(checks)} THEN {rule} END" if checks else rule
+
+    def _check(self, template: str, name: str, number: str) -> str:
+        return template.format(column=self.dialect.name(name), number=number)
+
+    def _as_number(self, name: str) -> str:
+        return self.dialect.as_number.format(column=self.dialect.name(name))
+
+    @cached_property
+    def _score_number(self) -> str:
+        by_group = self.thresholds if isinstance(self.thresholds, dict) else {"": self.thresholds}
+        may_be_boolean = set().union(*by_group.values()) <= _BOOLEAN_THRESHOLDS
+        if may_be_boolean and self.dialect.bool_as_number:
+            return self.dialect.bool_as_number.format(column=self.dialect.name(self.score))
+        return self._as_number(self.score)
+
+    def _by_group(self, thresholds: Mapping[str, Thresholds]) -> str:
+        rules = {}
+        for group, group_thresholds in thresholds.items():
+            parts = tuple(group.split(CROSS, len(self.groups) - 1))
+            if len(parts) != len(self.groups):
+                raise _checks.refuse("group", f"a column for each part of {group!r}", self.groups)
+            rules[parts] = self._by_score(group_thresholds)
+        return self._by_parts(self.groups, rules)
+
+    def _by_parts(self, columns: Sequence[str], rules: Mapping[tuple[str, ...], str]) -> str:
+        """One CASE deep for each column, however many groups: SQL Server nests only ten."""
+        if not columns:
+            return rules[()]
+        by_first: dict[str, dict[tuple[str, ...], str]] = {}
+        for parts, rule in rules.items():
+            by_first.setdefault(parts[0], {})[parts[1:]] = rule
+        results = {name: self._by_parts(columns[1:], rest) for name, rest in by_first.items()}
+        return by_name(self.dialect, self.dialect.name(columns[0]), results)
+
+    def _by_score(self, thresholds: Thresholds) -> str:
+        if not self.levels:
+            return self._decision(self._steps(thresholds))
+        results = {
+            level: self._decision(self._outcome(self._count_passed(position, thresholds)))
+            for position, level in enumerate(self.levels)
+        }
+        return by_name(self.dialect, self.dialect.name(self.score), results)
+
+    def _count_passed(self, score: float, thresholds: Sequence[float]) -> int:
+        if self.higher_is_positive:
+            return sum(score >= threshold for threshold in thresholds)
+        return sum(score <= threshold for threshold in thresholds)
+
+    def _outcome(self, passed: int) -> str:
+        """The action, the odds or the flag of a case that passes so many thresholds."""
+        if self.actions:
+            return self.dialect.text(self.actions[passed])
+        if self.odds:
+            return self.dialect.number(self.odds[passed])
+        return self.dialect.true if passed else self.dialect.false
+
+    def _steps(self, thresholds: Thresholds) -> str:
+        """The outcome for a finite score, which passes an infinite threshold always or never."""
+        always_passed = self._count_passed(0, list(filter(math.isinf, thresholds)))
+        operator = ">=" if self.higher_is_positive else "<="
+        conditions = {
+            passed: f"{self._score_number} {operator} {self.dialect.number(threshold)}"
+            for passed, threshold in enumerate(thresholds, start=1)
+            if math.isfinite(threshold)
+        }
+        if not conditions:
+            return self._outcome(always_passed)
+        if not self.actions and not self.odds:
+            return self.dialect.flag.format(condition=conditions[1])
+        branches = " ".join(
+            f"WHEN {conditions[passed]} THEN {self._outcome(passed)}"
+            for passed in reversed(conditions)
+        )
+        return f"CASE {branches} ELSE {self._outcome(always_passed)} END"
+
+    def _decision(self, outcome: str) -> str:
+        if self.eer is None:
+            return outcome
+        return self.dialect.flag.format(condition=f"{outcome} > {self._as_number(self.eer)}")
+
+    def _with_names_checked(self, checks: list[str], rule: str) -> str:
+        """Make it an error to read a quoted name as text.
+
+        MySQL and Spark read every name so, and SQLite a misspelt one. The types of the casts see to
+        the rest: Spark has no NCHAR, and neither it nor MySQL has a VARCHAR of no length.
+        """
+        number_columns = [] if self.eer is None else [self.eer]
+        name_columns = list(self.groups)
+        if self.levels:
+            name_columns.append(self.score)
+        else:
+            number_columns.insert(0, self.score)
+        # A column may rightly hold its own name, as the column "1" may hold 1.
+        values = set(self.levels)
+        if isinstance(self.thresholds, dict):
+            values.update(self.thresholds, *(group.split(CROSS) for group in self.thresholds))
+        name_columns = [name for name in name_columns if name not in values]
+        number_columns = [name for name in number_columns if not spells_number(name)]
+
+        if name_columns:
+            checks = [*checks, _are_columns(name_columns, "VARCHAR")]
+        elif not number_columns:
+            checks = [*checks, _QUOTES_MARK_NAMES]
+        # Last, so that only the rows with no action pay for making text of a number.
+        last_branch = ""
+        if number_columns:
+            last_branch = f" WHEN {_are_columns(number_columns, _NUMBER_AS_TEXT)} THEN NULL"
+        return f"CASE WHEN {' AND '.join(checks)} THEN {rule}{last_branch} END"
 
 
-def between(name: str, low: float, high: float, closed: bool) -> str:
-    """False for NaN and text, which databases rank above every number.
-
-    The plus sign keeps SQLite from comparing a column of text letter by letter.
-    """
-    largest = "1e999" if closed else number(sys.float_info.max)
-    ends = ("-" * (end < 0) + largest if math.isinf(end) else str(end) for end in (low, high))
-    return f"+{name} BETWEEN {' AND '.join(ends)}"
-
-
-def steps(value: str, sign: int, thresholds: Sequence[float], results: Sequence[str]) -> str:
-    """The result after the last threshold passed; or with no results, whether the one is passed."""
-
-    def passes(threshold: float) -> str:
-        if math.isinf(threshold):
-            return "TRUE" if sign * threshold < 0 else "FALSE"
-        return f"{value} {'>=' if sign > 0 else '<='} {number(threshold)}"
-
-    if not results:
-        return passes(*thresholds)
-    pairs = list(zip(thresholds, results[1:], strict=True))[::-1]
-    cases = "".join(f"WHEN {passes(threshold)} THEN {result} " for threshold, result in pairs)
-    return f"CASE {cases}ELSE {results[0]} END" if cases else results[0]
-
-
-def by_name(name: str, results: Mapping[str, str]) -> str:
-    """The result for a column's value, of whatever type, as text. NULL if it has none."""
-
-    def spellings(own: str) -> str:
-        others: tuple[str, ...] = _ALSO_SPELT.get(own, ())
-        if re.fullmatch(r"-?(0|[1-9][0-9]*)", own):
-            others = (f"{own}.0",)
-        elif re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", own):
-            others = (f"{own} 00:00:00",)
-        return ", ".join(map(text, [own, *(other for other in others if other not in results)]))
-
-    cases = (
-        f"WHEN CAST({name} AS VARCHAR) IN ({spellings(own)}) THEN {result}"
-        for own, result in results.items()
+def _are_columns(names: Sequence[str], text_type: str) -> str:
+    """True; but an error if a name's value is that very name."""
+    is_own_name = " OR ".join(
+        f"CAST({STANDARD.name(name)} AS {text_type}) = {single_quoted(name)}" for name in names
     )
-    return f"CASE {' '.join(cases)} END"
-
-
-def by_names(names: Sequence[str], results: Mapping[tuple[str, ...], str]) -> str:
-    """As `by_name`, for the combinations of several columns' values."""
-    by_first: dict[str, dict[tuple[str, ...], str]] = {}
-    for values, result in results.items():
-        by_first.setdefault(values[0], {})[values[1:]] = result
-    first, *others = names
-    return by_name(
-        first,
-        {value: by_names(others, rest) if others else rest[()] for value, rest in by_first.items()},
-    )
+    return f"ABS(CASE WHEN {is_own_name} THEN {_OVERFLOWS} END) IS NULL"

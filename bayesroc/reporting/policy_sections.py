@@ -47,7 +47,8 @@ def _sql(policy: Policy) -> Iterator[Block]:
         yield Text(sql, "code")
     yield Text(
         "policy.to_sql gives the rule as SQL, which is NULL where a value is missing or "
-        "unknown. policy.to_json saves it.",
+        "unknown. Its dialect= writes it shorter, for one engine; MySQL, Spark, BigQuery and SQL "
+        "Server need that. policy.to_json saves it.",
         "note",
     )
 
