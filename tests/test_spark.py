@@ -1,8 +1,5 @@
 """Counting in a local Spark session. It needs Java."""
 
-import os
-import sys
-
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -12,23 +9,6 @@ import bayesroc as br
 from bayesroc.data import lazy_binning
 
 pytestmark = pytest.mark.spark
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    sql = pytest.importorskip("pyspark.sql")
-    settings = {
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.host": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.sql.warehouse.dir": os.fspath(tmp_path_factory.mktemp("warehouse")),
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        with sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as own:
-            yield own
 
 
 def in_spark(spark, frame):
