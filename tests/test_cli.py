@@ -178,9 +178,9 @@ def test_classes(tmp_path):
     flags = ["--label", "y", "--score", "a=p", "--score", "b=q", "--eer", 1]
     record = json.loads(run("classes", file, *flags, "--score", "c", "--json").stdout)
     assert record["thresholds"] == {"a": 9, "b": 7, "c": 5}
-    file.write_text(rows.replace("\na,", "\n@a,"))
-    formula = ["--label", "y", "--score", "@a=p", "--score", "b=q", "--score", "c", "--eer", 1]
+    file.write_text(rows.replace("\na,", "\n@a1,"))
+    formula = ["--label", "y", "--score", "@a1=p", "--score", "b=q", "--score", "c", "--eer", 1]
     run("classes", file, *formula, "--csv", tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text().splitlines()[1].startswith("'@a,9.0,")
+    assert (tmp_path / "out.csv").read_text().splitlines()[1].startswith("'@a1,9.0,")
     assert "would overwrite" in run("classes", file, *formula, "--csv", file).stderr
     assert "3 classes" in run("classes", file, *flags).stderr
