@@ -120,7 +120,7 @@ def _decide_by_case(posterior: "br.Posterior", payoff: Any, options: Options) ->
         warn(posterior.warnings)
         return
     click.echo("On the cases that it was made from:", err=True)
-    result: Any = br.audit(posterior, policy, payoff, ci_prob=options["ci_prob"])
+    result = br.audit(posterior, policy, payoff, ci_prob=options["ci_prob"])
     write_csv(result.table, options)
     show(result, options["as_json"])
 
@@ -182,7 +182,8 @@ def audit(**options: Any) -> None:
     threshold = threshold_from(options, posterior)
     result = br.audit(posterior, threshold, payoff, ci_prob=options["ci_prob"], **rules)
     if options["csv"]:
-        write_csv(result.accuracy if isinstance(result, br.Audit) else result.table, options)
+        is_plain = result.threshold is not None and not result.policy.actions
+        write_csv(result.accuracy if is_plain else result.table, options)
     show(result, options["as_json"])
     if options["strict"] and not result.passed:
         raise click.exceptions.Exit(FAILED_CHECK)

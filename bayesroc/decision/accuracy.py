@@ -5,7 +5,6 @@ import pandas as pd
 
 from bayesroc._types import Array
 from bayesroc.decision.out_of_sample import NewCases, summarise
-from bayesroc.decision.problem import Problem
 from bayesroc.decision.rates import auc_estimate
 from bayesroc.decision.summary import rule_words
 from bayesroc.models.base import Fit
@@ -30,14 +29,13 @@ def observed_table(fit: Fit, position: int) -> Array | None:
 
 
 def accuracy_table(
-    problem: Problem,
+    fit: Fit,
     threshold: float,
     rates: pd.DataFrame,
     ci_prob: float,
     new_cases: NewCases | None = None,
 ) -> pd.DataFrame:
     """From the table of `rates` at a threshold, with `new_cases` if these ones chose it."""
-    fit = problem.fit
     table = rates.loc[list(_ROWS.values()), ["meaning", "mean", "low", "high"]]
     table.loc["lr_positive":, "mean"] = rates["median"]
     table = table.rename(columns={"mean": "estimate"})

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from bayesroc import _checks
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.scale import Place
-from bayesroc.decision.bounds import chance_at, chances
+from bayesroc.decision.bounds import chances
 from bayesroc.decision.chain import Window, window_of
 from bayesroc.decision.constraints import Constraint
-from bayesroc.decision.rules import share_held
+from bayesroc.decision.guarantees import chance_across
 from bayesroc.decision.searching import anywhere
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
@@ -29,6 +30,8 @@ _UNFLAGGED = {
     "precision": ("npv", True),
     "lr_positive": ("lr_negative", False),
 }
+# For each threshold, its place; or both edges of its bin.
+Edges = Sequence[Sequence[Place]]
 _MASSES = ("share_flagged", "tpr", "fpr")
 _NO_PRIOR = Prior(Beta(0.01, 0.01), Beta(0.01, 0.01))
 
@@ -63,17 +66,14 @@ class EndLimit:
         found[..., self.unused] = True
         return found
 
-    def chance(self, places: Sequence[Place], chosen: bool, against: bool = False) -> float:
-        place = places[self.index]
-        if place.position in self.unused and not place.beyond:
+    def chance(self, edges: Edges, chosen: bool, against: bool = False) -> float:
+        place, *others = edges[self.index]
+        if place.position in self.unused and not (place.beyond or others):
             return float(not against)
-        if against:
-            return chance_at(self.fit, self.limit.opposite(), place)
-        return (
-            float(self.chances[place.position])
-            if chosen
-            else chance_at(self.fit, self.limit, place)
-        )
+        if chosen and not against:
+            return float(self.chances[place.position])
+        limit = self.limit.opposite() if against else self.limit
+        return chance_across(self.fit, limit, edges[self.index])
 
 
 class BandLimit:
@@ -107,8 +107,8 @@ class BandLimit:
     def _chances(self, limit: Constraint, lower: Array, upper: Array, chosen: bool) -> Array:
         doubts = [
             1
-            - share_held(
-                limit.allows((1 - unseen) * (mass[lower] - mass[upper]) + unseen * limit.is_cap)
+            - limit.allows((1 - unseen) * (mass[lower] - mass[upper]) + unseen * limit.is_cap).mean(
+                axis=-1
             )
             for mass, unseen in self._judges
         ]
@@ -140,14 +140,16 @@ class BandLimit:
 
         return window_of(holds, self.given.is_cap, mass.shape)
 
-    def chance(self, places: Sequence[Place], chosen: bool, against: bool = False) -> float:
-        limit = self.given.opposite() if against else self.given
-        lower, upper = (
-            np.array(place.position) for place in places[self.index - 1 : self.index + 1]
-        )
-        if chosen and lower == upper:
-            return float(limit.is_cap)
-        return float(self._chances(limit, lower, upper, chosen and not against))
+    def chance(self, edges: Edges, chosen: bool, against: bool = False) -> float:
+        """Inside bins, the band may begin and end at either edge."""
+        limit, chances = self.given.opposite() if against else self.given, []
+        for lower, upper in product(*edges[self.index - 1 : self.index + 1]):
+            if chosen and lower.position == upper.position:
+                chances.append(float(limit.is_cap))
+            else:
+                ends = np.array(lower.position), np.array(upper.position)
+                chances.append(float(self._chances(limit, *ends, chosen and not against)))
+        return min(chances)
 
 
 def action_limit(fit: Fit, given: Constraint, names: Sequence[str]) -> EndLimit | BandLimit:

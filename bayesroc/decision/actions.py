@@ -87,6 +87,13 @@ class Step(Objective):
         self._names = {"tp": f"{upper}+", "fn": f"{lower}+", "fp": f"{upper}-", "tn": f"{lower}-"}
 
     @property
+    def eer(self) -> float | None:
+        """None unless the upper action is better for a positive, and worse for a negative."""
+        means = self._payoff({name: mean_of(value) for name, value in self.parameters.items()})
+        alarm, miss = means["tn"] - means["fp"], means["tp"] - means["fn"]
+        return alarm / miss if alarm > 0 and miss > 0 else None
+
+    @property
     def parameters(self) -> Mapping[str, float | Uncertain]:
         return {
             f"{index}{sign}": quantity

@@ -1,86 +1,78 @@
-"""Judging a threshold that is already in use."""
+"""Judging a rule that is already in use."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, overload
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayesroc import _checks
-from bayesroc.data.scale import Place, Scale
 from bayesroc.decision import summary
 from bayesroc.decision.accuracy import accuracy_table
-from bayesroc.decision.choice import answer_record
 from bayesroc.decision.constraints import Constraint
-from bayesroc.decision.estimates import Estimate, estimate
-from bayesroc.decision.guarantees import Guarantee, guarantees_at
-from bayesroc.decision.judgement import Judgement
-from bayesroc.decision.policy_audit import (
-    PolicyAudit,
-    in_use,
-    make_policy_audit,
-    one_threshold,
-    rule_problem,
-)
-from bayesroc.decision.problem import LOSS_OPTIONS, MATERIAL_LOSS, Problem, as_options
+from bayesroc.decision.estimates import Estimate, as_record
+from bayesroc.decision.guarantees import Guarantee
+from bayesroc.decision.judgement import Standing, Tolerance, directions, standing, warnings_on_rule
+from bayesroc.decision.posing import given, pose
+from bayesroc.decision.problem import Problem, loss_options
+from bayesroc.decision.provenance import basis_of, differences
 from bayesroc.decision.rates import eer_estimate, rates_table, threshold_used
-from bayesroc.decision.reliability import (
-    answer_warnings,
-    eer_warnings,
-    few_cases,
-    model_only,
-    place_warnings,
-)
-from bayesroc.decision.rules import differences
-from bayesroc.decision.utility import NoPayoff, Objective, PayoffLike
+from bayesroc.decision.rules import Cut, Evaluation
 from bayesroc.errors import InputError, ReliabilityWarning, emit
-from bayesroc.models.base import Fit
 from bayesroc.options import DEFAULT_CI_PROB
-from bayesroc.posterior import Posterior, fit_of
+from bayesroc.policy.rule import Policy
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Audit(summary.Summarised):
-    """What a threshold in use says about your values, and what it costs. `audit` returns one.
+    """What a rule in use says about your values, and what it costs. `audit` returns one.
+
+    Whatever speaks of "the threshold" is None for a rule that has several. Whatever needs the best
+    rule is None without a payoff, or if no rule meets the limits.
 
     Attributes
     ----------
     verdict : {"keep", "move", "unclear"}
-        "move" if the threshold is shown to break a limit, or to lose more than ``max_loss``; "keep"
-        if it is shown to do neither. Without ``max_loss``, a tenth of what the score gains counts.
+        "move" if the rule is shown to break a limit, or to lose more than ``max_loss``; "keep" if
+        it is shown to do neither. Without ``max_loss``, a tenth of what the score gains counts.
     passed : bool
         False if a limit is not shown to hold, or the loss is shown to be over your ``max_loss``.
-    threshold : float
-        The one audited: yours, or a bin's edge if yours was inside a bin.
-    best_threshold : float or None
-        The one that `decide` would choose. None without a payoff, or if no threshold meets the
-        constraints; so then are the utility, the regret and the probabilities.
+    reason : str
+        The verdict's, as a sentence.
+    rule : str
+        The rule audited, in words.
+    policy, best_policy : Policy
+        The rule audited, and the one that these cases would choose.
+    threshold, best_threshold : float
+        The same as numbers. The first is a bin's edge if yours was inside a bin.
+    table : pandas.DataFrame
+        The rates of each action or group, each with ``_low`` and ``_high``.
     rates : pandas.DataFrame
-        The table of `rates` at the audited threshold.
+        The table of `rates` at the threshold.
     accuracy : pandas.DataFrame of shape (7, 8)
-        As for `Decision`, without the columns for new cases: these ones did not choose it.
+        At the threshold, as for `Decision`, but with no columns for new cases: these ones did not
+        choose it.
     implied_eer : Estimate
-        The costs for which it would be best.
+        The costs for which the threshold would be best.
     utility : Estimate
-        Per case.
+        Per case. None without a payoff.
     regret : Estimate
-        Per case, its loss against the true best threshold. Never negative.
+        Per case, its loss against the true best rule. Never negative.
     gain_from_switching : Estimate
-        Per case, its loss against `best_threshold`. The interval shows if switching may not pay.
+        Per case, its loss against `best_policy`. The interval shows if switching may not pay.
     probability_too_low, probability_too_high : float
-        That the true best threshold is a higher number, or a lower one. On a coarse scale, what is
-        left is the probability that it is this one. NaN for a side on which no case lies, if the
-        best may well be there.
+        That the true best is a higher number than the threshold, or a lower one. On a coarse scale,
+        what is left is the probability that it is this one. NaN for a side on which no case lies,
+        if the best may well be there.
     guarantees : tuple of named tuples of constraint, probability, binds, cost
-        How sure each constraint is to hold at the audited threshold.
-    probability_near_best : float or None
-        With ``max_loss``, the probability that `regret` is at most that and the limits hold.
-    is_near_best : bool or None
+        How sure each limit is to hold. Each also has ``probability_broken``.
+    probability_near_best : float
+        With ``max_loss``, the probability that `regret` is at most that and the limits hold. None
+        if a limit ties several thresholds.
+    is_near_best : bool
         Whether that reaches ``loss_probability``, and every guarantee is met.
-    payoff : Payoff, Utility or None
+    payoff : Payoff, Utility, tuple of Action, or None
     ci_prob : float
     warnings : tuple of ReliabilityWarning
 
@@ -92,57 +84,154 @@ class Audit(summary.Summarised):
     42.0
     """
 
-    threshold: float
-    rates: pd.DataFrame
-    implied_eer: Estimate
     guarantees: tuple[Guarantee, ...]
-    payoff: Objective | None
     ci_prob: float
     warnings: tuple[ReliabilityWarning, ...]
-    best_threshold: float | None = None
-    utility: Estimate | None = None
-    regret: Estimate | None = None
-    gain_from_switching: Estimate | None = None
-    probability_too_low: float | None = None
-    probability_too_high: float | None = None
-    probability_near_best: float | None = None
-    _problem: Problem
-    _broken: tuple[Constraint, ...]  # the limits that are shown not to hold
-    _loses: bool | None = None  # more than is tolerated; None if that is unclear
+    _rule: Evaluation[Any]
+    _tolerance: Tolerance
+    _standing: Standing | None
+
+    @property
+    def policy(self) -> Policy:
+        return self._rule.policy
+
+    @property
+    def payoff(self) -> Any:
+        return self._rule.problem.payoff if self._rule.problem.is_priced else None
 
     @cached_property
-    def accuracy(self) -> pd.DataFrame:
-        return accuracy_table(self._problem, self.threshold, self.rates, self.ci_prob)
+    def table(self) -> pd.DataFrame:
+        return self._rule.table(self.ci_prob)
+
+    @cached_property
+    def utility(self) -> Estimate | None:
+        return None if self.payoff is None else self._rule.utility(self.ci_prob)
+
+    @property
+    def best_policy(self) -> Policy | None:
+        return self._rule.problem.policy if self._standing else None
+
+    @property
+    def regret(self) -> Estimate | None:
+        return self._standing.regret if self._standing else None
+
+    @property
+    def gain_from_switching(self) -> Estimate | None:
+        return self._standing.gain_from_switching if self._standing else None
+
+    @property
+    def probability_near_best(self) -> float | None:
+        return self._standing.probability_near_best if self._standing else None
 
     @property
     def is_near_best(self) -> bool | None:
         if self.probability_near_best is None:
             return None
-        return self._met and self.probability_near_best >= self._problem.loss_probability
+        return not self._unmet and self.probability_near_best >= self._tolerance.probability
+
+    @property
+    def _cut(self) -> Cut | None:
+        """The rule's only threshold."""
+        return self._rule.cuts[0] if len(self._rule.cuts) == 1 else None
+
+    @property
+    def _part(self) -> Problem | None:
+        """The curve on which the best rule's only threshold was chosen."""
+        parts = self._rule.problem.parts if self._standing and self._cut else {}
+        return next(iter(parts.values()), None)
+
+    @property
+    def threshold(self) -> float | None:
+        cut = self._cut
+        return threshold_used(cut.fit, cut.threshold, cut.place) if cut else None
+
+    @property
+    def best_threshold(self) -> float | None:
+        return self._part.threshold if self._part else None
+
+    @cached_property
+    def rates(self) -> pd.DataFrame | None:
+        return rates_table(self._cut.fit, self._cut.place, self.ci_prob) if self._cut else None
+
+    @cached_property
+    def accuracy(self) -> pd.DataFrame | None:
+        if self._cut is None or self.threshold is None:
+            return None
+        return accuracy_table(self._cut.fit, self.threshold, self.rates, self.ci_prob)
+
+    @cached_property
+    def implied_eer(self) -> Estimate | None:
+        return eer_estimate(self._cut.fit, self._cut.place, self.ci_prob) if self._cut else None
+
+    @cached_property
+    def _directions(self) -> tuple[float | None, float | None]:
+        return directions(self._part, self._cut) if self._part and self._cut else (None, None)
+
+    @property
+    def probability_too_low(self) -> float | None:
+        return self._directions[0]
+
+    @property
+    def probability_too_high(self) -> float | None:
+        return self._directions[1]
+
+    @property
+    def _unmet(self) -> list[str]:
+        return [guarantee.subject() for guarantee in self.guarantees if not guarantee.met]
+
+    @property
+    def _broken(self) -> list[str]:
+        return [guarantee.subject() for guarantee in self.guarantees if guarantee.broken]
+
+    @property
+    def _loses(self) -> bool | None:
+        return self._standing.loses if self._standing else None
 
     @property
     def passed(self) -> bool:
-        return self._judgement.passed
+        return not self._unmet and not (self._loses and self._tolerance.max_loss is not None)
 
     @property
     def verdict(self) -> str:
-        return self._judgement.verdict
+        if self._broken or self._loses:
+            return "move"
+        is_sound = bool(self.guarantees) if self.payoff is None else self._loses is False
+        return "keep" if is_sound and not self._unmet else "unclear"
 
     @property
-    def _judgement(self) -> Judgement:
-        unmet = [str(own.constraint) for own in self.guarantees if not own.met]
-        broken, priced = list(map(str, self._broken)), self.payoff is not None
-        return Judgement(
-            len(self.guarantees), broken, unmet, priced, self._loses, self._problem.max_loss
+    def reason(self) -> str:
+        if self._broken:
+            return f"It breaks the limit {' and '.join(self._broken)}."
+        if self._unmet and not self._loses:
+            return f"It is not shown to meet the limit {' and '.join(self._unmet)}."
+        if self.payoff is None:
+            return (
+                "It meets every limit."
+                if self.guarantees
+                else "There is no payoff or limit to meet."
+            )
+        max_loss = self._tolerance.max_loss
+        loss = (
+            "a tenth of what the score can gain" if max_loss is None else f"{max_loss:g} per case"
         )
+        if self._loses is None:
+            return f"These cases can't tell whether it loses more than {loss}."
+        return f"Moving would {'' if self._loses else 'not '}gain more than {loss}."
 
     @property
-    def _met(self) -> bool:
-        return all(guarantee.met for guarantee in self.guarantees)
+    def _eer(self) -> float | None:
+        terms = self._rule.problem.terms if self._cut and self.payoff is not None else ()
+        return terms[0][1].eer if terms else None
 
     @property
-    def _scale(self) -> Scale:
-        return self._problem.fit.scale
+    def _is_plain(self) -> bool:
+        return self._rule.problem.dim is None
+
+    @property
+    def rule(self) -> str:
+        if self._is_plain and self._cut and self.threshold is not None:
+            return summary.rule_words(self._cut.fit.scale, self.threshold)
+        return str(self.policy)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as data for strict JSON: "inf" and "-inf" are strings, NaN is None.
@@ -153,88 +242,105 @@ class Audit(summary.Summarised):
         >>> br.audit(br.fit([0, 1, 1], [1, 2, 3]), 3, br.Payoff.from_eer(1)).to_dict()["threshold"]
         3.0
         """
-        return answer_record(
+        return as_record(
             self,
-            self._problem,
             "threshold best_threshold rates implied_eer utility regret gain_from_switching "
             "probability_too_low probability_too_high guarantees probability_near_best "
-            "is_near_best passed verdict",
-        ) | summary.basis_record(self._problem.fit)
+            "is_near_best passed verdict table ci_prob warnings",
+            thresholds=self.policy.thresholds,
+            best_thresholds=self.best_policy and self.best_policy.thresholds,
+            rule=self.rule,
+            higher_is_positive=self.policy.higher_is_positive,
+            eer=self._eer,
+            **basis_of(self._rule.problem.fits),
+        )
 
     def _summary(self) -> summary.Summary:
-        problem, scale, amounts = self._problem, self._scale, self._problem.fit.has_amounts
-        headline = [
-            f"Audit of: {summary.rule_words(scale, self.threshold)}",
-            f"Verdict: {self.verdict}. {reason(self)}",
-            summary.implied_eer_words(self.implied_eer, scale, self.threshold, amounts),
-        ]
+        headline = [f"Audit of: {self.rule}", f"Verdict: {self.verdict}. {self.reason}"]
+        notes = [*(guarantee.words() for guarantee in self.guarantees), *self._margin_notes()]
+        if self._is_plain:
+            headline += self._threshold_lines()
+            fit = self._rule.cuts[0].fit
+            notes += [*summary.basis_lines(fit), summary.eer_note(self._eer, fit.has_amounts)]
+        elif self.best_policy:
+            headline.append(f"For your aims, the best is: {self.best_policy}")
+        rate_rows = self._threshold_rows() if self._is_plain else self._table_rows()
+        rows = [*rate_rows, *self._utility_rows()]
+        return summary.Summary(headline, rows, notes, self.warnings, self.ci_prob)
+
+    def _threshold_lines(self) -> Iterator[str]:
+        fit, eer, threshold = self._rule.cuts[0].fit, self.implied_eer, self.threshold
+        assert eer is not None
+        assert threshold is not None
+        yield summary.implied_eer_words(eer, fit.scale, threshold, fit.has_amounts)
         if self.best_threshold is not None:
-            headline.append(
-                f"For your aims, the best {summary.candidates_words(scale, 'rule')} is to "
-                f"{summary.rule_words(scale, self.best_threshold)}."
+            yield (
+                f"For your aims, the best {summary.candidates_words(fit.scale, 'rule')} is to "
+                f"{summary.rule_words(fit.scale, self.best_threshold)}."
             )
-        ratios = (
-            (label, Estimate(*self.rates.loc[name, ["median", "low", "high"]]))
-            for name, label in (("lr_positive", "LR+ (median)"), ("lr_negative", "LR- (median)"))
-        )
-        return summary.Summary(
-            headline=headline,
-            rows=[
-                *summary.rate_rows(self.rates, "tpr fpr precision npv share_flagged"),
-                *(summary.estimate_row(*ratio) for ratio in ratios),
-                summary.estimate_row("Implied EER", self.implied_eer),
-                *self._utility_rows(),
-            ],
-            notes=[
-                *(guarantee._replace(binds=False).words() for guarantee in self.guarantees),
-                *summary.basis_lines(problem.fit),
-                summary.eer_note(problem.eer, amounts),
-            ],
-            warnings=self.warnings,
-            ci_prob=self.ci_prob,
-        )
+
+    def _threshold_rows(self) -> Iterator[summary.Row]:
+        assert self.rates is not None
+        assert self.implied_eer is not None
+        yield from summary.rate_rows(self.rates, "tpr fpr precision npv share_flagged")
+        for name, label in (("lr_positive", "LR+ (median)"), ("lr_negative", "LR- (median)")):
+            ratio = Estimate(*self.rates.loc[name, ["median", "low", "high"]])
+            yield summary.estimate_row(label, ratio)
+        yield summary.estimate_row("Implied EER", self.implied_eer)
+
+    def _table_rows(self) -> Iterator[summary.Row]:
+        labels = summary.FIGURES if self.policy.actions else summary.FLAGGED
+        for name, row in self.table.iterrows():
+            yield summary.Row(str(name), "")
+            yield from summary.indented(summary.figure_rows(row, labels))
 
     def _utility_rows(self) -> Iterator[summary.Row]:
-        if not (self.utility and self.gain_from_switching and self.regret):
-            return
-        problem, step = self._problem, self.utility.high - self.utility.low
-        yield summary.estimate_row(problem.payoff.label, self.utility, step)
-        yield summary.estimate_row("Gain from switching (in-sample)", self.gain_from_switching)
-        yield summary.estimate_row("Regret against the true best", self.regret)
-        for side, chance in (
-            ("low", self.probability_too_low),
-            ("high", self.probability_too_high),
-        ):
-            words = summary.chance(chance) if chance is not None and chance >= 0 else "unknown"
-            yield summary.Row(f"P(threshold is too {side})", words)
+        if self.utility:
+            label = self.payoff.label if self._is_plain else "Utility per case"
+            yield summary.estimate_row(label, self.utility, self.utility.high - self.utility.low)
+        if self.gain_from_switching and self.regret:
+            yield summary.estimate_row("Gain from switching (in-sample)", self.gain_from_switching)
+            yield summary.estimate_row("Regret against the true best", self.regret)
+        for side, chance in zip(("low", "high"), self._directions, strict=True):
+            if chance is not None:
+                words = summary.chance(chance) if chance >= 0 else "unknown"
+                yield summary.Row(f"P(threshold is too {side})", words)
         if self.probability_near_best is not None:
-            limits = ", within limits" * bool(self.guarantees)
-            label = f"P(regret is at most {problem.max_loss:g}{limits})"
-            needed = summary.percent(problem.loss_probability)
+            limits = ", within limits" if self.guarantees else ""
+            label = f"P(regret is at most {self._tolerance.max_loss:g}{limits})"
+            needed = summary.percent(self._tolerance.probability)
             verdict = f"{'meets' if self.is_near_best else 'misses'} {needed}"
             yield summary.Row(label, summary.chance(self.probability_near_best), verdict)
 
+    def _margin_notes(self) -> Iterator[str]:
+        """Why the best rule can be worth less than this one."""
+        if not (self._unmet and self.gain_from_switching and self.gain_from_switching.value < 0):
+            return
+        yield (
+            f"The limit {' and '.join(self._unmet)} moves the best rule, not utility, so switching "
+            "costs some. That rule keeps a margin, to be shown to meet the limit. The true best "
+            "needs no margin, and may lie on the other side of yours."
+        )
 
-def reason(audit: Audit | PolicyAudit) -> str:
-    """The verdict's, as a sentence."""
-    return audit._judgement.reason
 
-
-@overload
-def audit(
-    posterior: Posterior, threshold: float | str, payoff: PayoffLike | None = None, **options: Any
-) -> Audit: ...
-@overload
-def audit(posterior: Any, threshold: Any, payoff: Any = None, **options: Any) -> Any: ...
 def audit(
     posterior: Any,
     threshold: Any,
     payoff: Any = None,
-    *,
+    constraints: Constraint | Iterable[Constraint] = (),
     ci_prob: float = DEFAULT_CI_PROB,
-    **options: Any,
-) -> Audit | PolicyAudit:
-    """Say whether a threshold meets its limits, what it implies, and what keeping it costs.
+    *,
+    max_loss: float | None = None,
+    loss_probability: float | None = None,
+    joint_probability: float | None = None,
+    quantile: float | None = None,
+    joint: Constraint | Iterable[Constraint] | None = None,
+    shares: Mapping[Any, float] | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    probability: float | None = None,
+) -> Audit:
+    """Say whether a rule meets its limits, what it implies, and what keeping it costs.
 
     Parameters
     ----------
@@ -245,17 +351,22 @@ def audit(
         between actions, or a dict of them by group.
     payoff : Payoff, Utility, callable, str or list of Action, optional
         Your real costs. Without them, only the rates and the limits are judged.
+    constraints : sequence of AtMost and AtLeast
     ci_prob : float, default 0.95
-    **options
-        The constraints and the other keywords of `decide`; or those of `triage`, `grey_zone` or
-        `decide_each`, with ``max_loss`` and ``loss_probability``.
+    max_loss : float, optional
+        The most that the rule may lose per case against the best.
+    loss_probability : float, optional
+        How sure a verdict on that must be; 0.9 if left out.
+    joint_probability, quantile : float, optional
+        As for `decide`.
+    joint, shares : optional
+        As for `decide_each`.
+    sensitivity, specificity, probability : float, optional
+        As for `grey_zone`, in place of a payoff.
 
     Returns
     -------
     Audit
-        For a rule that is more than one threshold, or under ``joint`` limits, a like result with
-        ``verdict``, ``passed``, ``guarantees``, ``utility``, ``regret``, ``gain_from_switching``,
-        ``best_policy``, and a ``table`` of rates by action or group.
 
     Examples
     --------
@@ -266,112 +377,36 @@ def audit(
     True
     """
     ci_prob = _checks.probability("ci_prob", ci_prob)
-    for name in ("quantile", "max_loss") if payoff is None else ():
-        if options.get(name) is not None:
-            raise InputError(f"{name} needs a payoff; got only {options[name]!r}")
-    loss = {name: options.pop(name) for name in LOSS_OPTIONS if name in options}
-    if problem := rule_problem(posterior, payoff, options, threshold):
-        policy = in_use(posterior, payoff, threshold)
-        judged = make_policy_audit(problem, policy, payoff is not None, ci_prob, **loss)
-        other = differences(threshold, problem.fit, options)
-        judged = replace(judged, warnings=(*judged.warnings, *other))
-        emit(judged.warnings[len(problem.fit.warnings) if problem.fit else 0 :])
-        return judged
-    fit = fit_of(posterior)
-    result = make_audit(
-        Problem(fit, NoPayoff() if payoff is None else payoff, **as_options(options), **loss),
-        fit.scale.read("threshold", one_threshold(threshold, fit.scale)),
-        ci_prob,
+    for name, value in given(quantile=quantile, max_loss=max_loss).items():
+        if payoff is None:
+            raise InputError(f"{name} needs a payoff; got only {value!r}")
+    options = given(
+        constraints=constraints,
+        joint_probability=joint_probability,
+        quantile=quantile,
+        joint=joint,
+        shares=shares,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        probability=probability,
     )
-    result = replace(result, warnings=(*result.warnings, *differences(threshold, fit, options)))
-    emit(result.warnings[len(fit.warnings) :])
+    tolerance = Tolerance(*loss_options(max_loss, loss_probability))
+    problem = pose(posterior, payoff, options, threshold)
+    result = make_audit(problem.evaluate(threshold), tolerance, ci_prob)
+    emit(result.warnings[len(problem.fit.warnings) if problem.fit else 0 :])
     return result
 
 
-def make_audit(problem: Problem, threshold: float, ci_prob: float) -> Audit:
+def make_audit(rule: Evaluation[Any], tolerance: Tolerance, ci_prob: float) -> Audit:
     """`audit` on checked arguments. Warnings are recorded, not raised."""
-    fit, payoff = problem.fit, None if isinstance(problem.payoff, NoPayoff) else problem.payoff
-    place, limits = fit.scale.locate(threshold), problem.constraints
-    edges = fit.scale.around(threshold)
-    opposites = [limit.opposite() for limit in limits]
-    against = zip(limits, guarantees_at(fit, opposites, edges), strict=True)
-    plain = Audit(
-        threshold=threshold_used(fit, threshold, place),
-        rates=rates_table(fit, place, ci_prob),
-        implied_eer=eer_estimate(fit, place, ci_prob),
-        guarantees=guarantees_at(fit, limits, edges),
-        payoff=payoff,
+    problem, guarantees = rule.problem, tuple(rule.guarantees())
+    unlike = list(differences(rule.policy, problem.fits[0], bool(guarantees)))
+    has_best = problem.is_priced and problem.is_solvable
+    return Audit(
+        guarantees=guarantees,
         ci_prob=ci_prob,
-        warnings=(
-            *fit.warnings,
-            *model_only(fit, limits),
-            *few_cases(fit, only=() if payoff else limits),
-            *(() if limits else eer_warnings(fit, place)),
-        ),
-        _problem=problem,
-        _broken=tuple(limit for limit, opposite in against if opposite.met),
+        warnings=(*warnings_on_rule(rule, has_best), *unlike),
+        _rule=rule,
+        _tolerance=tolerance,
+        _standing=standing(rule, tolerance, ci_prob) if has_best else None,
     )
-    judged = _against_the_best(plain, threshold) if payoff and problem.allowed.any() else plain
-    return replace(judged, warnings=(*judged.warnings, *place_warnings(fit, threshold, place)))
-
-
-def _against_the_best(plain: Audit, threshold: float) -> Audit:
-    problem, ci_prob = plain._problem, plain.ci_prob
-    place, edges = problem.fit.scale.locate(threshold), problem.fit.scale.around(threshold)
-    fit, pick, regret = problem.fit, Place(problem.pick), problem.regret_at(place)
-    switch = problem.gain_at(pick) - problem.gain_at(place)
-    mean_switch = problem.mean_gain[pick.position] - problem.mean_gain[place.position]
-    # A draw's own optimum fits its noise, and the pick fits the sample's. Neither shows a loss.
-    tolerated = MATERIAL_LOSS * problem.at_stake if problem.max_loss is None else problem.max_loss
-    least = problem.gain_at(pick) - np.max([problem.gain_at(edge) for edge in edges], axis=0)
-    most = np.max([problem.regret_at(edge) for edge in edges], axis=0)
-    loses = np.mean(least - problem.optimism > tolerated) >= problem.loss_probability
-    holds = np.mean(most <= tolerated) >= problem.loss_probability
-    within = [constraint.holds(fit.curves.at(place)) for constraint in problem.constraints]
-    near = np.all([most <= tolerated, *within], axis=0).mean()
-    too_low, too_high, blind = _directions(problem, place, threshold)
-    return replace(
-        plain,
-        best_threshold=problem.threshold,
-        utility=problem.utility_at(place, ci_prob),
-        regret=estimate(regret, ci_prob),
-        gain_from_switching=estimate(switch, ci_prob, None if place.beyond else mean_switch),
-        probability_too_low=too_low,
-        probability_too_high=too_high,
-        probability_near_best=None if problem.max_loss is None else float(near),
-        warnings=(*answer_warnings(problem, place), *blind),
-        _loses=True if loses else False if holds and not blind else None,
-    )
-
-
-def _directions(
-    problem: Problem, place: Place, threshold: float
-) -> tuple[float, float, list[ReliabilityWarning]]:
-    """The chances that the best threshold is a higher number and a lower one."""
-    scale, ranks = problem.fit.scale, problem.curves.threshold_ranks
-    offset = scale.sign * (ranks[problem.optimum_draws] - ranks[place.position])
-    chances = {"over": float(np.mean(offset > 0)), "under": float(np.mean(offset < 0))}
-    if (share_over := _share_of_gap_over(problem.fit, place, threshold)) is not None:
-        in_gap = float(np.mean(offset == 0))
-        chances["over"] += in_gap * share_over
-        chances["under"] += in_gap * (1 - share_over)
-    side = "under" if (place.position == 0) == scale.higher_is_positive else "over"
-    if not place.beyond or np.mean(offset == 0) < 0.01:
-        return chances["over"], chances["under"], []
-    chances[side] = math.nan
-    message = (
-        f"No case lies {side} the threshold, so {'lower' if side == 'under' else 'higher'} ones "
-        "can't be judged, and the best may be among them. Label cases from that side too."
-    )
-    return chances["over"], chances["under"], [ReliabilityWarning(message, "no-cases-beyond")]
-
-
-def _share_of_gap_over(fit: Fit, place: Place, threshold: float) -> float | None:
-    """How much of the stretch that its place stands for is over it; None if that is a point."""
-    scale, counts = fit.scale, fit.evidence or fit.counts
-    if counts is None or counts.coarse or scale.fixed or scale.levels:
-        return None
-    low, high = scale.span(place.position, place.position)
-    if not 0 < high - low < math.inf:
-        return None
-    return float(np.clip((high - threshold) / (high - low), 0, 1))

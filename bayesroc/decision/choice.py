@@ -28,7 +28,7 @@ from bayesroc.decision.problem import MATERIAL_LOSS, Problem
 from bayesroc.decision.rates import eer_estimate, rates_table
 from bayesroc.decision.regret import NearBest, RegretSources, near_best, regret_sources
 from bayesroc.decision.reliability import answer_warnings
-from bayesroc.decision.rules import about, in_doubles, make_policy
+from bayesroc.decision.threshold_problem import ThresholdProblem
 from bayesroc.decision.utility import Metric, Objective, PayoffLike
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models.base import OwnDraws
@@ -176,9 +176,7 @@ class Decision(summary.Summarised):
 
     @cached_property
     def policy(self) -> Policy:
-        problem = self._problem
-        origin = about([problem.fit], payoff=repr(problem.payoff), **problem.options)
-        return make_policy(self._scale, origin, in_doubles(self._scale, self.threshold))
+        return ThresholdProblem(self._problem).policy
 
     @cached_property
     def regret_sources(self) -> RegretSources:
@@ -206,7 +204,7 @@ class Decision(summary.Summarised):
     @cached_property
     def accuracy(self) -> pd.DataFrame:
         return accuracy_table(
-            self._problem, self.threshold, self.rates, self.ci_prob, self._new_cases
+            self._problem.fit, self.threshold, self.rates, self.ci_prob, self._new_cases
         )
 
     @cached_property
@@ -276,15 +274,15 @@ class Decision(summary.Summarised):
         >>> br.decide(br.fit([1, 0, 0, 0], [1, 2, 3, 4]), br.Payoff.from_eer(1)).to_dict()["rule"]
         'flag nobody'
         """
-        return (
-            answer_record(
-                self,
-                self._problem,
-                "threshold threshold_interval out_of_sample rates utility utility_nobody "
-                "utility_everybody implied_eer expected_regret regret_sources guarantees near_best "
-                "utility_quantile per_case_gain",
-            )
-            | self._basis_record
+        return as_record(
+            self,
+            "threshold threshold_interval out_of_sample rates utility utility_nobody "
+            "utility_everybody implied_eer expected_regret regret_sources guarantees near_best "
+            "utility_quantile per_case_gain ci_prob warnings",
+            rule=summary.rule_words(self._scale, self.threshold),
+            higher_is_positive=self._scale.higher_is_positive,
+            eer=self._problem.eer,
+            **self._basis_record,
         )
 
     @cached_property
@@ -483,12 +481,3 @@ def gain_check(decision: Decision) -> Check:
         return Check("gain", None, "This needs costs, no limits and a finite threshold.")
     passed = rival.probability >= LIKELY_GAIN
     return Check("gain", passed, rival.words(), rival.probability, LIKELY_GAIN, "may-not-gain")
-
-
-def answer_record(answer: Any, problem: Problem, names: str) -> dict[str, Any]:
-    """What a decision and an audit put in their JSON, besides the attributes named."""
-    scale = problem.fit.scale
-    rule, higher = summary.rule_words(scale, answer.threshold), scale.higher_is_positive
-    return as_record(
-        answer, f"{names} ci_prob warnings", rule=rule, higher_is_positive=higher, eer=problem.eer
-    )

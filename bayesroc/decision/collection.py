@@ -256,7 +256,7 @@ def _are_groups(posteriors: Any, problem: GroupProblem) -> bool:
     """Whether each case belongs to one of them, so that one policy can hold all the thresholds."""
     if isinstance(posteriors, Posteriors):
         return posteriors.kind == "groups"
-    counts = {name: fit.counts for name, fit in problem.fits.items()}
+    counts = {name: fit.counts for name, fit in problem.members.items()}
     return problem.fit is not None or not all(
         each and each.positive_class == name for name, each in counts.items()
     )
@@ -291,7 +291,7 @@ def decisions_of(problem: GroupProblem, ci_prob: float) -> Decisions:
             raise
         return Decisions(_decisions=own, _policy=str(error))
     if problem.joint or parent:
-        found = replace(found, utility=problem.utility(found.policy, ci_prob))
+        found = replace(found, utility=problem.best.utility(ci_prob))
     if problem.joint:
         found = _with_limits(found, problem, ci_prob)
     return _with_parent(found, problem, parent, ci_prob) if parent else found
@@ -309,7 +309,7 @@ def _with_limits(found: Decisions, problem: GroupProblem, ci_prob: float) -> Dec
     return replace(
         found,
         guarantees=guarantees,
-        overall=problem.overall(found.policy, ci_prob),
+        overall=problem.overall(ci_prob),
         _shared_warnings=tuple(problem.warnings()),
         _shared_notes=tuple(notes),
     )

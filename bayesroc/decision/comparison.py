@@ -7,7 +7,7 @@ from bayesroc import _checks
 from bayesroc.decision import summary
 from bayesroc.decision.collection import Decisions, make_decisions
 from bayesroc.decision.constraints import as_constraints
-from bayesroc.decision.guarantees import guarantees_at
+from bayesroc.decision.guarantees import Guarantee, chance_across
 from bayesroc.decision.problem import OPTIONS, Problem, as_options
 from bayesroc.decision.rivals import as_current, fit_rivals
 from bayesroc.decision.standings import Comparison as Comparison
@@ -46,7 +46,10 @@ def compare_posteriors(
         with errors_for(name):
             limits = as_constraints(rules.get("constraints", ()), rules.get("joint_probability"))
             problem = None if payoff is None else Problem(fit, payoff, **rules)
-            guarantees = guarantees_at(fit, limits, fit.scale.around(threshold))
+            edges = fit.scale.around(threshold)
+            guarantees = tuple(
+                Guarantee(limit, chance_across(fit, limit, edges)) for limit in limits
+            )
         in_use[name] = InUse(threshold, problem, guarantees)
     decisions: Decisions = _NoDecisions(_decisions={})
     if free:

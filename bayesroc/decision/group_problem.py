@@ -18,20 +18,20 @@ from bayesroc.decision.guarantees import Guarantee, guarantees_at
 from bayesroc.decision.joint_limits import Gap, JointLimit, Judges, joint_limits
 from bayesroc.decision.joint_search import Search
 from bayesroc.decision.problem import Problem, as_options, tied_best
-from bayesroc.decision.reliability import few_cases, model_only
+from bayesroc.decision.provenance import about, in_doubles, make_policy
+from bayesroc.decision.reliability import model_only
 from bayesroc.decision.rules import (
+    Cut,
+    Evaluation,
+    Optima,
     RuleProblem,
-    Verdict,
-    Worth,
-    about,
-    in_doubles,
-    make_policy,
-    moved_warnings,
-    places,
+    Trivial,
+    weighted_sum,
     with_intervals,
 )
+from bayesroc.decision.summary import FLAGGED_RATES
 from bayesroc.decision.tied import Tied
-from bayesroc.decision.utility import Metric, Objective, as_objective
+from bayesroc.decision.utility import Metric, NoPayoff, Objective, as_objective
 from bayesroc.errors import InputError, ReliabilityWarning, errors_for, warnings_for
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
@@ -69,15 +69,15 @@ class GroupProblem(RuleProblem):
     def __init__(
         self, fits: Mapping[str, Fit], parent: Fit | None, payoff: Any, /, **options: Any
     ) -> None:
-        self.fits, self.fit, self.payoff = fits, parent, payoff
-        self.names = list(fits)
+        self.members, self.fit, self.payoff = fits, parent, payoff
+        self.names, self.is_priced = list(fits), not isinstance(payoff, NoPayoff)
         self.given = {name: options.pop(name, None) for name in GROUP_OPTIONS}
         self.options = as_options(options)
         self.sure = self.options.get("joint_probability")
         self.joint = as_constraints(self.given["joint"] or (), gaps=True)
         if self.joint:
             self._share_probability()
-        if self._too_thin and not all(isinstance(limit, MaxGap) for limit in self.joint):
+        if self.is_too_thin and not all(isinstance(limit, MaxGap) for limit in self.joint):
             raise InputError(
                 f"joint needs more labels in each of these {len(fits)} groups, whose rates are too "
                 "rough to be summed. Join some groups, or label more"
@@ -93,8 +93,8 @@ class GroupProblem(RuleProblem):
             self.shares  # noqa: B018  (checked at once)
 
     @cached_property
-    def _too_thin(self) -> bool:
-        counts = [fit.evidence for fit in self.fits.values() if fit.evidence]
+    def is_too_thin(self) -> bool:
+        counts = [fit.evidence for fit in self.members.values() if fit.evidence]
         return too_thin_to_sum([group.imputation for group in counts if group.labelled])
 
     def _share_probability(self) -> None:
@@ -106,7 +106,7 @@ class GroupProblem(RuleProblem):
             )
         if self.sure is not None:
             own = self.options.get("constraints", ())
-            shared = as_constraints([*self.joint, *own * len(self.fits)], self.sure, gaps=True)
+            shared = as_constraints([*self.joint, *own * len(self.members)], self.sure, gaps=True)
             self.joint, own = shared[: len(self.joint)], shared[len(self.joint) :][: len(own)]
             self.options = {"constraints": own}
 
@@ -115,10 +115,10 @@ class GroupProblem(RuleProblem):
         rate = as_objective(payoff)
         if not (self.joint and isinstance(rate, Metric) and rate.linear_in == "rates"):
             return rate
-        if any(fit.has_amounts for fit in self.fits.values()):
+        if any(fit.has_amounts for fit in self.members.values()):
             check_combination("amount", "a payoff by name")
         return PooledRate(
-            rate, self.shares @ [f.curves.means.prevalence for f in self.fits.values()]
+            rate, self.shares @ [f.curves.means.prevalence for f in self.members.values()]
         )
 
     def vary(self, fit: Fit, payoff: Any) -> "GroupProblem":
@@ -130,11 +130,11 @@ class GroupProblem(RuleProblem):
     def shares(self) -> Array:
         """Each group's share of the cases to come."""
         if (given := self.given["shares"]) is not None:
-            found = _checks.per_name("shares", given, self.fits)
-            sizes = np.array([_checks.positive("each share", found[name]) for name in self.fits])
+            found = _checks.per_name("shares", given, self.members)
+            sizes = np.array([_checks.positive("each share", found[name]) for name in self.members])
             return np.asarray(sizes / sizes.sum())
-        counts = [fit.evidence for fit in self.fits.values() if fit.evidence]
-        if len(counts) < len(self.fits):
+        counts = [fit.evidence for fit in self.members.values() if fit.evidence]
+        if len(counts) < len(self.members):
             raise InputError(
                 "shares must be given if a posterior came without its counts; got none"
             )
@@ -156,22 +156,22 @@ class GroupProblem(RuleProblem):
         def part(fit: Fit) -> Fit:
             own = set(fit.settings.options if fit.settings and not self.fit else ())
             meant = own & {"prevalence", "a prior of your own"}
-            return fit if meant else fit.as_part(1 / len(self.fits))
+            return fit if meant else fit.as_part(1 / len(self.members))
 
         return [own.vary(part(own.fit)) for own in self.free.values()]
 
     @cached_property
-    def _judges(self) -> Judges:
+    def judges(self) -> Judges:
         fixed = self.given["shares"] is not None
         return Judges([own.fit for own in self.summed], self.fit, self.shares, fixed, self.joint)
 
     @cached_property
     def limits(self) -> list[JointLimit]:
-        return joint_limits(self.joint, self._judges, chosen=True)
+        return joint_limits(self.joint, self.judges, chosen=True)
 
     @cached_property
-    def _starts(self) -> Array:
-        return np.cumsum([0, *(len(fit.scale.cuts) for fit in self.fits.values())])[:-1]
+    def starts(self) -> Array:
+        return np.cumsum([0, *(len(fit.scale.cuts) for fit in self.members.values())])[:-1]
 
     @cached_property
     def _gain(self) -> Array:
@@ -185,14 +185,14 @@ class GroupProblem(RuleProblem):
 
     def _same_for_all(self) -> Array:
         """Rows that give every group one position; only the infinities, if their scales differ."""
-        cuts = [fit.scale.cuts for fit in self.fits.values()]
+        cuts = [fit.scale.cuts for fit in self.members.values()]
         if self.fit:
-            return np.asarray(self._starts + np.arange(len(cuts[0]))[:, None])
-        return np.array([self._starts, self._starts + [len(own) - 1 for own in cuts]])
+            return np.asarray(self.starts + np.arange(len(cuts[0]))[:, None])
+        return np.array([self.starts, self.starts + [len(own) - 1 for own in cuts]])
 
     def _searched(self, limits: Sequence[JointLimit]) -> Search:
-        search = Search(self._gain, self._starts, limits)
-        search.index = self._starts + [own.pick for own in self.free.values()]
+        search = Search(self._gain, self.starts, limits)
+        search.index = self.starts + [own.pick for own in self.free.values()]
         return search.run(self._same_for_all()) if limits else search
 
     @cached_property
@@ -253,13 +253,13 @@ class GroupProblem(RuleProblem):
 
     @cached_property
     def policy(self) -> Policy:
-        scales = [fit.scale for fit in self.fits.values()]
+        scales = [fit.scale for fit in self.members.values()]
         if len({(own.higher_is_positive, own.levels) for own in scales}) > 1:
             raise InputError("a policy needs scores that run the same way, on the same levels")
         asked = {"payoff": repr(self.payoff), "joint": self.joint, **self.options}
         if self.given["shares"] is not None:
-            asked["shares"] = dict(zip(self.fits, self.shares, strict=True))
-        origin = about([self.fit] if self.fit else list(self.fits.values()), **asked)
+            asked["shares"] = dict(zip(self.members, self.shares, strict=True))
+        origin = about(self.fits, **asked)
         thresholds = {}
         for name, own in self.parts.items():
             with errors_for(name):
@@ -279,7 +279,7 @@ class GroupProblem(RuleProblem):
 
     def warnings(self) -> Iterator[ReliabilityWarning]:
         """Those that the joint limits call for."""
-        if blind := [fit for fit in self.fits.values() if fit.evidence is None]:
+        if blind := [fit for fit in self.members.values() if fit.evidence is None]:
             yield from model_only(blind[0], self.joint)
         if self._ignores_score(self.search.index) and not self._ignores_score(
             self._searched([]).index
@@ -309,122 +309,125 @@ class GroupProblem(RuleProblem):
         tied = tied_best(worth, allowed)
         return int(tied[len(tied) // 2])
 
-    def _thresholds(self, policy: Policy) -> list[float]:
-        own = policy.thresholds if policy.groups else dict.fromkeys(self.fits, policy.thresholds)
-        if policy.groups and self.fit and self.fit.counts:
-            columns = policy.about.get("group"), self.fit.counts.group_name
-            own = {renamed(group, *columns): thresholds for group, thresholds in own.items()}
-        if policy.actions or policy.odds or self.fits.keys() - own.keys():
-            raise InputError(
-                f"the policy must have one threshold for each of the groups {list(self.fits)[:8]}; "
-                f"got {policy!r}"
-            )
-        return [own[name][0] for name in self.fits]
+    @property
+    def fits(self) -> Sequence[Fit]:
+        return [self.fit] if self.fit else list(self.members.values())
 
-    def _places(self, policy: Policy) -> list[list[Place]]:
-        return places(policy, [fit.scale for fit in self.fits.values()], self._thresholds(policy))
+    @property
+    def terms(self) -> Sequence[tuple[float, Problem]]:
+        return list(zip(self.shares, self.summed, strict=True))
 
     def total(self, draws: Sequence[Array]) -> Array:
         """Per case, over all the groups."""
-        size = min(map(len, draws))
-        return np.asarray(self.shares @ [own[:size] for own in draws])
+        return weighted_sum(list(zip(self.shares, draws, strict=True)))
 
     def gain_over(self, single: int) -> tuple[Array, float]:
         """Draws of what their own thresholds gain over one for all, and how far that flatters."""
-        pairs = list(zip(self.summed, self.parts.values(), strict=True))
-        gains = [own.gain_at(Place(part.pick)) - own.gain_at(Place(single)) for own, part in pairs]
-        return self.total(gains), _FLATTERY * self.best_draws.mean
-
-    def worth(self, policy: Policy) -> Worth:
-        pairs = list(zip(self.summed, self._places(policy)[0], strict=True))
-        means = [group.mean_gain[place.position] for group, place in pairs]
-        draws = [group.gain_at(place) for group, place in pairs]
-        return Worth(float(self.shares @ means), self.total(draws))
-
-    def utility(self, policy: Policy, ci_prob: float) -> Estimate:
-        # The groups' curves share their labels, and so have no bias to add up.
-        groups = (
-            [own.vary(own.fit.chooser) for own in self.summed] if self._too_thin else self.summed
-        )
-        if self._too_thin and not any(own.fit.borrows_labels for own in groups):
-            return Estimate(math.nan, math.nan, math.nan)
-        pairs = list(zip(groups, self._places(policy)[0], strict=True))
-        means = [group.utility_at(place, ci_prob).value for group, place in pairs]
-        draws = [group.utility_draws_at(place) for group, place in pairs]
-        return estimate(self.total(draws), ci_prob, float(self.shares @ means))
-
-    @property
-    def best_draws(self) -> Worth:
-        parts = self.parts.values()
         gains = [
-            np.nan_to_num(own.optima[1] - own.gain_at(Place(own.pick)), neginf=0) for own in parts
+            group.gain_at(Place(part.pick)) - group.gain_at(Place(single))
+            for group, part in zip(self.summed, self.parts.values(), strict=True)
         ]
-        optimism = float(self.shares @ [own.optimism for own in parts])
-        return Worth(optimism, self.worth(self.policy).draws + self.total(gains))
+        return self.total(gains), _FLATTERY * self.optima.optimism
 
     @property
-    def trivial(self) -> float:
-        ends = [[group.mean_gain[end] for group in self.summed] for end in (0, -1)]
-        return float(np.max(ends @ self.shares))
-
-    def verdicts(self, policy: Policy, chosen: bool) -> list[Verdict]:
-        found, verdicts = self._places(policy), []
-        indexes = [self._starts + [place.position for place in row] for row in found]
-        certain = not any(place.beyond for place in found[0])
-        limits = self.limits if chosen else joint_limits(self.joint, self._judges, False, certain)
-        opposite_limits = [
-            limit.opposite() for limit in self.joint if not isinstance(limit, MaxGap)
+    def optima(self) -> Optima:
+        parts = self.parts.values()
+        # A group with no threshold within its limits, in some draw, keeps its pick.
+        further = [
+            np.nan_to_num(part.optima[1] - part.gain_at(Place(part.pick)), neginf=0)
+            for part in parts
         ]
-        breaches = iter(joint_limits(opposite_limits, self._judges, False, certain))
-        for given, limit in zip(self.joint, limits, strict=True):
-            chance_broken = limit.chance_broken if isinstance(limit, Gap) else next(breaches).chance
-            broken = min(map(chance_broken, indexes))
-            verdicts.append(
-                Verdict(str(given), given.probability, min(map(limit.chance, indexes)), broken)
+        optimism = float(self.shares @ [part.optimism for part in parts])
+        return Optima(self.best.gain_draws + self.total(further), optimism)
+
+    def trivial_rules(self) -> Iterator[Trivial]:
+        for end in (0, -1):
+            index = self._same_for_all()[end][None]
+            each_allows = all(group.allowed[end] for group in self.free.values())
+            is_allowed = each_allows and all(limit.margin(index)[0] > 0 for limit in self.limits)
+            yield Trivial(self.shares @ [group.criterion[end] for group in self.summed], is_allowed)
+
+    def cuts(self, policy: Policy) -> Sequence[Cut]:
+        by_group = (
+            policy.thresholds if policy.groups else dict.fromkeys(self.names, policy.thresholds)
+        )
+        if policy.groups and self.fit and self.fit.counts:
+            columns = policy.about.get("group"), self.fit.counts.group_name
+            by_group = {renamed(name, *columns): values for name, values in by_group.items()}
+        if policy.actions or policy.odds or self.members.keys() - by_group.keys():
+            raise InputError(
+                f"the policy must have one threshold for each of the groups {self.names[:8]}; "
+                f"got {policy!r}"
             )
-        for (name, own), *at in zip(self.free.items(), *found, strict=True):
-            opposites = guarantees_at(own.fit, [limit.opposite() for limit in own.constraints], at)
-            held = [g.probability for g in guarantees_at(own.fit, own.constraints, at)]
-            if chosen:
-                held = [float(chance[at[0].position]) for chance in own.chances]
-            verdicts += [
-                Verdict(f"{limit} in {name!r}", limit.probability, holds, opposite.probability)
-                for limit, holds, opposite in zip(own.constraints, held, opposites, strict=True)
-            ]
-        return verdicts
+        return [
+            Cut(group.fit, by_group[name][0], (*group.constraints, *self.joint))
+            for name, group in self.free.items()
+        ]
 
-    def table(self, policy: Policy, ci_prob: float) -> pd.DataFrame:
-        at = self._places(policy)[0]
-        drawn = [fit.curves.at(place) for fit, place in zip(self.fits.values(), at, strict=True)]
-        rows = {name: _rates(own, ci_prob) for name, own in zip(self.fits, drawn, strict=True)}
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("group")
+    def evaluation(self, policy: Policy, cuts: Sequence[Cut]) -> "GroupEvaluation":
+        return GroupEvaluation(self, policy, cuts)
 
-    def overall(self, policy: Policy, ci_prob: float) -> pd.Series:
-        """The rates over all the groups' cases, and the gaps that are limited."""
-        positions = [np.array([0, place.position]) for place in self._places(policy)[0]]
-        masses = np.array([self._judges.flagged(*pair) for pair in enumerate(positions)], float)
+    def labelled(self, warning: ReliabilityWarning, name: str) -> ReliabilityWarning:
+        return warnings_for(name, [warning])[0]
 
-        def outcomes(own: Array) -> Outcomes:
-            (negatives, fp), (positives, tp) = own
+    def overall(self, ci_prob: float) -> pd.Series:
+        """At the best rule, the rates over all the groups' cases, and the gaps that are limited."""
+        positions = [np.array([0, place.position]) for place in self.best.places]
+        masses = np.array([self.judges.flagged(*pair) for pair in enumerate(positions)], float)
+
+        def outcomes(mass: Array) -> Outcomes:
+            (negatives, fp), (positives, tp) = mass
             return Outcomes(tp / positives, fp / negatives, positives / (positives + negatives))
 
-        found, groups = _rates(outcomes(masses.sum(axis=0)), ci_prob), list(map(outcomes, masses))
-        for gap in (own for own in self.joint if isinstance(own, MaxGap)):
-            widths = np.ptp([getattr(own, gap.rate) for own in groups], axis=0)
-            found |= with_intervals({f"gap_{gap.rate}": estimate(widths, ci_prob)})
-        return pd.Series(found)
+        figures, groups = _rates(outcomes(masses.sum(axis=0)), ci_prob), list(map(outcomes, masses))
+        for gap in (limit for limit in self.joint if isinstance(limit, MaxGap)):
+            widths = np.ptp([getattr(group, gap.rate) for group in groups], axis=0)
+            figures |= with_intervals({f"gap_{gap.rate}": estimate(widths, ci_prob)})
+        return pd.Series(figures)
 
-    def doubts(self, policy: Policy) -> list[ReliabilityWarning]:
-        found = list(self.fit.warnings if self.fit else ())
-        for (name, own), threshold in zip(self.free.items(), self._thresholds(policy), strict=True):
-            fit, limits = own.fit, (*own.constraints, *self.joint)
-            doubts = [*fit.warnings, *model_only(fit, limits), *few_cases(fit)]
-            found += warnings_for(name, [*doubts, *moved_warnings([fit], [threshold])])
-        return found
+
+class GroupEvaluation(Evaluation[GroupProblem]):
+    def utility(self, ci_prob: float) -> Estimate:
+        problem, groups = self.problem, self.problem.summed
+        if problem.is_too_thin:
+            # The groups' curves share their labels, and so have no bias to add up.
+            groups = [group.vary(group.fit.chooser) for group in groups]
+            if not any(group.fit.borrows_labels for group in groups):
+                return Estimate(math.nan, math.nan, math.nan)
+        pairs = list(zip(groups, self.places, strict=True))
+        means = [group.utility_at(place, ci_prob).value for group, place in pairs]
+        draws = [group.utility_draws_at(place) for group, place in pairs]
+        return estimate(problem.total(draws), ci_prob, float(problem.shares @ means))
+
+    def guarantees(self, chosen: bool = False) -> Sequence[Guarantee]:
+        guarantees = list(self._joint_guarantees(chosen)) if self.problem.joint else []
+        for (name, group), cut in zip(self.problem.free.items(), self.cuts, strict=True):
+            guarantees += guarantees_at(group, cut.edges, chosen, name)
+        return guarantees
+
+    def _joint_guarantees(self, chosen: bool) -> Iterator[Guarantee]:
+        problem = self.problem
+        indexes = [problem.starts + [place.position for place in row] for row in self.placements]
+        if chosen:
+            for limit in problem.limits:
+                yield Guarantee(limit.given, min(map(limit.chance, indexes)))
+            return
+        are_ends_certain = not any(place.beyond for place in self.places)
+        opposites = [limit.opposite() for limit in problem.joint if not isinstance(limit, MaxGap)]
+        breaches = iter(joint_limits(opposites, problem.judges, False, are_ends_certain))
+        for limit in joint_limits(problem.joint, problem.judges, False, are_ends_certain):
+            chance_broken = limit.chance_broken if isinstance(limit, Gap) else next(breaches).chance
+            chances = min(map(limit.chance, indexes)), min(map(chance_broken, indexes))
+            yield Guarantee.tested(limit.given, *chances)
+
+    def table(self, ci_prob: float) -> pd.DataFrame:
+        rows = {
+            name: _rates(cut.fit.curves.at(cut.place), ci_prob)
+            for name, cut in zip(self.problem.names, self.cuts, strict=True)
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("group")
 
 
 def _rates(outcomes: Outcomes, ci_prob: float) -> dict[str, float]:
-    names = {"share": "share_flagged", "tpr": "tpr", "fpr": "fpr", "precision": "precision"}
-    return with_intervals(
-        {k: estimate(getattr(outcomes, name), ci_prob) for k, name in names.items()}
-    )
+    draws = {column: getattr(outcomes, rate) for column, rate in FLAGGED_RATES.items()}
+    return with_intervals({column: estimate(each, ci_prob) for column, each in draws.items()})

@@ -16,42 +16,68 @@ from bayesroc.decision.utility import Metric
 from bayesroc.models.base import Fit
 
 
-class Guarantee(NamedTuple):
-    """A constraint at some threshold.
-
-    `probability` is how sure it is to hold there. `binds` says that it moved the pick, and `cost`
-    is the utility per case that dropping it alone would gain: NaN if the aim is a rate that
-    flagging everybody or nobody would then maximise.
-    """
-
+class _Fields(NamedTuple):
     constraint: Constraint
     probability: float
-    binds: bool
-    cost: float
+    binds: bool = False
+    cost: float = 0.0
 
-    def to_dict(self) -> dict[str, object]:
-        constraint = replace(self.constraint, _alias="")  # programs get one name for each rate
-        return self._asdict() | {"constraint": str(constraint), "required": constraint.probability}
+
+class Guarantee(_Fields):
+    """A constraint on some rule.
+
+    `probability` is how sure it is to hold. `binds` says that it moved the pick, and `cost` is the
+    utility per case that dropping it alone would gain: NaN if the aim is a rate that flagging
+    everybody or nobody would then maximise. In an audit, `probability_broken` is how sure it is not
+    to hold, and `group` is the one that it is about, if any.
+    """
+
+    probability_broken: float | None = None
+    group: str | None = None
+
+    @classmethod
+    def tested(
+        cls, limit: Constraint, probability: float, broken: float | None, group: str | None = None
+    ) -> "Guarantee":
+        guarantee = cls(limit, probability)
+        guarantee.probability_broken, guarantee.group = broken, group
+        return guarantee
+
+    @property
+    def required(self) -> float:
+        return self.constraint.probability
 
     @property
     def met(self) -> bool:
-        return self.probability >= self.constraint.probability
+        return self.probability >= self.required
+
+    @property
+    def broken(self) -> bool:
+        return (self.probability_broken or 0) >= self.constraint.opposite().probability
+
+    def subject(self, constraint: Constraint | None = None) -> str:
+        where = "" if self.group is None else f" in {self.group!r}"
+        return f"{constraint or self.constraint}{where}"
+
+    def to_dict(self) -> dict[str, object]:
+        constraint = replace(self.constraint, _alias="")  # programs get one name for each rate
+        record = self._asdict() | {
+            "constraint": self.subject(constraint),
+            "required": self.required,
+        }
+        if self.probability_broken is not None:
+            record["probability_broken"] = self.probability_broken
+        return record
 
     def words(self) -> str:
+        sure = summary.percent(min(math.floor(1000 * self.probability + 1e-9), 999) / 1000)
+        sure = f"over {sure}" if self.probability >= 0.9995 else sure
+        chance = f"with probability {sure} ({summary.percent(self.required)} required)"
+        if not self.met:
+            return f"Guarantee {self.subject()}: shown only {chance}. It is not met."
         cost = f", at a cost of {summary.number(self.cost)}" if self.cost > 0 else ""
-        words = chance_words(str(self.constraint), self.constraint.probability, self.probability)
-        return words + f" It binds{cost}." * (self.binds and self.met)
-
-
-def chance_words(limit: str, required: float, probability: float) -> str:
-    met = probability >= required
-    sure = summary.percent(min(math.floor(1000 * probability + 1e-9), 999) / 1000)
-    return (
-        f"Guarantee {limit}: {'holds' if met else 'shown only'} with probability "
-        f"{'over ' * (probability >= 0.9995)}{sure} ({summary.percent(required)} required)."
-        + " It is not met."
-        * (not met)
-    )
+        binding = f" It binds{cost}." if self.binds else ""
+        return f"Guarantee {self.subject()}: holds {chance}.{binding}"
 
 
 def guarantees_of(problem: Problem) -> tuple[Guarantee, ...]:
@@ -75,18 +101,31 @@ def guarantees_of(problem: Problem) -> tuple[Guarantee, ...]:
     )
 
 
-def guarantees_at(
-    fit: Fit, limits: Sequence[Constraint], places: Sequence[Place]
-) -> tuple[Guarantee, ...]:
+def chance_across(fit: Fit, limit: Constraint, edges: Sequence[Place]) -> float:
     """At a threshold that these cases did not choose: its place, or both edges of its bin."""
+    # Across a bin of the user's own, which may be wide, only a monotone rate is known.
+    if len(edges) > 1 and fit.scale.fixed and limit.rate not in MONOTONE:
+        return 0.0
+    return min(chance_at(fit, limit, edge) for edge in edges)
 
-    def chance(limit: Constraint) -> float:
-        # Across a bin of the user's own, which may be wide, only a monotone rate is known.
-        if len(places) > 1 and fit.scale.fixed and limit.rate not in MONOTONE:
-            return 0.0
-        return min(chance_at(fit, limit, place) for place in places)
 
-    return tuple(Guarantee(own, chance(own), False, 0.0) for own in limits)
+def guarantees_at(
+    curve: Problem, edges: Sequence[Place], chosen: bool, group: str | None = None
+) -> list[Guarantee]:
+    """If these cases chose the threshold, its tests allow for that, and no breach is sought."""
+    if chosen:
+        chances = [float(by_position[edges[0].position]) for by_position in curve.chances]
+        pairs = zip(curve.constraints, chances, strict=True)
+        return [Guarantee.tested(limit, chance, None, group) for limit, chance in pairs]
+    return [
+        Guarantee.tested(
+            limit,
+            chance_across(curve.fit, limit, edges),
+            chance_across(curve.fit, limit.opposite(), edges),
+            group,
+        )
+        for limit in curve.constraints
+    ]
 
 
 def guarantee_notes(problem: Problem, guarantees: Sequence[Guarantee]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Costs by case: each is flagged when the odds at its score pass its own EER."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,17 +16,12 @@ from bayesroc.data.amounts import AmountCells, band_of
 from bayesroc.data.binning import even_runs
 from bayesroc.data.scale import Place
 from bayesroc.decision.estimates import Estimate, estimate
+from bayesroc.decision.guarantees import Guarantee
 from bayesroc.decision.payoff import Payoff, Reweighed
 from bayesroc.decision.problem import Problem
+from bayesroc.decision.provenance import about, in_doubles, make_policy
 from bayesroc.decision.reliability import few_cases
-from bayesroc.decision.rules import (
-    RuleProblem,
-    Worth,
-    about,
-    in_doubles,
-    make_policy,
-    with_intervals,
-)
+from bayesroc.decision.rules import Cut, Evaluation, Optima, RuleProblem, Trivial, with_intervals
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
@@ -223,37 +218,74 @@ class PerCaseProblem(RuleProblem):
         rates = tp / positives, fp / negatives, prevalence
         return Outcomes(*rates, caught / positives, amount / positives)
 
-    def _both(self, policy: Policy) -> tuple[Outcomes, Outcomes]:
-        flagged = self.flags(policy)
-        return self.outcomes(flagged, 0), self.outcomes(flagged, self.fit.size)
-
-    def worth(self, policy: Policy) -> Worth:
-        (seen, drawn), single = self._both(policy), self.single
-        mean = single.utility(seen, single.values()).item()
-        return Worth(mean, single.utility(drawn, single.values(slice(None))))
-
-    def utility(self, policy: Policy, ci_prob: float) -> Estimate:
-        mean, draws = self.worth(policy)
-        return estimate(draws, ci_prob, mean)
+    def gain(self, outcomes: Outcomes) -> float:
+        return float(self.payoff.gain(outcomes, self.single.values()).item())
 
     @property
-    def best_draws(self) -> Worth:
+    def terms(self) -> Sequence[tuple[float, Problem]]:
+        return ()
+
+    @property
+    def best_criterion(self) -> float:
+        return self.best.criterion
+
+    @property
+    def optima(self) -> Optima:
         # A draw's own best rule would gain about what its own best threshold does.
         regret = self.single.regret_at(Place(self.single.pick))
-        return Worth(self.single.optimism, self.worth(self.policy).draws + regret)
+        return Optima(self.best.gain_draws + regret, self.single.optimism)
+
+    def trivial_rules(self) -> Iterator[Trivial]:
+        for flag in (False, True):
+            yield Trivial(self.gain(self.outcomes(np.full(len(self.cells.bin), flag), 0)), True)
+
+    def cuts(self, policy: Policy) -> Sequence[Cut]:
+        return ()
+
+    def evaluation(self, policy: Policy, cuts: Sequence[Cut]) -> "PerCaseEvaluation":
+        return PerCaseEvaluation(self, policy, cuts)
+
+
+class PerCaseEvaluation(Evaluation[PerCaseProblem]):
+    """Its gain is no sum over thresholds, so it is counted on the cases."""
+
+    @cached_property
+    def _seen(self) -> Outcomes:
+        return self.problem.outcomes(self.problem.flags(self.policy), 0)
+
+    @cached_property
+    def _drawn(self) -> Outcomes:
+        return self.problem.outcomes(self.problem.flags(self.policy), self.problem.fit.size)
 
     @property
-    def trivial(self) -> float:
-        ends = (self.outcomes(np.full(len(self.cells.bin), end), 0) for end in (False, True))
-        return max(float(self.single.utility(own, self.single.values()).item()) for own in ends)
+    def criterion(self) -> float:
+        return self.problem.gain(self._seen)
 
-    def table(self, policy: Policy, ci_prob: float) -> pd.DataFrame:
-        seen, drawn = self._both(policy)
+    @property
+    def mean_gain(self) -> float:
+        return self.criterion
+
+    @cached_property
+    def gain_draws(self) -> Array:
+        return self.problem.payoff.gain(self._drawn, self.problem.single.values(slice(None)))
+
+    def gain_bounds(self) -> tuple[Array, Array]:
+        return self.gain_draws, self.gain_draws
+
+    def utility(self, ci_prob: float) -> Estimate:
+        single = self.problem.single
+        mean = single.utility(self._seen, single.values()).item()
+        return estimate(single.utility(self._drawn, single.values(slice(None))), ci_prob, mean)
+
+    def table(self, ci_prob: float) -> pd.DataFrame:
         figures = {
-            label: estimate(getattr(drawn, name), ci_prob, getattr(seen, name).item())
-            for label, name in {"share": "share_flagged", "tpr": "tpr", "fpr": "fpr"}.items()
+            column: estimate(getattr(self._drawn, rate), ci_prob, getattr(self._seen, rate).item())
+            for column, rate in {"share": "share_flagged", "tpr": "tpr", "fpr": "fpr"}.items()
         }
         return pd.DataFrame([with_intervals(figures)], index=["flag"])
 
-    def doubts(self, policy: Policy) -> Iterable[ReliabilityWarning]:
-        return (*self.fit.warnings, *policy_warnings(self.fit))
+    def guarantees(self, chosen: bool = False) -> Sequence[Guarantee]:
+        return ()
+
+    def warnings(self) -> Iterable[ReliabilityWarning]:
+        return (*self.problem.fit.warnings, *policy_warnings(self.problem.fit))

@@ -10,6 +10,7 @@ import numpy as np
 from bayesroc import _checks
 from bayesroc._types import Array
 from bayesroc.data.scale import Place, Position
+from bayesroc.decision.actions import Step
 from bayesroc.decision.bounds import chances, safe_side, within_reach
 from bayesroc.decision.constraints import as_constraints
 from bayesroc.decision.estimates import Estimate, Interval, estimate, quantiles, tails
@@ -99,7 +100,7 @@ class Problem:
     @property
     def eer(self) -> float | None:
         """The payoff's error exchange rate; None for a utility that has no single one."""
-        return self.payoff.eer if isinstance(self.payoff, Payoff | Reweighed) else None
+        return self.payoff.eer if isinstance(self.payoff, Payoff | Reweighed | Step) else None
 
     @cached_property
     def value_draws(self) -> dict[str, Array]:

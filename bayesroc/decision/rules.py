@@ -1,215 +1,250 @@
-"""What audits, sweeps and reports ask of a rule that is more than one threshold."""
+"""What audits, sweeps and reports ask of a rule of any kind, and what each solver answers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from bayesroc._types import Array
-from bayesroc.data.labels import class_key
-from bayesroc.data.scale import Place, Scale, as_float32
+from bayesroc.data.scale import Place, Scale
+from bayesroc.decision.constraints import Constraint
 from bayesroc.decision.estimates import Estimate
+from bayesroc.decision.guarantees import Guarantee
 from bayesroc.decision.problem import Problem
-from bayesroc.decision.reliability import place_warnings
-from bayesroc.decision.summary import basis_record
+from bayesroc.decision.provenance import as_compared, in_doubles, make_policy
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.base import Fit
 from bayesroc.policy.rule import Policy
 
 
-class Worth(NamedTuple):
-    """A rule's utility per case, up to a constant: its posterior mean, and its draws."""
+class Cut(NamedTuple):
+    """One of a rule's thresholds, with the fit that it divides and the limits that bear on it."""
 
-    mean: float
-    draws: Array
-
-
-class Verdict(NamedTuple):
-    """How sure it is that a rule meets a limit, and that it breaks it."""
-
-    constraint: str
-    required: float
-    probability: float
-    probability_broken: float
+    fit: Fit
+    threshold: float
+    limits: Sequence[Constraint]
 
     @property
-    def broken(self) -> bool:
-        return self.probability_broken >= max(self.required, 0.95)
+    def place(self) -> Place:
+        return self.fit.scale.locate(self.threshold)
+
+    @property
+    def edges(self) -> list[Place]:
+        """Its place; or, inside a bin, both of the bin's edges."""
+        return self.fit.scale.around(self.threshold)
+
+
+class Optima(NamedTuple):
+    """The gain of each draw's own best rule, and how far choosing on a draw flatters a rule."""
+
+    draws: Array
+    optimism: float
+
+
+class Trivial(NamedTuple):
+    """A way to ignore the score: its criterion, and whether it is within the limits."""
+
+    criterion: float
+    is_allowed: bool
 
 
 class RuleProblem(ABC):
-    """Several `Problem`s, one for each threshold, whose choices are tied together.
+    """The search for the best rule of one kind. Every answer is worked out on demand.
+
+    Gains leave out the baseline that all rules share, and follow the curves that compare rules.
 
     Attributes
     ----------
     dim, names
-        What the thresholds are of, such as "group", and the keys of `parts`.
+        What the thresholds are of, such as "group", and the keys of `parts`. With one threshold
+        and no more, `dim` is None.
+    fit
+        That of all the cases. Separate fits of groups have none.
+    is_priced
+        Whether there is a payoff. Without one, a rule is judged on its limits alone.
     """
 
-    dim: str
+    dim: str | None
     names: Sequence[str] = ()
+    actions: Sequence[str] = ()
     fit: Fit | None
     payoff: Any
+    is_priced: bool = True
 
     @abstractmethod
-    def vary(self, fit: Fit, payoff: Any) -> "RuleProblem":
+    def vary(self, fit: Fit, payoff: Any) -> Self:
         """The same options with another fit and payoff."""
 
     @property
     @abstractmethod
+    def terms(self) -> Sequence[tuple[float, Problem]]:
+        """A rule's gain is the sum over its thresholds of a weight times a curve of gain."""
+
+    @property
+    @abstractmethod
     def parts(self) -> Mapping[str, Problem]:
-        """Each threshold's problem, with the pick that suits the whole."""
+        """Each threshold's curve, with the pick that suits the whole."""
 
     @property
     @abstractmethod
     def policy(self) -> Policy:
         """The best rule. If no rule meets the limits, an `InputError`."""
 
-    @abstractmethod
-    def worth(self, policy: Policy) -> Worth:
-        """By the curves that compare rules. Only differences in it are shown."""
-
-    @abstractmethod
-    def utility(self, policy: Policy, ci_prob: float) -> Estimate:
-        """What one rule does, by the fit's own curves."""
-
     @property
     @abstractmethod
-    def best_draws(self) -> Worth:
-        """The utility of each draw's own best rule; and, as the mean, how far that flatters."""
+    def optima(self) -> Optima: ...
+
+    @abstractmethod
+    def trivial_rules(self) -> Iterable[Trivial]: ...
+
+    @abstractmethod
+    def cuts(self, policy: Policy) -> Sequence[Cut]:
+        """One for each of `names`. A rule of another kind is an `InputError`."""
+
+    @abstractmethod
+    def evaluation(self, policy: Policy, cuts: Sequence[Cut]) -> "Evaluation[Self]": ...
+
+    def labelled(self, warning: ReliabilityWarning, name: str) -> ReliabilityWarning:
+        """A warning on one of the thresholds, as one on the whole rule."""
+        return warning
 
     @property
-    @abstractmethod
-    def trivial(self) -> float:
-        """The utility of the best way to ignore the score."""
+    def fits(self) -> Sequence[Fit]:
+        """Those that hold the cases, each once."""
+        assert self.fit is not None
+        return [self.fit]
 
-    def verdicts(self, policy: Policy, chosen: bool) -> list[Verdict]:
-        """One for each limit. `chosen` says that these cases had a part in choosing the rule."""
-        return []
+    @property
+    def is_solvable(self) -> bool:
+        try:
+            return bool(self.policy)
+        except InputError:
+            return False
+
+    @property
+    def best_criterion(self) -> float:
+        pairs = zip(self.terms, self.parts.values(), strict=True)
+        return float(sum(weight * curve.criterion[part.pick] for (weight, curve), part in pairs))
+
+    @property
+    def at_stake(self) -> float:
+        """What the best rule gains over the best allowed way of ignoring the score."""
+        rules = list(self.trivial_rules())
+        allowed = [rule.criterion for rule in rules if rule.is_allowed]
+        worst = min(rule.criterion for rule in rules)
+        return abs(self.best_criterion - max(allowed, default=worst))
+
+    @cached_property
+    def best(self) -> "Evaluation[Self]":
+        return self.evaluate(self.policy)
+
+    def evaluate(self, rule: Any, name: str = "threshold") -> "Evaluation[Self]":
+        """`rule` is a Policy, a threshold, several between actions, or a dict of them by group."""
+        if isinstance(rule, Policy):
+            cuts = self.cuts(rule)
+            for fit in self.fits:
+                _check_same_scores(rule, fit.scale)
+            compared = [as_compared(cut.fit.scale, cut.threshold) for cut in cuts]
+            cuts = [cut._replace(threshold=at) for cut, at in zip(cuts, compared, strict=True)]
+            return self.evaluation(rule, cuts)
+        scale = self.fits[0].scale
+        typed = _each(rule, lambda value: scale.read(name, value))
+        policy = make_policy(scale, {}, typed, actions=self.actions)
+        shipped = replace(policy, thresholds=_each(typed, lambda value: in_doubles(scale, value)))
+        return self.evaluation(shipped, self.cuts(policy))
+
+
+def _each(thresholds: Any, change: Any) -> Any:
+    if isinstance(thresholds, Mapping):
+        return {group: _each(values, change) for group, values in thresholds.items()}
+    is_listed = isinstance(thresholds, list | tuple) or np.ndim(thresholds) > 0
+    return [change(value) for value in (thresholds if is_listed else [thresholds])]
+
+
+def _check_same_scores(policy: Policy, scale: Scale) -> None:
+    if (policy.higher_is_positive, policy.levels) != (scale.higher_is_positive, scale.levels):
+        raise InputError(
+            f"the policy must be for the posterior's kind of score, with higher_is_positive="
+            f"{scale.higher_is_positive} and the levels {list(scale.levels)}; got "
+            f"{policy.higher_is_positive} and {list(policy.levels)}"
+        )
+
+
+Kind = TypeVar("Kind", bound=RuleProblem, covariant=True)
+
+
+class Evaluation(ABC, Generic[Kind]):
+    """What one rule does in a problem."""
+
+    def __init__(self, problem: Kind, policy: Policy, cuts: Sequence[Cut]) -> None:
+        self.problem, self.policy, self.cuts = problem, policy, cuts
+        self.places = [cut.place for cut in cuts]
 
     @abstractmethod
-    def table(self, policy: Policy, ci_prob: float) -> pd.DataFrame:
+    def utility(self, ci_prob: float) -> Estimate:
+        """By the fit's own curves, as is all that one rule does."""
+
+    @abstractmethod
+    def table(self, ci_prob: float) -> pd.DataFrame:
         """A row for each action or group; each figure with its ``_low`` and ``_high``."""
 
     @abstractmethod
-    def doubts(self, policy: Policy) -> Iterable[ReliabilityWarning]:
-        """The warnings on an audit of the rule."""
+    def guarantees(self, chosen: bool = False) -> Sequence[Guarantee]:
+        """One for each limit. `chosen` says that these cases had a part in choosing the rule."""
+
+    def warnings(self) -> Iterable[ReliabilityWarning]:
+        """Those on the whole rule. Each threshold has more."""
+        return self.problem.fit.warnings if self.problem.fit else ()
+
+    @property
+    def placements(self) -> list[list[Place]]:
+        """Where the thresholds fall; then, if some are inside bins, at the edges on either side."""
+        if not any(place.moved for place in self.places):
+            return [self.places]
+        return [self.places, *([cut.edges[side] for cut in self.cuts] for side in (0, -1))]
+
+    @property
+    def criterion(self) -> float:
+        """What the best rule maximises."""
+        pairs = zip(self.problem.terms, self.places, strict=True)
+        return float(sum(weight * curve.criterion[at.position] for (weight, curve), at in pairs))
+
+    @property
+    def mean_gain(self) -> float | None:
+        """None if only the draws can give it, as for a threshold beyond the scores."""
+        if any(place.beyond for place in self.places):
+            return None
+        pairs = zip(self.problem.terms, self.places, strict=True)
+        return float(sum(weight * curve.mean_gain[at.position] for (weight, curve), at in pairs))
+
+    @cached_property
+    def gain_draws(self) -> Array:
+        pairs = zip(self.problem.terms, self.places, strict=True)
+        return weighted_sum([(weight, curve.gain_at(place)) for (weight, curve), place in pairs])
+
+    def gain_bounds(self) -> tuple[Array, Array]:
+        """Each draw's least and most, if a threshold inside a bin may be at either edge."""
+        pairs = zip(self.problem.terms, self.cuts, strict=True)
+        by_edge = [(weight, list(map(curve.gain_at, cut.edges))) for (weight, curve), cut in pairs]
+        least = weighted_sum([(weight, np.min(gains, axis=0)) for weight, gains in by_edge])
+        most = weighted_sum([(weight, np.max(gains, axis=0)) for weight, gains in by_edge])
+        return least, most
 
 
-def places(
-    policy: Policy, scales: Sequence[Scale], thresholds: Sequence[float]
-) -> list[list[Place]]:
-    """Where the thresholds fall; then, if some are inside bins, at the edges on either side."""
-    for scale in scales:
-        if (policy.higher_is_positive, policy.levels) != (scale.higher_is_positive, scale.levels):
-            raise InputError(
-                f"the policy must be for the posterior's kind of score, with higher_is_positive="
-                f"{scale.higher_is_positive} and the levels {list(scale.levels)}; got "
-                f"{policy.higher_is_positive} and {list(policy.levels)}"
-            )
-    pairs = [
-        (scale, as_compared(scale, own)) for scale, own in zip(scales, thresholds, strict=True)
-    ]
-    nearest = [scale.locate(threshold) for scale, threshold in pairs]
-    edges = [[scale.around(threshold)[side] for scale, threshold in pairs] for side in (0, -1)]
-    return [nearest, *edges] if any(place.moved for place in nearest) else [nearest]
-
-
-def moved_warnings(fits: Iterable[Fit], thresholds: Iterable[float]) -> list[ReliabilityWarning]:
-    return [
-        warning
-        for fit, threshold in zip(fits, thresholds, strict=True)
-        for warning in place_warnings(fit, threshold, fit.scale.locate(threshold))
-    ]
-
-
-def in_doubles(scale: Scale, threshold: float) -> float:
-    """A threshold that flags the same float32 scores, even once they are read as float64."""
-    if not scale.float32:
-        return float(threshold)
-    rounded = float(as_float32(threshold))
-    return min(threshold, rounded) if scale.higher_is_positive else max(threshold, rounded)
-
-
-def as_compared(scale: Scale, threshold: float) -> float:
-    """A policy compares in float64. This threshold flags the same scores in float32."""
-    if (
-        not scale.float32
-        or scale.sign * (rounded := as_float32(threshold)) >= scale.sign * threshold
-    ):
-        return threshold
-    return float(np.nextafter(np.float32(rounded), np.float32(scale.sign * np.inf)))
-
-
-def about(fits: Sequence[Fit], **asked: Any) -> dict[str, Any]:
-    """Where a policy came from: one fit, or several with no cases in common."""
-
-    def shared(values: Iterable[Any]) -> Any:
-        first, *rest = values
-        return first if all(own == first for own in rest) and first != "" else None
-
-    counts = [fit.evidence or fit.counts for fit in fits]
-    names = {"score": "score_name", "group": "group_name", "positive_class": "positive_class"}
-    found = {key: shared(getattr(own, name, None) for own in counts) for key, name in names.items()}
-    if (limit := shared(fit.scale.detection_limit for fit in fits)) is not None:
-        found["detection_limit"] = limit
-    records = pd.DataFrame(map(basis_record, fits))
-    found |= {name: shared(records.pop(name)) for name in ("model", "horizon") if name in records}
-    found |= records.astype(float).sum(skipna=False).to_dict()
-    settings = [
-        fit.settings and asdict(fit.settings) | {"prior": str(fit.settings.prior)} for fit in fits
-    ]
-    options = {
-        name: list(map(repr, value)) if isinstance(value, tuple) else value
-        for name, value in asked.items()
-    }
-    return found | {"settings": (shared(settings) or {}) | options}
-
-
-def differences(rule: Any, fit: Fit | None, options: Mapping[str, Any]) -> list[ReliabilityWarning]:
-    """Where an audit leaves out what a saved rule says that it was chosen under."""
-    if not isinstance(rule, Policy) or fit is None:
-        return []
-    now, found = about([fit]), []
-    settings = rule.about.get("settings")
-    then = settings if isinstance(settings, dict) else {}
-    counts, positive = fit.evidence or fit.counts, rule.about.get("positive_class")
-    if counts and positive and class_key(str(positive)) in map(class_key, counts.negative_classes):
-        raise InputError(
-            f"the posterior must have the policy's positive class, {positive!r}; got "
-            f"{counts.positive_class!r}, with {positive!r} as a negative. Check pos_label"
-        )
-    for name in ("score", "positive_class"):
-        if now[name] and rule.about.get(name) not in (None, now[name]):
-            found.append(f"the {name.replace('_', ' ')} {rule.about[name]!r}, not {now[name]!r}")
-    if then.get("prevalence") and fit.curves.outside_prevalence is None:
-        found.append(f"a prevalence of {then['prevalence']}, and none was given here")
-    limits = [own for name in ("constraints", "joint") for own in then.get(name) or ()]
-    if limits and not options.keys() & {"constraints", "joint", "sensitivity", "specificity"}:
-        found.append(f"the limits {', '.join(map(str, limits))}, and none was given here")
-    message = f"The policy was chosen with {'; and with '.join(found)}. The verdict ignores that."
-    return [ReliabilityWarning(message, "policy-differs")] * bool(found)
-
-
-def make_policy(scale: Scale, origin: dict[str, Any], thresholds: Any, **rule: Any) -> Policy:
-    return Policy(
-        thresholds=thresholds,
-        higher_is_positive=scale.higher_is_positive,
-        levels=scale.levels,
-        about=origin if isinstance(thresholds, dict) else origin | {"group": None},
-        **rule,
-    )
+def weighted_sum(terms: Sequence[tuple[float, Array]]) -> Array:
+    """Separate fits may have different numbers of draws."""
+    size = min(len(draws) for _, draws in terms)
+    return np.asarray(sum(weight * draws[:size] for weight, draws in terms))
 
 
 def with_intervals(figures: Mapping[str, Sequence[float]]) -> dict[str, float]:
-    """A row of `RuleProblem.table`, from each figure's value and interval."""
-    ends = ("", "_low", "_high")
-    return {name + end: own[i] for name, own in figures.items() for i, end in enumerate(ends)}
-
-
-def share_held(holds: Array) -> Array:
-    """The share of draws, along the last axis, in which something holds."""
-    return np.asarray(np.count_nonzero(holds, axis=-1) / holds.shape[-1])
+    """A row of `Evaluation.table`, from each figure's value and interval."""
+    return {
+        name + suffix: value
+        for name, figure in figures.items()
+        for suffix, value in zip(("", "_low", "_high"), figure, strict=True)
+    }

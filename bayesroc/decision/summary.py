@@ -31,6 +31,7 @@ FIGURES = {
     "tpr": "Share of positives (TPR)",
     "fpr": "Share of negatives (FPR)",
 }
+FLAGGED_RATES = {"share": "share_flagged", "tpr": "tpr", "fpr": "fpr", "precision": "precision"}
 FLAGGED = {"share": "Share flagged", "tpr": "TPR", "fpr": "FPR", "precision": "Precision"}
 
 

@@ -15,6 +15,7 @@ from bayesroc.decision.actions import Action, as_actions
 from bayesroc.decision.constraints import AtLeast, AtMost, Constraint
 from bayesroc.decision.estimates import Estimate, Interval, as_record
 from bayesroc.decision.guarantees import Guarantee
+from bayesroc.decision.judgement import warnings_on_best
 from bayesroc.decision.triage_problem import TriageProblem
 from bayesroc.errors import ReliabilityWarning, emit
 from bayesroc.models.base import Fit
@@ -152,13 +153,13 @@ def make_triage(problem: TriageProblem, ci_prob: float) -> Triage:
     return Triage(
         thresholds=problem.thresholds,
         threshold_intervals=tuple(own.optimum_interval(ci_prob) for own in problem.parts.values()),
-        table=problem.table(policy, ci_prob),
-        utility=problem.utility(policy, ci_prob),
-        optimism=problem.best_draws.mean,
+        table=problem.best.table(ci_prob),
+        utility=problem.best.utility(ci_prob),
+        optimism=problem.optima.optimism,
         guarantees=guarantees,
         policy=policy,
         ci_prob=ci_prob,
-        warnings=problem.warnings(),
+        warnings=warnings_on_best(problem),
         _scale=problem.fit.scale,
         _notes=tuple(_notes(problem, guarantees)),
         _has_costs=not problem.apart,
@@ -168,7 +169,7 @@ def make_triage(problem: TriageProblem, ci_prob: float) -> Triage:
 def _notes(problem: TriageProblem, guarantees: Iterable[Guarantee]) -> Iterator[str]:
     far = problem.fit.scale.sign * math.inf
     edges, parts = (-far, *problem.thresholds, far), list(problem.parts.values())
-    for name, lower, upper in zip(problem.labels, edges, edges[1:], strict=False):
+    for name, lower, upper in zip(problem.actions, edges, edges[1:], strict=False):
         if lower == upper and problem.apart:
             yield (
                 "One threshold meets both limits, so there is no grey zone."
@@ -186,7 +187,7 @@ def _notes(problem: TriageProblem, guarantees: Iterable[Guarantee]) -> Iterator[
     if sure := problem.joint_probability:
         yield f"Together they hold with probability {summary.percent(sure)} or more."
     if not problem.apart and any(own.action is None for own in problem.constraints):
-        yield f"A limit with no action counts every action but {problem.labels[0]!r} as flagging."
+        yield f"A limit with no action counts every action but {problem.actions[0]!r} as flagging."
     if problem.fit.has_amounts and not problem.apart:
         yield "The utilities for positives are per unit of amount."
     yield from summary.basis_lines(problem.fit)

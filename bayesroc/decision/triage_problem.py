@@ -1,6 +1,6 @@
 """Choosing the thresholds between several actions: a `Problem` for each, kept in order."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -18,18 +18,8 @@ from bayesroc.decision.constraints import as_constraints
 from bayesroc.decision.estimates import Estimate, estimate
 from bayesroc.decision.guarantees import Guarantee
 from bayesroc.decision.problem import Problem
-from bayesroc.decision.reliability import choice_warnings, few_cases, model_only
-from bayesroc.decision.rules import (
-    RuleProblem,
-    Verdict,
-    Worth,
-    about,
-    in_doubles,
-    make_policy,
-    moved_warnings,
-    places,
-    with_intervals,
-)
+from bayesroc.decision.provenance import about, in_doubles, make_policy
+from bayesroc.decision.rules import Cut, Evaluation, Optima, RuleProblem, Trivial, with_intervals
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves
@@ -37,6 +27,9 @@ from bayesroc.models.outcomes import Outcomes
 from bayesroc.policy.rule import Policy
 
 Limit = EndLimit | BandLimit
+# The warnings that are about one of the thresholds, and not about the cases.
+_OF_ONE_THRESHOLD = ("prior-decides", "only-trivial-choice", "no-cases-beyond")
+_BAND_RATES = {"share": "share_flagged", "risk": "precision", "tpr": "tpr", "fpr": "fpr"}
 
 
 def _without_amounts(fit: Fit) -> Fit:
@@ -51,7 +44,7 @@ class Boundary(Problem):
         self.limits = [
             own for own in whole.limits if isinstance(own, EndLimit) and own.index in block
         ]
-        step = Step(whole.actions, block.start, block.stop)
+        step = Step(whole.payoff, block.start, block.stop)
         super().__init__(whole.fit, step, constraints=[own.limit for own in self.limits])
 
     @cached_property
@@ -89,14 +82,15 @@ class TriageProblem(RuleProblem):
         if apart:  # it counts cases, whatever their amounts
             fit = fit.changed(_without_amounts)
         self.fit: Fit = fit
-        self.payoff = self.actions = tuple(actions)
-        self.apart, self.labels = apart, [action.name for action in actions]
-        self.names = self.labels[1:]
+        self.payoff, self.apart = tuple(actions), apart
+        self.actions = [action.name for action in actions]
+        self.names = self.actions[1:]
+        self.is_priced = not apart and any(action.positive or action.negative for action in actions)
         self.joint_probability = options.get("joint_probability")
         self.constraints = as_constraints(
             options.get("constraints", ()), self.joint_probability, actions=True
         )
-        self.limits = [action_limit(fit, own, self.labels) for own in self.constraints]
+        self.limits = [action_limit(fit, own, self.actions) for own in self.constraints]
         self.steps = [Problem(fit, Step(actions, i, i + 1)) for i in range(len(actions) - 1)]
         self._solved: dict[Curves, tuple[Array, Array]] = {}
 
@@ -169,8 +163,8 @@ class TriageProblem(RuleProblem):
                         positions = trial
         parts: dict[str, Boundary] = {}
         for block in self._blocks(positions):
-            own = {self.labels[i + 1]: self._boundary(i, block, positions) for i in block}
-            positions[block] = own[self.labels[block.stop]].pick
+            own = {self.actions[i + 1]: self._boundary(i, block, positions) for i in block}
+            positions[block] = own[self.actions[block.stop]].pick
             parts |= own
         return parts
 
@@ -202,130 +196,109 @@ class TriageProblem(RuleProblem):
 
     @cached_property
     def policy(self) -> Policy:
-        scale, asked = self.fit.scale, {} if self.apart else {"actions": self.actions}
+        scale, asked = self.fit.scale, {} if self.apart else {"actions": self.payoff}
         origin = about([self.fit], **asked, constraints=self.constraints)
         thresholds = [in_doubles(scale, own) for own in self.thresholds]
-        return make_policy(scale, origin, thresholds, actions=self.labels)
-
-    def _places(self, policy: Policy) -> list[list[Place]]:
-        if list(policy.actions) != self.labels or policy.groups:
-            raise InputError(
-                f"the policy must have the actions {self.labels} and no groups; got {policy!r}"
-            )
-        return places(policy, [self.fit.scale] * len(self.steps), policy.thresholds)
-
-    def _bands(self, at: Sequence[Place], outcomes: Any) -> Iterator[Outcomes]:
-        """Each action's rates, as if its cases were the flagged ones."""
-        edges = map(outcomes, [Place(0), *at, Place(len(self.fit.scale.cuts) - 1)])
-        for lower, upper in pairwise(edges):
-            yield replace(
-                lower, tpr=(lower.tpr - upper.tpr).clip(0), fpr=(lower.fpr - upper.fpr).clip(0)
-            )
-
-    def worth(self, policy: Policy) -> Worth:
-        at = self._places(policy)[0]
-        draws = sum(
-            (s.gain_at(place) for s, place in zip(self.steps, at, strict=True)), self._base.draws
-        )
-        return Worth(self._base.mean + self._gain(place.position for place in at), draws)
-
-    def utility(self, policy: Policy, ci_prob: float) -> Estimate:
-        first, curves = self.steps[0], self.fit.curves
-        drawn_values = first.values(slice(None))
-        mean = first.payoff.baseline(curves.mean_outcomes(), first.values())
-        draws = first.payoff.baseline(curves.at(Place(0)), drawn_values)
-        for step, place in zip(self.steps, self._places(policy)[0], strict=True):
-            mean = mean + step.mean_counted_gain[place.position]
-            draws = draws + step.payoff.gain(curves.at(place), step.values(slice(None)))
-        return estimate(draws, ci_prob, float(mean))
-
-    @cached_property
-    def _base(self) -> Worth:
-        """If every case got the first action."""
-        first, curves = self.steps[0], self.fit.chooser.curves
-        mean = first.payoff.baseline(curves.mean_outcomes(), first.values())
-        return Worth(
-            float(mean), first.payoff.baseline(curves.at(Place(0)), first.values(slice(None)))
-        )
-
-    @cached_property
-    def best_draws(self) -> Worth:
-        positions, gains = self.solve(self.fit.chooser.curves)
-        means = sum(s.mean_gain[own] for s, own in zip(self.steps, positions, strict=True))
-        claims = (gains - means)[gains > -np.inf]
-        return Worth(max(float(claims.mean()), 0) if claims.size else 0.0, self._base.draws + gains)
+        return make_policy(scale, origin, thresholds, actions=self.actions)
 
     @property
-    def trivial(self) -> float:
-        return self._base.mean + float(np.cumsum([0, *(s.mean_gain[0] for s in self.steps)]).max())
+    def terms(self) -> Sequence[tuple[float, Problem]]:
+        return [(1.0, step) for step in self.steps]
 
-    def verdicts(self, policy: Policy, chosen: bool) -> list[Verdict]:
-        found = self._places(policy)
-        # Inside bins, a band is narrowest and widest at opposite edges.
-        found += [
-            [found[1 + (i + turn) % 2][i] for i in range(len(self.steps))]
-            for turn in range(len(found) - 1)
-        ]
-        return [
-            Verdict(
-                str(own.given),
-                own.given.probability,
-                *(
-                    min(own.chance(at, chosen, against) for at in found)
-                    for against in (False, True)
-                ),
+    @cached_property
+    def optima(self) -> Optima:
+        positions, gains = self.solve(self.fit.chooser.curves)
+        means = sum(step.mean_gain[at] for step, at in zip(self.steps, positions, strict=True))
+        claims = (gains - means)[gains > -np.inf]
+        return Optima(gains, max(float(claims.mean()), 0) if claims.size else 0.0)
+
+    def trivial_rules(self) -> Iterator[Trivial]:
+        """Every case gets the same action."""
+        nobody = len(self.fit.scale.cuts) - 1
+        for action in range(len(self.actions)):
+            positions = [0 if index < action else nobody for index in range(len(self.steps))]
+            edges = [[Place(position)] for position in positions]
+            are_met = (
+                limit.chance(edges, chosen=True) >= limit.given.probability for limit in self.limits
             )
-            for own in self.limits
-        ]
+            yield Trivial(self._gain(positions), all(are_met))
 
     def guarantees(self) -> tuple[Guarantee, ...]:
-        at, best = [Place(own.pick) for own in self.parts.values()], self._best(self.limits)[1]
-        others = ([own for own in self.limits if own is not skipped] for skipped in self.limits)
-        costs = [self._best(rest)[1] - best for rest in others]
-        return tuple(
-            Guarantee(
-                own.given,
-                own.chance(at, chosen=True),
-                binds := cost > 1e-12 * abs(best),
-                cost * binds,
+        """At the best rule, with what each limit costs."""
+        edges, best = (
+            [[Place(part.pick)] for part in self.parts.values()],
+            self._best(self.limits)[1],
+        )
+        guarantees = []
+        for limit in self.limits:
+            cost = self._best([other for other in self.limits if other is not limit])[1] - best
+            binds = cost > 1e-12 * abs(best)
+            chance = limit.chance(edges, chosen=True)
+            guarantees.append(Guarantee(limit.given, chance, binds, cost if binds else 0.0))
+        return tuple(guarantees)
+
+    def cuts(self, policy: Policy) -> Sequence[Cut]:
+        if list(policy.actions) != self.actions or policy.groups:
+            raise InputError(
+                f"the policy must have the actions {self.actions} and no groups; got {policy!r}"
             )
-            for own, cost in zip(self.limits, costs, strict=True)
+        return [Cut(self.fit, threshold, self.constraints) for threshold in policy.thresholds]
+
+    def evaluation(self, policy: Policy, cuts: Sequence[Cut]) -> "TriageEvaluation":
+        return TriageEvaluation(self, policy, cuts)
+
+    def labelled(self, warning: ReliabilityWarning, name: str) -> ReliabilityWarning:
+        if warning.code not in _OF_ONE_THRESHOLD:
+            return warning
+        return ReliabilityWarning(
+            f"At the threshold where {name!r} begins: {warning}", warning.code
         )
 
-    def table(self, policy: Policy, ci_prob: float) -> pd.DataFrame:
-        at, curves, rows = self._places(policy)[0], self.fit.curves, {}
-        means = self._bands(at, lambda place: curves.mean_outcomes().at(place.position))
-        for name, drawn, mean in zip(self.labels, self._bands(at, curves.at), means, strict=True):
-            exact = not any(place.beyond for place in at)
-            figures = {
-                label: estimate(
-                    getattr(drawn, rate), ci_prob, getattr(mean, rate) if exact else None
-                )
-                for label, rate in (
-                    ("share", "share_flagged"),
-                    ("risk", "precision"),
-                    ("tpr", "tpr"),
-                    ("fpr", "fpr"),
-                )
-            }
+
+class TriageEvaluation(Evaluation[TriageProblem]):
+    def utility(self, ci_prob: float) -> Estimate:
+        first, curves = self.problem.steps[0], self.problem.fit.curves
+        mean = first.payoff.baseline(curves.mean_outcomes(), first.values())
+        draws = first.payoff.baseline(curves.at(Place(0)), first.values(slice(None)))
+        for step, place in zip(self.problem.steps, self.places, strict=True):
+            mean = mean + step.mean_counted_gain[place.position]
+            draws = draws + step.payoff.gain(curves.at(place), step.values(slice(None)))
+        return estimate(draws, ci_prob, float(mean) if self._has_exact_means else None)
+
+    @property
+    def _has_exact_means(self) -> bool:
+        return not any(place.beyond for place in self.places)
+
+    def guarantees(self, chosen: bool = False) -> Sequence[Guarantee]:
+        edges = [cut.edges for cut in self.cuts]
+        return [
+            Guarantee.tested(
+                limit.given,
+                limit.chance(edges, chosen),
+                None if chosen else limit.chance(edges, chosen, against=True),
+            )
+            for limit in self.problem.limits
+        ]
+
+    def _bands(self, outcomes_at: Callable[[Place], Outcomes]) -> Iterator[Outcomes]:
+        """Each action's rates, as if its cases were the flagged ones."""
+        nobody = Place(len(self.problem.fit.scale.cuts) - 1)
+        for lower, upper in pairwise(map(outcomes_at, [Place(0), *self.places, nobody])):
+            tpr, fpr = (lower.tpr - upper.tpr).clip(0), (lower.fpr - upper.fpr).clip(0)
+            yield replace(lower, tpr=tpr, fpr=fpr)
+
+    def table(self, ci_prob: float) -> pd.DataFrame:
+        curves, rows = self.problem.fit.curves, {}
+        means = self._bands(lambda place: curves.mean_outcomes().at(place.position))
+        for name, drawn, mean in zip(
+            self.policy.actions, self._bands(curves.at), means, strict=True
+        ):
+            figures = {}
+            for column, rate in _BAND_RATES.items():
+                exact = getattr(mean, rate) if self._has_exact_means else None
+                figures[column] = estimate(getattr(drawn, rate), ci_prob, exact)
             # By its median: a few huge draws can double its mean.
             median = estimate(drawn.lr_positive, 0).low
             figures["likelihood_ratio"] = estimate(drawn.lr_positive, ci_prob, median)
             rows[name] = with_intervals(figures)
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("action")
-
-    def doubts(self, policy: Policy) -> list[ReliabilityWarning]:
-        fit = self.fit
-        moved = moved_warnings([fit] * len(self.steps), policy.thresholds)
-        return [*fit.warnings, *model_only(fit, self.constraints), *few_cases(fit), *moved]
-
-    def warnings(self) -> tuple[ReliabilityWarning, ...]:
-        found = {str(own): own for own in self.doubts(self.policy)}
-        for name, part in self.parts.items():
-            for own in choice_warnings(part):
-                if own.code in ("prior-decides", "only-trivial-choice"):
-                    words = f"At the threshold where {name!r} begins: {own}"
-                    found.setdefault(str(own), ReliabilityWarning(words, own.code))
-                else:
-                    found.setdefault(str(own), own)
-        return tuple(found.values())

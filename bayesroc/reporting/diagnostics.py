@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from bayesroc import _checks
-from bayesroc.decision.auditing import Audit, make_audit, reason
+from bayesroc.decision.auditing import Audit, make_audit
 from bayesroc.decision.choice import Decision, gain_check, make_decision
 from bayesroc.decision.estimates import as_record
-from bayesroc.decision.policy_audit import one_threshold
+from bayesroc.decision.judgement import Tolerance
 from bayesroc.decision.problem import Problem, as_options
-from bayesroc.decision.summary import basis_words, rule_words
+from bayesroc.decision.summary import basis_words
+from bayesroc.decision.threshold_problem import ThresholdProblem
 from bayesroc.decision.utility import PayoffLike
 from bayesroc.errors import InputError, ReliabilityWarning, warnings_for
 from bayesroc.models.records import Check, Loo
@@ -131,6 +132,12 @@ def joined(found: Mapping[str, Diagnostics]) -> Diagnostics:
     )
 
 
+def warnings_of_origin(audit: Audit | None) -> list[ReliabilityWarning]:
+    """An audit's other warnings go in its own section. This one bears on the whole page."""
+    warnings = audit.warnings if audit else ()
+    return [warning for warning in warnings if warning.code == "policy-differs"]
+
+
 _STATUS = {True: "pass", False: "fail", None: "skipped"}
 
 
@@ -150,11 +157,12 @@ class Review:
         self.problem = Problem(self.fit, payoff, **as_options(options))
         self.ci_prob = _checks.probability("ci_prob", ci_prob)
         # The threshold in use, and its position.
-        self.current_threshold = self.current = None
+        self.in_use = self.current_threshold = self.current = None
         if current_threshold is not None:
-            given = one_threshold(current_threshold, self.fit.scale)
-            self.current_threshold = self.fit.scale.read("current_threshold", given)
-            self.current = self.fit.scale.locate(self.current_threshold).position
+            problem = ThresholdProblem(self.problem)
+            self.in_use = problem.evaluate(current_threshold, "current_threshold")
+            (cut,) = self.in_use.cuts
+            self.current_threshold, self.current = cut.threshold, cut.place.position
 
     @cached_property
     def decision(self) -> Decision:
@@ -162,9 +170,8 @@ class Review:
 
     @cached_property
     def audit(self) -> Audit | None:
-        if self.current_threshold is None:
-            return None
-        return make_audit(self.problem, self.current_threshold, self.ci_prob)
+        tolerance = Tolerance(self.problem.max_loss, self.problem.loss_probability)
+        return make_audit(self.in_use, tolerance, self.ci_prob) if self.in_use else None
 
     @cached_property
     def convergence(self) -> pd.DataFrame:
@@ -185,8 +192,7 @@ class Review:
         checks = run_checks(self.problem, raised, self.convergence, self.loo)
         checks.append(gain_check(self.decision))
         if self.audit and (self.problem.constraints or self.problem.max_loss is not None):
-            rule = rule_words(self.fit.scale, self.audit.threshold)
-            detail = f"The rule in use is to {rule}. {reason(self.audit)}"
+            detail = f"The rule in use is to {self.audit.rule}. {self.audit.reason}"
             checks.insert(0, Check("in_use", self.audit.passed, detail, code="threshold-in-use"))
         further: dict[str, list[str]] = {}
         for check in checks:
@@ -201,6 +207,7 @@ class Review:
             loo=None if isinstance(self.loo, str) else self.loo.totals(),
             warnings=(
                 *self.decision.warnings,
+                *warnings_of_origin(self.audit),
                 *(ReliabilityWarning(" ".join(details), code) for code, details in further.items()),
             ),
         )

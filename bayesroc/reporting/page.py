@@ -10,7 +10,7 @@ import matplotlib.style
 from bayesroc import _checks
 from bayesroc._atomic import check_target, write_bytes
 from bayesroc._types import FilePath
-from bayesroc.decision.policy_audit import rule_problem
+from bayesroc.decision.posing import has_several_thresholds, pose
 from bayesroc.decision.problem import LOSS_OPTIONS
 from bayesroc.errors import InputError
 from bayesroc.options import DEFAULT_CI_PROB
@@ -118,7 +118,8 @@ def report(
             review = Review(posterior, "youden", ci_prob, {}, None, score_name)  # type: ignore[arg-type]
             diagnostics, title = review.diagnostics, "Meta-analysis" if title is None else title
             written = [(name, list(dict(SECTIONS)[name](review))) for name in _WITHOUT_DECISION]
-        elif not rivals and (problem := rule_problem(posterior, payoff, limits, current_threshold)):
+        elif not rivals and has_several_thresholds(payoff, limits, current_threshold):
+            problem = pose(posterior, payoff, limits, current_threshold)
             if loss and current_threshold is None:
                 raise InputError("max_loss needs a current_threshold here, to judge by; got none")
             written, diagnostics = policy_sections.policy_page(

@@ -12,11 +12,12 @@ from matplotlib.axes import Axes
 from scipy.special import expit, logit
 
 from bayesroc import sensitivity
-from bayesroc.decision.auditing import reason
+from bayesroc.decision.auditing import make_audit
 from bayesroc.decision.collection import decisions_of
 from bayesroc.decision.group_problem import GroupProblem
+from bayesroc.decision.judgement import Tolerance
 from bayesroc.decision.per_case import PerCaseProblem, policy_warnings
-from bayesroc.decision.policy_audit import in_use, make_policy_audit
+from bayesroc.decision.problem import loss_options
 from bayesroc.decision.rules import RuleProblem
 from bayesroc.decision.summary import Summary, estimate_row, number, summary_of
 from bayesroc.decision.triage import make_triage
@@ -28,7 +29,7 @@ from bayesroc.reporting import sections
 from bayesroc.reporting.axes import BLUE, GREEN, ORANGE, VERMILION, ThresholdAxis, finish
 from bayesroc.reporting.blocks import Block, Gallery, Table, Text, picture
 from bayesroc.reporting.collection_sections import forests
-from bayesroc.reporting.diagnostics import Diagnostics, Review, joined, tally
+from bayesroc.reporting.diagnostics import Diagnostics, Review, joined, tally, warnings_of_origin
 from bayesroc.reporting.score_plots import draw_risk
 
 _LONGEST_SQL = 5000
@@ -70,7 +71,7 @@ def _per_case_summary(problem: PerCaseProblem, ci_prob: float) -> Summary:
         )
     return Summary(
         [f"Costs by case: {policy}"],
-        [estimate_row("Utility per case (in-sample)", problem.utility(policy, ci_prob))],
+        [estimate_row("Utility per case (in-sample)", problem.best.utility(ci_prob))],
         [f"It assumes: {ASSUMPTION} {checked}"],
         [own for own in policy_warnings(problem.fit) if own.code != "few-cases"],
         ci_prob,
@@ -87,7 +88,7 @@ def draw_bands(review: Review, problem: TriageProblem, ax: Axes) -> Axes:
         positions - 0.5 if axis.few else axis.x[positions],
         (GREEN, ORANGE, VERMILION, BLUE),
     )
-    for index, name in enumerate(problem.labels):
+    for index, name in enumerate(problem.actions):
         if positions[index] < positions[index + 1]:
             shown = "".join(c if c.isprintable() else " " for c in name[:16]).replace("$", r"\$")
             ax.axvspan(
@@ -117,7 +118,7 @@ def _reviews(problem: RuleProblem, ci_prob: float, score_name: str | None) -> di
         payoffs = {name: own.payoff for name, own in problem.free.items()}
         if problem.fit is None or isinstance(problem.payoff, dict):
             return {
-                name: review(Posterior(fit), payoffs[name]) for name, fit in problem.fits.items()
+                name: review(Posterior(fit), payoffs[name]) for name, fit in problem.members.items()
             }
         return {"all groups": review(Posterior(problem.fit), next(iter(payoffs.values())))}
     assert problem.fit is not None
@@ -198,12 +199,12 @@ def policy_page(
     found = {str(own): own for own in (*summary.warnings, *diagnostics.warnings)}
     diagnostics = replace(diagnostics, warnings=tuple(found.values()))
     if current is not None:
-        audit = make_policy_audit(
-            problem, in_use(posterior, payoff, current), payoff is not None, ci_prob, **loss
-        )
+        rule = problem.evaluate(current, "current_threshold")
+        audit = make_audit(rule, Tolerance(*loss_options(**loss)), ci_prob)
+        diagnostics = replace(diagnostics, warnings=(*found.values(), *warnings_of_origin(audit)))
         audited = list(sections.summarised(summary_of(audit), found))
         if audit.guarantees or loss.get("max_loss") is not None:
-            detail = f"The rule in use is: {audit.policy}. {reason(audit)}"
+            detail = f"The rule in use is: {audit.rule}. {audit.reason}"
             check = {"status": "pass" if audit.passed else "fail", "detail": detail}
             checks = pd.concat([diagnostics.checks, pd.DataFrame(check, ["in_use"])])
             diagnostics = replace(diagnostics, checks=checks)

@@ -180,7 +180,7 @@ def recommendation(review: Review) -> Iterator[Block]:
 
 
 def audit(review: Review) -> Iterator[Block]:
-    if review.audit is None:
+    if review.audit is None or review.current is None:
         return
     said = set(map(str, review.diagnostics.warnings))
     summary = summary_of(review.audit)
@@ -189,7 +189,7 @@ def audit(review: Review) -> Iterator[Block]:
         row for row in summary.rows if not row.label.startswith(("TPR", "FPR", "Prec", "NPV", "LR"))
     ]
     yield from summarised(replace(summary, rows=rows), said)
-    yield from _observed(review, review.fit.scale.locate(review.audit.threshold).position)
+    yield from _observed(review, review.current)
     yield _accuracy(review.audit.accuracy, review.ci_prob)
 
 

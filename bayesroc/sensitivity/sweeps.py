@@ -12,12 +12,14 @@ from tqdm.auto import tqdm
 from bayesroc import _checks
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
+from bayesroc.data.scale import Position, Scale
 from bayesroc.decision.hulls import Hulls
 from bayesroc.decision.payoff import Payoff, Reweighed
-from bayesroc.decision.policy_audit import in_use, rule_problem
+from bayesroc.decision.posing import GREY_OPTIONS, given, pose
 from bayesroc.decision.problem import Problem, as_options, tied_best
 from bayesroc.decision.rules import RuleProblem
-from bayesroc.decision.summary import Row, Summary, number
+from bayesroc.decision.summary import Row, Summarised, Summary, number
+from bayesroc.decision.threshold_problem import ThresholdProblem
 from bayesroc.decision.utility import PayoffLike, mean_of
 from bayesroc.errors import InputError, ReliabilityWarning, emit
 from bayesroc.models.base import Fit
@@ -36,35 +38,33 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-class RobustChoice(NamedTuple):
-    """The threshold whose worst regret over a sweep is least, beside `decide`'s own."""
-
+class _RobustFields(NamedTuple):
     threshold: float
     worst_regret: float
     baseline_threshold: float
     baseline_worst_regret: float
     baseline_allowed: bool
 
+
+class RobustChoice(Summarised, _RobustFields):
+    """The threshold whose worst regret over a sweep is least, beside `decide`'s own."""
+
+    scale: Scale
+
     def _summary(self) -> Summary:
-        baseline = number(self.baseline_worst_regret)
+        robust, baseline = map(self.scale.text, (self.threshold, self.baseline_threshold))
+        regret = number(self.baseline_worst_regret)
         rows = [
-            Row(f"Robust choice, {self.threshold:.6g}", number(self.worst_regret)),
+            Row(f"Robust choice, {robust}", number(self.worst_regret)),
             Row(
-                f"Baseline, {self.baseline_threshold:.6g}",
-                baseline if self.baseline_allowed else "breaks a constraint",
+                f"Baseline, {baseline}", regret if self.baseline_allowed else "breaks a constraint"
             ),
         ]
-        lead = f"Over these assumptions, the threshold {self.threshold:.6g} risks least."
+        lead = f"Over these assumptions, the threshold {robust} risks least."
         return Summary([lead], rows, [], [], math.nan, "Worst regret per case")
 
-    def __repr__(self) -> str:
-        return self._summary().text()
 
-    def _repr_html_(self) -> str:
-        return self._summary().html()
-
-
-Kind = TypeVar("Kind", Problem, RuleProblem)
+Kind = TypeVar("Kind", bound=RuleProblem)
 
 
 class _Grid(Generic[Kind]):
@@ -133,15 +133,15 @@ class _Grid(Generic[Kind]):
                     priced = payoffs[inner["eer"]] if inner else payoff
                     index = outer | middle | inner
                     cell = self.baseline.vary(fit, priced)
-                    if isinstance(cell, Problem):
-                        cell.hulls = hulls
+                    if hulls and cell.dim is None:
+                        cell.terms[0][1].hulls = hulls
                     yield tuple(index[name] for name in self.axes), cell
 
 
-def _one_threshold(posterior: Posterior, payoff: Any, options: dict[str, Any]) -> Problem:
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
     if options.get("max_loss") is not None:
         raise InputError("max_loss has no meaning in a sweep; tipping_points takes it")
-    return Problem(fit_of(posterior), payoff, **as_options(options))
+    return given(**options)
 
 
 def _listed(name: str, values: Any) -> list[Any]:
@@ -182,7 +182,7 @@ def sweep(
         Each reprices a false positive, and scales the two costs to sum to 1; regret is then in
         those units.
     policy : Policy, optional
-        A baseline with actions, groups or odds. Each cell's best rule is then of the same kind.
+        A baseline in place of the best rule. Each cell's best rule is then of the same kind.
     ci_prob : float, default 0.95
     progress : bool, optional
         Whether to show a progress bar. By default one appears after 2 seconds.
@@ -209,65 +209,49 @@ def sweep(
     """
     ci_prob = _checks.probability("ci_prob", ci_prob)
     axes = {"prior": prior, "prevalence": prevalence, "eer": eer, "model": model}
-    rules = rule_problem(posterior, payoff, options, policy)
-    if rules or policy is not None:
-        if rules is None:
-            raise InputError(
-                "policy must have actions, groups or odds; for one threshold, use audit"
-            )
-        own = rules.policy if policy is None else in_use(posterior, payoff, policy)
-        return _sweep_rules(_Grid(rules, axes), own, policy is None, ci_prob, progress)
-    grid = _Grid(_one_threshold(posterior, payoff, options), axes)
-    coords, baseline = grid.coords(), grid.baseline.pick
-    figures, allowed = np.full((*grid.shape, 4), np.nan), np.zeros(grid.shape, dtype=bool)
-    for index, cell in grid.cells(progress):
-        if cell.allowed.any():
-            interval = cell.optimum_interval(ci_prob)
-            regret = cell.criterion[cell.pick] - cell.criterion[baseline]
-            allowed[index] = cell.allowed[baseline]
-            figures[index] = cell.threshold, *interval, max(regret, 0) if allowed[index] else regret
-    _warn_if_empty(figures[..., 0])
-    names, dims = ("best_threshold", "low", "high", "regret_of_baseline"), tuple(grid.axes)
-    variables = {name: (dims, figures[..., column]) for column, name in enumerate(names)}
-    if grid.baseline.constraints:
-        variables["baseline_allowed"] = (dims, allowed)
-    attrs = {"baseline_threshold": grid.baseline.threshold, "ci_prob": ci_prob}
-    return xr.Dataset(variables, coords, attrs)
-
-
-def _warn_if_empty(figures: Array) -> None:
-    if empty := np.count_nonzero(np.isnan(figures)):
-        message = f"No threshold meets the constraints in {empty:,} cell(s), which are NaN."
-        emit([ReliabilityWarning(message, "no-threshold-qualifies")])
-
-
-def _sweep_rules(
-    grid: _Grid[RuleProblem], policy: Policy, chosen: bool, ci_prob: float, progress: bool | None
-) -> xr.Dataset:
+    if payoff is None and not options.keys() & GREY_OPTIONS:
+        raise _checks.refuse("payoff", "given, unless the rule is a grey zone", payoff)
+    grid = _Grid(pose(posterior, payoff, _checked(options), policy), axes)
     baseline, coords, dims = grid.baseline, grid.coords(), tuple(grid.axes)
     if "prevalence" in dims and baseline.dim == "group" and grid.fit.new_group:
         raise InputError("prevalence can't be swept for this model's known groups; got it")
-    names = baseline.names
-    figures = np.full((*grid.shape, len(names), 3), np.nan)
+    kept = baseline.policy if policy is None else baseline.evaluate(policy).policy
+    figures = np.full((*grid.shape, len(baseline.names), 3), np.nan)
     regret, allowed = np.full(grid.shape, np.nan), np.zeros(grid.shape, dtype=bool)
     for index, cell in grid.cells(progress):
-        verdicts = cell.verdicts(policy, chosen)
-        allowed[index] = all(own.probability >= own.required for own in verdicts)
-        try:
-            regret[index] = cell.worth(cell.policy).mean - cell.worth(policy).mean
-        except InputError:
-            continue
-        for column, part in enumerate(cell.parts.values()):
-            figures[(*index, column)] = part.threshold, *part.optimum_interval(ci_prob)
-    _warn_if_empty(regret)
-    variables = {"regret_of_baseline": (dims, np.where(allowed, regret.clip(0), regret))}
-    if verdicts:
+        rule = cell.evaluate(kept)
+        guarantees = rule.guarantees(chosen=policy is None)
+        allowed[index] = all(guarantee.met for guarantee in guarantees)
+        if cell.is_solvable:
+            regret[index] = cell.best_criterion - rule.criterion
+            for column, part in enumerate(cell.parts.values()):
+                figures[(*index, column)] = part.threshold, *part.optimum_interval(ci_prob)
+    if n_empty := np.count_nonzero(np.isnan(regret)):
+        message = f"No threshold meets the constraints in {n_empty:,} cell(s), which are NaN."
+        emit([ReliabilityWarning(message, "no-threshold-qualifies")])
+    variables = _thresholds(baseline, dims, figures)
+    variables["regret_of_baseline"] = dims, np.where(allowed, regret.clip(0), regret)
+    if guarantees:
         variables["baseline_allowed"] = dims, allowed
-    if names:
-        coords[baseline.dim] = list(names)
-        for column, name in enumerate(("best_threshold", "low", "high")):
-            variables[name] = (*dims, baseline.dim), figures[..., column]
-    return xr.Dataset(variables, coords, {"baseline_policy": policy.to_json(), "ci_prob": ci_prob})
+    attrs: dict[str, Any] = {"baseline_policy": kept.to_json(), "ci_prob": ci_prob}
+    if baseline.dim is None:
+        (part,) = baseline.parts.values()
+        attrs["baseline_threshold"] = part.threshold if policy is None else kept.thresholds[0]
+    elif baseline.names:
+        coords[baseline.dim] = list(baseline.names)
+    return xr.Dataset(variables, coords, attrs)
+
+
+def _thresholds(baseline: RuleProblem, dims: tuple[str, ...], figures: Array) -> dict[str, Any]:
+    """`figures` has the shape (*dims, thresholds, 3). One threshold needs no axis of its own."""
+    if not baseline.names:
+        return {}
+    if baseline.dim is None:
+        figures = figures[..., 0, :]
+    else:
+        dims = (*dims, baseline.dim)
+    names = ("best_threshold", "low", "high")
+    return {name: (dims, figures[..., column]) for column, name in enumerate(names)}
 
 
 def robust_choice(
@@ -303,10 +287,12 @@ def robust_choice(
     True
     """
     axes = {"prior": prior, "prevalence": prevalence, "eer": eer, "model": model}
-    grid = _Grid(_one_threshold(posterior, payoff, options), axes)
-    baseline, thresholds = grid.baseline, grid.baseline.fit.scale.thresholds
+    baseline = Problem(fit_of(posterior), payoff, **as_options(_checked(options)))
+    grid, scale = _Grid(ThresholdProblem(baseline), axes), baseline.fit.scale
+    thresholds = scale.thresholds
     worst, allowed = np.zeros(len(thresholds)), np.ones(len(thresholds), dtype=bool)
-    for index, cell in grid.cells(progress):
+    for index, problem in grid.cells(progress):
+        cell = problem.curve
         if not cell.allowed.any():
             where = {
                 name: values[i] for (name, values), i in zip(grid.given.items(), index, strict=True)
@@ -322,10 +308,12 @@ def robust_choice(
         )
     tied = tied_best(-worst, allowed)
     pick = tied[len(tied) // 2]
-    return RobustChoice(
-        float(thresholds[pick]),
+    choice = RobustChoice(
+        Position(thresholds[pick]) if scale.levels else float(thresholds[pick]),
         float(worst[pick]),
         baseline.threshold,
         float(worst[baseline.pick]),
         bool(allowed[baseline.pick]),
     )
+    choice.scale = scale
+    return choice

@@ -9,10 +9,11 @@ from scipy.special import expit, logit
 
 from bayesroc import _checks
 from bayesroc._types import Array
+from bayesroc.data.scale import Scale
 from bayesroc.decision.estimates import Interval
 from bayesroc.decision.payoff import Payoff, Reweighed
 from bayesroc.decision.problem import Problem, as_options
-from bayesroc.decision.summary import Row, Summary, number
+from bayesroc.decision.summary import Row, Summarised, Summary, number
 from bayesroc.decision.utility import PayoffLike
 from bayesroc.posterior import Posterior, fit_of
 
@@ -20,13 +21,17 @@ _DEFAULT_SHARE = 0.05
 _STEPS = 0.25 * 2.0 ** np.arange(8)  # in log-odds; the last counts as no limit
 
 
-class TippingPoints(NamedTuple):
-    """The ranges over which `threshold` loses at most `max_loss` per case."""
-
+class _TippingFields(NamedTuple):
     threshold: float
     max_loss: float
     eer: Interval | None
     prevalence: Interval
+
+
+class TippingPoints(Summarised, _TippingFields):
+    """The ranges over which `threshold` loses at most `max_loss` per case."""
+
+    scale: Scale
 
     def _summary(self) -> Summary:
         ranges = {"EER": self.eer, "Prevalence": self.prevalence}
@@ -34,16 +39,10 @@ class TippingPoints(NamedTuple):
             Row(name, "", " to ".join(map(number, ends))) for name, ends in ranges.items() if ends
         ]
         lead = (
-            f"The threshold {self.threshold:.6g} loses at most {number(self.max_loss)} per case "
-            "within each of these ranges, if all else stays the same."
+            f"The threshold {self.scale.text(self.threshold)} loses at most "
+            f"{number(self.max_loss)} per case within each of these ranges, if all else stays the same."
         )
         return Summary([lead], rows, [], [], math.nan, "")
-
-    def __repr__(self) -> str:
-        return self._summary().text()
-
-    def _repr_html_(self) -> str:
-        return self._summary().html()
 
 
 def tipping_points(
@@ -103,7 +102,9 @@ def tipping_points(
             return holds(baseline.vary(payoff=Reweighed(own, own.eer * np.exp(shift))))
 
         eer = Interval(*map(float, own.eer * np.exp(_range(with_eer, halvings))))
-    return TippingPoints(baseline.threshold, tolerated, eer, prevalence)
+    points = TippingPoints(baseline.threshold, tolerated, eer, prevalence)
+    points.scale = fit.scale
+    return points
 
 
 def _range(holds: Callable[[float], bool], halvings: int) -> Array:
