@@ -288,6 +288,26 @@ def test_groups_of_every_type(engine):
     check(engine, columns | {"s": [0] * 6}, uses)
 
 
+def test_with_no_dialect_a_typed_column_suits_a_rule_with_a_word_among_its_groups(engine):
+    if not engine.has_standard_quotes or engine.dialect == "mysql":
+        pytest.skip("groups need the dialect here")
+    values = {"number": 2.0, "flag": True, "time": datetime.datetime(2024, 1, 31)}
+    engine.load(pa.table({"s": [0], **{name: [value] for name, value in values.items()}}))
+    rules = [by_group([value, "other"]).to_sql(group=name) for name, value in values.items()]
+    assert engine.select(rules) == [["for 0"]] * 3
+
+
+def test_no_name_gets_past_an_engine_that_reads_it_as_text(engine):
+    if engine.name != "mariadb":
+        pytest.skip("the others refuse the text whatever its names")
+    engine.load(pa.table({"s": [0.9]}))
+    for letters in itertools.product(["", "a", "1", " ", "\\", "'", '"', "😀"], repeat=3):
+        for eer, rule in ((None, {}), ("1", {"odds": [0, 2]})):
+            sql = br.Policy(thresholds=0.25, **rule).to_sql("".join(letters) or "s", eer=eer)
+            with pytest.raises(engine.error):
+                engine.select([sql])
+
+
 def test_a_rule_can_be_a_generated_column(engine):
     if engine.dialect == "spark":
         pytest.skip("its own tables have none")

@@ -11,7 +11,7 @@ from bayesroc._names import name_of
 from bayesroc.data.columns import LARGEST_EXACT_INTEGER, spells_number
 from bayesroc.policy.dialects import STANDARD, Dialect
 
-_BOOLEAN_SPELLINGS = {"True": ("True", "true", "1"), "False": ("False", "false", "0")}
+_BOOLEAN_SPELLINGS = {"True": ("true", "1"), "False": ("false", "0")}
 # To the millisecond, which is all that SQLite keeps.
 _TIME = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{3}000)?)?")
 
@@ -54,13 +54,24 @@ def _by_text(dialect: Dialect, text: str, results: Mapping[str, str]) -> str:
     def constant(spelling: str) -> str:
         return dialect.text(spelling + dialect.text_end)
 
-    if not results.keys() <= _BOOLEAN_SPELLINGS.keys():
+    # With no dialect, a rule that also has a group such as "other" still suits a typed column.
+    may_be_typed = dialect is STANDARD or results.keys() <= _BOOLEAN_SPELLINGS.keys()
+    if not may_be_typed or not any(map(_other_spellings, results)):
         return _case(text, {constant(name): result for name, result in results.items()})
     by_condition = {}
     for name, result in results.items():
-        spellings = ", ".join(map(constant, _BOOLEAN_SPELLINGS[name]))
-        by_condition[f"{text} IN ({spellings})"] = result
+        others = [spelling for spelling in _other_spellings(name) if spelling not in results]
+        by_condition[f"{text} IN ({', '.join(map(constant, [name, *others]))})"] = result
     return _case(None, by_condition)
+
+
+def _other_spellings(name: str) -> tuple[str, ...]:
+    """What engines make of a boolean, a whole float or a midnight of this name, as text."""
+    if _is_number(name) and float(name).is_integer():
+        return (f"{name}.0",)
+    if _is_time(name) and _in_full(name) != name:
+        return (_in_full(name),)
+    return _BOOLEAN_SPELLINGS.get(name, ())
 
 
 def _standard_by_name(column: str, text: str, results: Mapping[str, str]) -> str:

@@ -9,7 +9,6 @@ from bayesroc import _checks
 from bayesroc.data.columns import spells_number
 from bayesroc.data.groups import CROSS
 from bayesroc.policy.dialects import STANDARD, Dialect
-from bayesroc.policy.literals import single_quoted
 from bayesroc.policy.matching import by_name
 
 Thresholds = tuple[float, ...]
@@ -18,6 +17,7 @@ Thresholds = tuple[float, ...]
 _BOOLEAN_THRESHOLDS = {-math.inf, 0, 0.5, 1, math.inf}
 _OVERFLOWS = -(2**63)  # ABS of this is an error in SQLite and MySQL
 _NUMBER_AS_TEXT = "NCHAR(255)"  # long enough for any number, and any name that Snowflake takes
+_LAST_NCHAR = 0xFFFF  # in MySQL it has at most three bytes
 _QUOTES_MARK_NAMES = 'EXISTS (SELECT 1 FROM (SELECT 1) AS "t")'  # text can't name a table
 
 
@@ -146,7 +146,7 @@ class Expression:
         if isinstance(self.thresholds, dict):
             values.update(self.thresholds, *(group.split(CROSS) for group in self.thresholds))
         name_columns = [name for name in name_columns if name not in values]
-        number_columns = [name for name in number_columns if not spells_number(name)]
+        number_columns = [name for name in number_columns if _can_be_checked(name)]
 
         if name_columns:
             checks = [*checks, _are_columns(name_columns, "VARCHAR")]
@@ -159,9 +159,14 @@ class Expression:
         return f"CASE WHEN {' AND '.join(checks)} THEN {rule}{last_branch} END"
 
 
+def _can_be_checked(name: str) -> bool:
+    """Whether a column of numbers never holds this name, and MySQL reads it as it is spelt."""
+    return not spells_number(name) and "\\" not in name and ord(max(name)) <= _LAST_NCHAR
+
+
 def _are_columns(names: Sequence[str], text_type: str) -> str:
     """True; but an error if a name's value is that very name."""
     is_own_name = " OR ".join(
-        f"CAST({STANDARD.name(name)} AS {text_type}) = {single_quoted(name)}" for name in names
+        f"CAST({STANDARD.name(name)} AS {text_type}) = {STANDARD.text(name)}" for name in names
     )
     return f"ABS(CASE WHEN {is_own_name} THEN {_OVERFLOWS} END) IS NULL"
