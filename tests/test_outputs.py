@@ -130,6 +130,7 @@ READERS = {
     "o.jsonl.gz": lambda name: pd.read_json(name, lines=True),
     "o.json": pd.read_json,
     "o.parquet": pd.read_parquet,
+    "o.parquet.gzip": pd.read_parquet,
     "o.xlsx": pd.read_excel,
 }
 

@@ -5,6 +5,7 @@ import datetime
 import io
 import json
 import tomllib
+import zipfile
 from decimal import Decimal
 from pathlib import Path
 
@@ -330,3 +331,85 @@ def test_rows_to_label_are_read_back_untouched(target, name, spell):
     assert sorted([*first, *rest]) == frame["id"].tolist()
     frame[::-1].to_csv("pool.csv", index=False)
     assert "must stay as it was" in run(*line, "--filled", f"first.{target}").stderr
+
+
+def test_text_that_looks_like_one_of_excels_codes_stays():
+    """Excel keeps texts in a table that all cells share."""
+    main = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    changes = {
+        b't="inlineStr"><is><t>shared</t></is>': b't="s"><v>0</v>',
+        b"</Types>": f'<Override PartName="/xl/texts.xml" ContentType="{kind}"/></Types>'.encode(),
+    }
+    plain = io.BytesIO(workbook(data=[["s", "note"], [1, "shared"]]))
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile("in", "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            for before, after in changes.items():
+                content = content.replace(before, after)
+            new.writestr(name, content)
+        text = "img_x005F_x1024_a_x000D_"
+        new.writestr("xl/texts.xml", f'<sst xmlns="{main}"><si><t>{text}</t></si></sst>')
+    assert text_rows(applied("in", "out.csv"))[1][1] == "img_x1024_a\r"
+
+
+@pytest.mark.parametrize("names", [[0, 1], pd.MultiIndex.from_tuples([(0, 1), (0, 2)])])
+def test_pandas_reads_back_a_frame_whose_names_were_no_text(names):
+    parquet.write_table(table := pa.table(pd.DataFrame([[0.1, 1], [0.9, 2]], columns=names)), "in")
+    found = pd.read_parquet(applied("in", "out.parquet", "--score", table.column_names[0]))
+    assert found.to_numpy().tolist() == [[0.1, 1, "a"], [0.9, 2, "c"]]
+
+
+@pytest.mark.parametrize("rows_between", [0, 100])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['{"a": 12345678901234567890.12}'],
+        ["[1.5, true]"],
+        ['{"a": true}', '{"a": 1.5}'],
+        ['{"a": 9007199254740993}', '{"a": 0.5}'],
+        ["9007199254740993.0"],
+    ],
+)
+def test_parquet_rounds_and_converts_nothing_from_json(texts, rows_between):
+    column = [texts[0], *["null"] * rows_between, *texts[1:]]
+    Path("in").write_text("".join(f'{{"s": 1, "x": {text}}}\n' for text in column))
+    assert parquet.read_table(applied("in", "out.parquet"))["x"].drop_null().to_pylist() == texts
+
+
+def test_what_duckdb_and_polars_write():
+    import duckdb
+    import polars as pl
+
+    for value, target in (("INTERVAL 1 DAY", "o.parquet"), ("'infinity'::DATE", "o.csv")):
+        duckdb.sql(f"COPY (SELECT 1 AS s, {value} AS x) TO 'in.parquet'")
+        assert "column 'x' must" in run("apply", "r.json", "in.parquet", "--out", target).stderr
+    duckdb.sql("COPY (SELECT map{'k': 0.5} AS m) TO 'in.parquet'")
+    found = json_lines(applied("in.parquet", "out.jsonl", "--score", "m.k"))
+    assert found == [{"m": {"k": Decimal("0.5")}, "action": "b"}]
+    pl.DataFrame({"s": [0, 1], "x": [[{"a": "u"}], [{"a": "v"}]]}).write_ipc("in")
+    found = json_lines(applied("in", "out.jsonl", "--where", "s=1"))
+    assert found == [{"s": 1, "x": [{"a": "v"}], "action": "c"}]
+
+
+def test_stata_keeps_its_types_in_parquet():
+    frame = pd.DataFrame({"s": np.float32([0.1, 0.9]), "n": np.int8([1, 2]), "gaps": np.nan})
+    frame.to_stata("in", write_index=False)
+    found = pd.read_parquet(applied("in", "out.parquet"))
+    pd.testing.assert_frame_equal(found, frame.assign(action=["a", "c"]))
+
+
+def test_a_header_keeps_its_quotes_too():
+    Path("in").write_text('"id" x,"s"\n1,1\n')
+    assert text_rows(applied("in", "out.csv"))[0] == ['"id" x', "s", "action"]
+
+
+@pytest.mark.parametrize("target", FORMATS)
+@pytest.mark.parametrize("label", ["y", "m.y"])
+def test_nested_and_absent_keys_go_out_to_be_labelled(target, label):
+    records = [{"m": {"s": row}} for row in range(20)] + [{"m": {"s": 20}, "y": None}]
+    Path("pool").write_text(json.dumps(records))
+    line = ["to-label", "pool", "--score", "m.s", "--label", label, "-n", "10", "--seed", "0"]
+    assert run(*line, "--out", f"first.{target}").exit_code == 0
+    assert label in read_back(f"first.{target}").column_names
+    assert run(*line, "--filled", f"first.{target}").stdout.count("\n") == 11

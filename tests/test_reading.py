@@ -1,6 +1,7 @@
 """Folders, nested keys, picked rows and names: one reader serves every command."""
 
 import datetime
+import gzip
 import json
 from pathlib import Path
 
@@ -251,3 +252,47 @@ def test_a_wide_record_comes_back():
     record = {"s": 1} | {f"k{number}": number for number in range(20_000)}
     Path("in").write_text(json.dumps(record))
     assert json.loads(Path(applied("in", "out.jsonl")).read_text()) == record | {"action": "c"}
+
+
+@pytest.mark.parametrize("write", ["to_json", "to_excel", "to_parquet"])
+def test_where_never_reads_text_as_a_number(write):
+    versions = pd.Categorical(["1.1", "1.10", "1"], ordered=True)
+    options = {"orient": "records"} if write == "to_json" else {"index": False}
+    getattr(pd.DataFrame({"s": [1, 2, 3], "v": versions}), write)("in.xlsx", **options)
+    Path("in.xlsx").rename("table")
+    assert column("s", "--where", "v=1.10") == ["2"]
+    assert column("s", "--where", "v=1.10", "--where", "V=1") == ["2", "3"]
+
+
+def test_where_finds_a_float32_as_it_prints():
+    parts("a", k=pa.array([0.1], pa.float32()))
+    assert column("k", "--where", "k=0.1") == ["0.1"]
+
+
+@pytest.mark.parametrize(
+    "line", ["2020-01-01 10:00:00,0.5", "2020-01-01 10:00\t0.5", "Flat 3,0.5", "1,0.5,May 10:00"]
+)
+def test_a_time_or_an_address_is_no_rival_to_the_score(line):
+    Path("table").write_text(line)
+    assert column("action", "--no-header", "--score", "2") == ["b"]
+
+
+def test_parts_as_they_come():
+    Path("table/_source=x").mkdir(parents=True)
+    Path("table/_source=x/a.json").write_text('{"id": 1, "j": null}')
+    Path("table/_source=x/b.json.gz").write_bytes(gzip.compress(b""))
+    Path("table/_source=x/c.json").write_text('{"ID": 2, "j": {"P": 0.9}, "late": 0}')
+    found = Path(applied("table", "out.jsonl", "--score", "j.p", "--where", "id=2")).read_text()
+    assert json.loads(found) == {"id": 2, "j": {"P": 0.9}, "_source": "x", "late": 0, "action": "c"}
+    assert (
+        "late" not in Path(applied("table", "o.jsonl", "--score", "id")).read_text().split("\n")[0]
+    )
+
+
+def test_slices_of_a_frame_gain_no_column():
+    Path("table").mkdir()
+    FRAME[:2].to_parquet("table/0")
+    FRAME[2:].to_parquet("table/1")
+    assert text_rows(applied("table", "out.csv"))[0] == ["y", "s", "action"]
+    FRAME.astype({"y": str}).to_parquet("table/2")
+    assert "others in '2'" in run("apply", "r.json", "table").stderr

@@ -41,7 +41,7 @@ for request in [
     lambda: br.fit(y, s, model="smooth", thresholds=[0.5], draws=1, chains=500_000),
     lambda: br.sensitivity.value_of_data(br.fit(y, s), payoff, range(10_000)),
     lambda: br.decision_curve(br.fit(y, s), np.linspace(0.01, 0.9, 100_000)),
-    *(lambda path=path: list(read_batches(Source(path), Wanted(["s"], "y"))) for path in sys.argv[1:]),
+    *(lambda at=at: list(read_batches(Source(at), Wanted(["s"], "y"))) for at in sys.argv[1:]),
 ]:
     try:
         request()

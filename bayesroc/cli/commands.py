@@ -259,7 +259,7 @@ def report(**options: Any) -> None:
 @output_options
 def sweep(**options: Any) -> None:
     """Repeat the decision under other assumptions, and say where it tips."""
-    from bayesroc.decision.estimates import jsonable
+    from bayesroc._json import jsonable
     from bayesroc.decision.summary import basis_words, number, rule_words
     from bayesroc.posterior import fit_of
 
@@ -325,7 +325,7 @@ def sweep(**options: Any) -> None:
 
 
 def _show_cells(cells: Any, options: Options) -> None:
-    from bayesroc.decision.estimates import jsonable
+    from bayesroc._json import jsonable
 
     table, policy = cells.to_dataframe().reset_index(), br.Policy.from_json(cells.baseline_policy)
     write_csv(table, options)

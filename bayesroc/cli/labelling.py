@@ -103,14 +103,20 @@ def _copies(file: "CaseFile", rows: Any) -> "Batch":
 
     from bayesroc.files.batch import Wanted, joined
     from bayesroc.files.filled import SOURCE_ROW
-    from bayesroc.files.header import has_names
+    from bayesroc.files.header import has_names, positions
     from bayesroc.files.reading import read_batches
+    from bayesroc.files.values import without_absent
 
     batches = read_batches(file.origin, Wanted(file.scores, whole=True))
     copies = joined([batch.take(np.flatnonzero(np.isin(batch.rows, rows))) for batch in batches])
     copies = copies.take(np.searchsorted(copies.rows, rows))
     if has_names(copies.schema.names, [SOURCE_ROW]):
         raise br.InputError(f"the rows to label must have no column {SOURCE_ROW!r}; rename it")
-    if not has_names(copies.schema.names, [file.label]):
+    (score,) = file.scores
+    if not has_names(copies.schema.names, [score]):  # a nested key, which CSV could not give back
+        copies = copies.with_column(score, copies.columns[score])
+    if not has_names(header := copies.schema.names, [file.label]):
         copies = copies.with_column(file.label, pa.nulls(len(rows), pa.string()))
+    elif isinstance(labels := copies.cells[positions(header, [file.label])[0]], np.ndarray):
+        labels[:] = without_absent(labels)  # a JSON record may lack the key
     return copies.with_column(SOURCE_ROW, pa.array(rows))

@@ -40,7 +40,7 @@ _CELLS = ("tp", "fn", "fp", "tn")
 @output_options
 def plan(**options: Any) -> None:
     """Say what a study of each size would deliver, before it has any data."""
-    from bayesroc.decision.estimates import jsonable
+    from bayesroc._json import jsonable
     from bayesroc.decision.summary import number, percent
 
     if options["out"] and not options["out"].lower().endswith((".png", ".pdf", ".svg")):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesroc._json import jsonable as jsonable
+from bayesroc._json import jsonable
 from bayesroc._types import Array
 
 

@@ -13,6 +13,8 @@ from tqdm import tqdm
 from bayesroc._types import Array
 
 BATCH_CELLS = 500_000  # enough to hide the cost of a call, in some tens of megabytes
+_WIDE = 500  # columns, past which a batch keeps its rows, or the calls would grow as the square
+_SMALL_BYTES = 2**25
 PROGRESS_DELAY = 2.0  # seconds: a small file shows no bar
 # The type of a column in which each cell has a type of its own, as in JSON and Excel.
 LOOSE = pa.null()
@@ -54,6 +56,7 @@ class Wanted:
     whole: bool = False
     levels: Sequence[str] = ()
     extras: Sequence[str] = ()
+    is_part: bool = False  # of a folder
 
     @property
     def names(self) -> list[str]:
@@ -66,7 +69,7 @@ class Batch:
 
     The `schema` has all of the file's columns, whose names may be blank or repeat, and `cells` has
     those that were read, by position. `columns` has the wanted ones by name. `rows` are the rows'
-    numbers in an editor; in a folder they run on, and this `part` starts after `offset` of them.
+    numbers in an editor; in a folder they run on, and `parts` has the number before each file.
     """
 
     schema: Any
@@ -74,8 +77,7 @@ class Batch:
     rows: Array
     separator: str = ""
     columns: dict[str, Column] = field(default_factory=dict)
-    part: str = ""
-    offset: int = 0
+    parts: Sequence[tuple[int, str]] = ()
 
     def take(self, indices: Array) -> "Batch":
         cells = {place: column.take(indices) for place, column in self.cells.items()}
@@ -83,12 +85,15 @@ class Batch:
         return replace(self, cells=cells, columns=columns, rows=self.rows[indices])
 
     def with_column(self, name: str, column: Any) -> "Batch":
-        schema = self.schema.append(pa.field(name, column.type))
+        schema = self.schema.append(pa.field(name, getattr(column, "type", LOOSE)))
         return replace(self, schema=schema, cells={**self.cells, len(self.schema): column})
 
     def describe_row(self, index: int) -> str:
-        row = f"row {self.rows[index] - self.offset}"
-        return f"{row} of {self.part!r}" if self.part else row
+        row = self.rows[index]
+        for offset, part in reversed(self.parts):
+            if offset < row:
+                return f"row {row - offset} of {part!r}"
+        return f"row {row}"
 
     def describe_cell(self, name: str, index: int) -> str:
         (value,) = self.columns[name][index : index + 1].tolist()
@@ -105,7 +110,7 @@ def empty_batch(schema: Any, places: Iterable[int], separator: str = "") -> Batc
 
 
 def rows_per_batch(width: int) -> int:
-    return BATCH_CELLS // max(width, 1) + 1
+    return BATCH_CELLS // min(max(width, 1), _WIDE) + 1
 
 
 def gathered(rows: Iterator[Row], empty: Batch) -> Iterator[Batch]:
@@ -120,12 +125,35 @@ def gathered(rows: Iterator[Row], empty: Batch) -> Iterator[Batch]:
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
-    """The cells of several batches of one file, as one."""
-    cells = {}
-    for place, first in batches[0].cells.items():
-        join = np.concatenate if isinstance(first, np.ndarray) else pa.concat_arrays
-        cells[place] = join([batch.cells[place] for batch in batches])
-    return Batch(batches[0].schema, cells, np.concatenate([batch.rows for batch in batches]))
+    """Several batches of one file, as one."""
+
+    def join(pieces: list[Column]) -> Column:
+        kinds = {getattr(piece, "type", None) for piece in pieces}
+        if None in kinds or len(kinds) > 1:
+            return column_of([value for piece in pieces for value in piece.tolist()], LOOSE)
+        return pa.concat_arrays(pieces)
+
+    if len(batches) == 1:
+        return batches[0]
+    last, rows = batches[-1], np.concatenate([batch.rows for batch in batches])
+    cells = {place: join([batch.cells[place] for batch in batches]) for place in last.cells}
+    columns = {name: join([batch.columns[name] for batch in batches]) for name in last.columns}
+    return replace(last, cells=cells, columns=columns, rows=rows)
+
+
+def enlarged(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Small ones, as of small files or long lines, are joined. None is empty."""
+    waiting: list[Batch] = []
+    n_rows = n_bytes = 0
+    for batch in filter(lambda batch: len(batch.rows), batches):
+        waiting.append(batch)
+        n_rows += len(batch.rows)
+        n_bytes += sum(column.nbytes for column in batch.cells.values())
+        if 4 * n_rows >= rows_per_batch(len(batch.cells)) or n_bytes >= _SMALL_BYTES:
+            yield joined(waiting)
+            waiting, n_rows, n_bytes = [], 0, 0
+    if waiting:
+        yield joined(waiting)
 
 
 def progress(task: str, total: int, unit: str) -> Any:

@@ -29,7 +29,6 @@ from bayesroc.files.parsing import (
     read_names,
 )
 from bayesroc.files.reading import has_column, read_batches
-from bayesroc.files.values import as_typed
 
 NO_LABEL = -2
 _LARGEST_ROUND = 2**21  # bytes
@@ -150,10 +149,18 @@ class CaseFile:
     def _with_days(self, batch: Batch) -> Batch:
         """If the times are durations, as Parquet and Excel can store them."""
         name = self.extras.get("time")
-        if name is None or not pa.types.is_duration((times := as_typed(batch.columns[name])).type):
+        if name is None:
+            return batch
+        column = batch.columns[name]
+        times = (
+            pd.Series(column).infer_objects()
+            if isinstance(column, np.ndarray)
+            else column.to_pandas()
+        )
+        if times.dtype.kind != "m":
             return batch
         self.durations = True
-        days = in_days("time", times.to_pandas())
+        days = in_days("time", times)
         return replace(batch, columns={**batch.columns, name: pa.array(days)})
 
     @property

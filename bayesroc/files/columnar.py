@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,12 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from bayesroc.errors import InputError
 from bayesroc.files.batch import Batch, Wanted, empty_batch, progress, rows_per_batch
 from bayesroc.files.header import places_to_read
 
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_NAMES_ARE_TEXT = (["unicode"], ["object"])
 _READ_BUFFER = 2**20  # bytes, so that memory does not grow with the size of a row group
 
 
@@ -26,6 +30,12 @@ def parquet_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
     }
     with parquet.ParquetFile(path, **options) as file:
         stored = file.schema_arrow
+        for leaf in file.schema if wanted.whole else ():
+            if leaf.converted_type == "INTERVAL":
+                raise InputError(
+                    f"column {leaf.path!r} must have a type that Arrow keeps; got INTERVAL. "
+                    "Cast it to a number or to text"
+                )
         names = [stored.field(place).name for place in places_to_read(stored.names, wanted)]
         parts = file.iter_batches(
             rows_per_batch(len(names)), columns=None if wanted.whole else names, use_threads=False
@@ -50,13 +60,14 @@ def feather_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
         yield from _batches(parts, stored, dataset(path, format="feather").count_rows(), wanted)
 
 
+@cache
 def _register_periods() -> None:
     """Arrow takes a Period for an integer until pandas has first given it one."""
     pa.array(pd.array([], dtype="period[D]"))
 
 
 def _batches(parts: Iterable[Any], stored: Any, n_rows: int, wanted: Wanted) -> Iterator[Batch]:
-    schema, ids = _with_index(stored, n_rows)
+    schema, ids = _with_index(stored, n_rows, wanted.is_part)
     schema = pa.schema([field.with_type(_plain(field.type)) for field in schema], schema.metadata)
     places, done = places_to_read(schema.names, wanted), 0
     yield empty_batch(schema, places)
@@ -68,40 +79,41 @@ def _batches(parts: Iterable[Any], stored: Any, n_rows: int, wanted: Wanted) -> 
                 if place == len(stored):
                     cells[place] = pa.array(ids.start + ids.step * rows)
                 else:
-                    cells[place] = _cast(part[place if wanted.whole else field.name], field.type)
+                    column = part[place if wanted.whole else field.name]
+                    cells[place] = column if column.type == field.type else column.cast(field.type)
             yield Batch(schema, cells, rows + 1)
             bar.update(len(part))
 
 
 def _plain(kind: Any) -> Any:
     """Polars writes text and bytes as views, which Arrow can't decode or pick rows from."""
+    if "_view" not in str(kind):
+        return kind
     if pa.types.is_dictionary(kind):
         return pa.dictionary(kind.index_type, _plain(kind.value_type), kind.ordered)
-    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
-        kind, kind
-    )
+    if pa.types.is_struct(kind):
+        return pa.struct(field.with_type(_plain(field.type)) for field in kind)
+    if hasattr(kind, "value_field"):
+        return pa.large_list(_plain(kind.value_type))
+    return _VIEWS.get(kind, kind)
 
 
-def _cast(column: Any, kind: Any) -> Any:
-    return column if column.type == kind else column.cast(kind)
-
-
-def _with_index(schema: Any, n_rows: int) -> tuple[Any, range]:
+def _with_index(schema: Any, n_rows: int, is_part: bool) -> tuple[Any, range]:
     """Ids that pandas kept as a range become a column, as it stores any other index."""
-    about = schema.pandas_metadata or {}
-    match about.get("index_columns"):
+    if not (about := schema.pandas_metadata):
+        return schema, range(0)
+    # Told that the names were numbers or tuples, pandas would fail on that of a new column.
+    if [level["pandas_type"] for level in about.get("column_indexes", ())] not in _NAMES_ARE_TEXT:
+        about["column_indexes"] = []
+    name, ids = None, range(n_rows)
+    match about["index_columns"]:
         case [{"kind": "range", "name": name, "start": start, "stop": stop, "step": step}]:
             ids = range(start, stop, step)
-        case _:
-            return schema, range(0)
-    if len(ids) != n_rows or (name is None and ids == range(n_rows)):
-        return schema, range(0)
-    stored = pa.Schema.from_pandas(
-        pd.DataFrame(index=pd.Index([0], name=name)), preserve_index=True
-    )
-    entry = stored.pandas_metadata["columns"][0]
-    if entry["field_name"] in schema.names:
-        entry["field_name"] = "__index_level_0__"
-    about |= {"index_columns": [entry["field_name"]], "columns": [*about["columns"], entry]}
-    schema = schema.append(pa.field(entry["field_name"], pa.int64()))
+    # With no name, it only counts the rows; or in a folder, those of the frame that was sliced.
+    if len(ids) == n_rows and not (name is None and (is_part or ids == range(n_rows))):
+        is_free = name is not None and str(name) not in schema.names
+        field = pa.field(str(name) if is_free else "__index_level_0__", pa.int64())
+        entry = {"name": name, "field_name": field.name, "metadata": None}
+        about["columns"].append(entry | dict.fromkeys(("pandas_type", "numpy_type"), "int64"))
+        schema, about["index_columns"] = schema.append(field), [field.name]
     return schema.with_metadata({**schema.metadata, b"pandas": json.dumps(about)}), ids

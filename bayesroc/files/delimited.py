@@ -21,6 +21,7 @@ from bayesroc.files.header import HEADER_ROWS, numbered, places_to_read, positio
 from bayesroc.files.layout import MAX_LINE, Layout, find_layout, is_score, is_split, split_rows
 
 _LINE_END = re.compile(r"\r\n?|\n")
+_PADDING = r"(?m)^[^\S\r\n]|[^\S\r\n]([ \t\r]|$)|\r[ \t]"  # among cells that spaces separate
 _MOST_LABELS = 1000  # that are remembered, to tell a row from a line of text
 
 
@@ -39,7 +40,7 @@ def delimited_batches(blocks: Iterator[str], source: Source, wanted: Wanted) -> 
     blocks = whole_lines(blocks)
     head = list(islice(lines_of(block := next(blocks, "")), HEADER_ROWS))
     layout = find_layout(head, source, wanted)
-    table = _Table(layout, source, wanted)
+    table = _Table(layout, "".join(head[layout.start - 1 : layout.start]), source, wanted)
     yield table.empty
     block = block[sum(map(len, head[: layout.start])) :] or next(blocks, "")
     while block:
@@ -59,19 +60,22 @@ def _stray_quote(got: str) -> InputError:
 
 
 class _Table:
-    def __init__(self, layout: Layout, source: Source, wanted: Wanted) -> None:
+    def __init__(self, layout: Layout, header_line: str, source: Source, wanted: Wanted) -> None:
         self.done, self.separator, self.header = layout
         self.source, self.wanted, self.width = source, wanted, len(self.header)
         self.places = positions(self.header, wanted.names)
         self.values = self.places[-len(wanted.values) :]  # the score's place comes first
-        schema = pa.schema((name, pa.string()) for name in self.header)
-        self.empty = empty_batch(schema, places_to_read(self.header, wanted), self.separator)
         # Quotes are marks only round a whole cell. Elsewhere the libraries would drop them.
         mark = re.escape(self.separator)
         padding, gap = ("", " ++") if self.separator == " " else (" *+", mark)
         self.cell = re.compile(rf'(?:{padding}("(?:[^"]++|"")*+"){padding}|([^{mark}]*+)){gap}')
-        plain = rf'("([^"\r\n]|"")*"| *([^ "{mark}\r\n][^{mark}\r\n]*)?)'
+        spaces = "" if self.separator == " " else " *"
+        plain = rf'("([^"\r\n]|"")*"|{spaces}([^ "{mark}\r\n][^{mark}\r\n]*)?)'
         self.plain_block = rf"^({plain}[{mark}\r\n])*{plain}$"
+        spelt = self._cells(header_line.strip("\r\n"))
+        is_misquoted = len(spelt) == self.width and any(name[:1] == '"' for name in spelt)
+        schema = pa.schema((name, pa.string()) for name in (spelt if is_misquoted else self.header))
+        self.empty = empty_batch(schema, places_to_read(self.header, wanted), self.separator)
         self.has_full_row = False
         self.first_padded: tuple[int, list[str]] | None = None
         self.labels: set[str] = set()
@@ -83,7 +87,7 @@ class _Table:
         """The block by Arrow, which is quick, if every line is just one whole row."""
         # Arrow's own copy: if its threads free Python's bytes as Python exits, the process aborts.
         content, has_quotes = pa.scalar(block, pa.string()), self.source.quotes != "none"
-        if self.separator == " ":
+        if self.separator == " " and pc.match_substring_regex(content, _PADDING).as_py():
             return None
         is_quoted = has_quotes and '"' in block
         if is_quoted and not pc.match_substring_regex(content, self.plain_block).as_py():
@@ -147,11 +151,14 @@ class _Table:
         if '"' not in text or self.source.quotes == "none":
             return row if self.separator == " " else text.split(self.separator)
         self._note_quotes(number, row)
-        pairs = self.cell.findall(text + self.separator)
-        cells = [quoted[1:-1].replace('""', '"') or bare for quoted, bare in pairs]
+        cells = self._cells(text)
         if len(cells) != len(row) and self.wanted.whole:
             raise _stray_quote(f"one at row {number} that closes in the middle of its cell")
         return cells if len(cells) == len(row) else row
+
+    def _cells(self, text: str) -> list[str]:
+        pairs = self.cell.findall(text + self.separator)
+        return [quoted[1:-1].replace('""', '"') or bare for quoted, bare in pairs]
 
     def _note_quotes(self, number: int, row: list[str], n_rows: int = 1) -> None:
         if self.source.quotes is not None:
@@ -160,8 +167,8 @@ class _Table:
         if len(lines) == 1 and len(row) >= self.width:
             return
         split = [line.split(self.separator.strip(" ") or None) for line in lines]
-        are_joined = self.separator in "".join(row[: max(self.empty.cells)])
-        if len(split[0]) == self.width > len(row) and are_joined:
+        is_short = len(split[0]) == self.width > len(row)
+        if is_short and self.separator in "".join(row[: max(self.empty.cells)]):
             raise _stray_quote(f"one at row {number} that joins cells")
         labels = [*filter(None, map(self._labels_as_row, split))]
         if len(split) > 1 and len(labels) > n_rows:

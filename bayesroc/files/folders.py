@@ -14,7 +14,8 @@ import pyarrow as pa
 from bayesroc.errors import InputError, errors_for
 from bayesroc.files.batch import LOOSE, Batch, Source, Wanted, column_of, empty_batch, progress
 from bayesroc.files.formats import file_batches, format_of, readable
-from bayesroc.files.header import has_names, places_to_read
+from bayesroc.files.header import folded, has_names, places_to_read
+from bayesroc.files.values import ABSENT
 
 # These keep the files of old versions, and only their log says which count.
 _TABLE_LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
@@ -23,7 +24,9 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def _is_skipped(path: Path) -> bool:
-    return any(name.startswith((".", "_")) for name in path.parts)
+    """As by Spark, for which a folder such as _source=A is a partition."""
+    names = [*(name for name in path.parent.parts if "=" not in name), path.name]
+    return path.parts[0].startswith(".") or any(name.startswith((".", "_")) for name in names)
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -49,7 +52,8 @@ def skipped_data(files: list[Path]) -> list[str]:
     return [str(path) for path in named if _DATA_NAME.search(path.name)]
 
 
-def _parts(folder: Path, source: Source) -> list[Path]:
+def _parts(folder: Path, source: Source) -> tuple[list[Path], str]:
+    """The files that have rows, and their format."""
     files = files_in(folder)
     inner = {folder / parent for path in files for parent in path.parents}
     for around in (*folder.resolve().parents, *inner):
@@ -59,16 +63,16 @@ def _parts(folder: Path, source: Source) -> list[Path]:
                     f"FILE must be plain files; got {source.name}, of the {kind} table "
                     f"{str(around)!r}, which keeps old versions of its rows. Export the table first"
                 )
-    parts = [path for path in files if not _is_skipped(path) and (folder / path).stat().st_size]
-    if not parts:
-        raise InputError(f"FILE must be a folder with data files; got none in {source.name}")
     formats = {}
-    for part in parts:
+    for part in (path for path in files if not _is_skipped(path)):
         with readable(named := replace(source, path=str(folder / part))):
-            formats[format_of(folder / part, named)] = str(part)
-    if len(formats) > 1:
-        raise InputError(f"FILE must be a folder of files of one format; got {formats}")
-    return parts
+            if part_format := format_of(folder / part, named):
+                formats[part] = part_format
+    if not formats:
+        raise InputError(f"FILE must be a folder with data files; got none in {source.name}")
+    if len(examples := {kind: str(part) for part, kind in formats.items()}) > 1:
+        raise InputError(f"FILE must be a folder of files of one format; got {examples}")
+    return list(formats), next(iter(examples))
 
 
 def _keys(part: Path) -> dict[str, str | None]:
@@ -85,7 +89,9 @@ def _part_batches(
     # Text is searched for a header with the wanted names, so it is not asked for those.
     inside = [name for name in wanted.values if not has_names([*keys], [name])]
     label = None if has_names([*keys], [wanted.label or ""]) else wanted.label
-    wanted = replace(wanted, values=inside or wanted.values, label=label, extras=[*keys])
+    wanted = replace(
+        wanted, values=inside or wanted.values, label=label, extras=[*wanted.extras, *keys]
+    )
     with errors_for(str(part)), readable(source):
         for batch in file_batches(folder / part, source, wanted):
             for key, value in keys.items():
@@ -96,43 +102,69 @@ def _part_batches(
 
 
 def folder_batches(folder: Path, source: Source, wanted: Wanted) -> Generator[Batch, None, None]:
-    parts, schemas = _parts(folder, source), []
+    parts, kind = _parts(folder, source)
+    source, wanted = replace(source, format=kind), replace(wanted, is_part=True)
+    schemas: dict[Path, Any] = {}
     for part in parts:
         with closing(_part_batches(folder, part, source, wanted)) as batches:
             empty = next(batches)
         # The types of columns that are not read need not agree.
         fields = [f if i in empty.cells else f.with_type(LOOSE) for i, f in enumerate(empty.schema)]
-        schemas.append(pa.schema(fields, empty.schema.metadata))
-    schema = schemas[0]
-    if differ := any(other != schema for other in schemas):
-        merged = pa.unify_schemas(schemas, promote_options="permissive")
-        schema = pa.schema([field.with_nullable(True) for field in merged], merged.metadata)
-    places, offset = places_to_read(schema.names, wanted), 0
+        schemas[part] = _spelt_like(pa.schema(fields, empty.schema.metadata), schemas.get(parts[0]))
+    schema = _merged(schemas)
+    places, last = places_to_read(schema.names, wanted), 0
     yield empty_batch(schema, places)
+    offsets: list[tuple[int, str]] = []
     with progress("Reading", len(parts), " files") as bar:
         for part in parts:
-            last = offset
-            for batch in _part_batches(folder, part, source, wanted):
-                cells = _conformed(batch, schema, places) if differ else batch.cells
+            offsets.append((offset := last, str(part)))
+            batches = _part_batches(folder, part, source, wanted)
+            for batch in (batch for batch in batches if len(batch.rows)):
                 rows = batch.rows + offset
-                last = int(rows.max(initial=last))
-                yield replace(
-                    batch, schema=schema, cells=cells, rows=rows, part=str(part), offset=offset
-                )
-            offset = last
+                if schemas[part] == schema:
+                    cells = {place: batch.cells[place] for place in places}
+                else:
+                    cells = _conformed(batch, schemas[part].names, schema, places)
+                last = int(rows[-1])
+                yield replace(batch, schema=schema, cells=cells, rows=rows, parts=offsets)
             bar.update()
 
 
-def _conformed(batch: Batch, schema: Any, places: list[int]) -> dict[int, Any]:
+def _spelt_like(schema: Any, first: Any) -> Any:
+    """A part may spell the first one's names in another case."""
+    if first is None or schema.names == first.names:
+        return schema
+    lacking = {folded(name): name for name in set(first.names) - set(schema.names)}
+    fields = [field.with_name(lacking.pop(folded(field.name), field.name)) for field in schema]
+    return pa.schema(fields, schema.metadata)
+
+
+def _merged(schemas: dict[Path, Any]) -> Any:
+    schema, *_ = schemas.values()
+    for part, other in schemas.items():
+        if other == schema:
+            continue
+        try:
+            merged = pa.unify_schemas([schema, other], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise InputError(
+                f"FILE must have parts whose columns agree; got others in {str(part)!r}: {error}"
+            ) from None
+        schema = pa.schema([field.with_nullable(True) for field in merged], merged.metadata)
+    return schema
+
+
+def _conformed(batch: Batch, names: list[str], schema: Any, places: list[int]) -> dict[int, Any]:
     """A part's cells in the places and types of the whole. It may lack some."""
-    by_name = {batch.schema.field(place).name: column for place, column in batch.cells.items()}
+    by_name = {names[place]: column for place, column in batch.cells.items()}
     cells = {}
     for place in places:
         field = schema.field(place)
         column = by_name.get(field.name)
         if column is None:
-            column = column_of([None] * len(batch.rows), field.type)
-        elif field.type == LOOSE or not isinstance(column, pa.Array):
-            column = column_of(column.tolist(), field.type)
+            gap = ABSENT if field.type == LOOSE else None
+            column = column_of([gap] * len(batch.rows), field.type)
+        elif not isinstance(column, pa.Array):
+            column = column if field.type == LOOSE else pa.array(column, field.type)
         cells[place] = column if field.type == LOOSE else column.cast(field.type)
     return cells

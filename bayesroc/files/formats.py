@@ -63,11 +63,12 @@ def readable(source: Source) -> Iterator[None]:
         ) from error
 
 
-def format_of(path: Path, source: Source) -> str:
+def format_of(path: Path, source: Source) -> str | None:
+    """None if the file is empty."""
     with path.open("rb") as file:
         start = file.read(32)
     if not start:
-        raise InputError(f"FILE must have a header and rows; got nothing in {source.name}")
+        return None
     kind = next((name for name, first in _FIRST_BYTES.items() if re.match(first, start)), None)
     if kind == "old excel":
         raise InputError(
@@ -78,11 +79,14 @@ def format_of(path: Path, source: Source) -> str:
     if known := source.format or kind:
         return known
     with closing(_blocks(path, source.encoding)) as blocks:
-        return "jsonl" if _JSON_START.match(next(blocks, "")) else "csv"
+        text = next(blocks, None)
+    return text and ("jsonl" if _JSON_START.match(text) else "csv")
 
 
 def file_batches(path: Path, source: Source, wanted: Wanted) -> Generator[Batch, None, None]:
-    kind = format_of(path, source)
+    kind = source.format if wanted.is_part else format_of(path, source)
+    if kind is None:
+        raise InputError(f"FILE must have a header and rows; got nothing in {source.name}")
     for option, kinds in _USES.items():
         if getattr(source, option) and kind not in kinds:
             flag = "--" + option.replace("_", "-")

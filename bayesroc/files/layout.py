@@ -13,6 +13,7 @@ from bayesroc.files.header import find_header, has_names, numbered, positions
 MAX_LINE = 2**24  # characters, of a line or of a quoted cell
 _SEPARATORS = "\t;|, "  # from the least likely to occur within a cell
 _NUMBER_OR_GAP = re.compile(r"[^a-z]*+((e[+-]?\d++|nan?)\W*+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+$€£¥]*+(\d++([.,]\d*+)?|[.,]\d++)([eE][-+]?\d++|%)?")
 _DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+\s*")
 
 
@@ -81,7 +82,8 @@ def _separator_by_score(head: list[str], source: Source, wanted: Wanted) -> str:
     are_decimal = all(re.fullmatch(r"[^,a-z]*\d,\d[^,]*", cell) for cell in with_comma)
     for mark in others:
         cells = [cell.strip(best) for cell in fitting[mark]]
-        if cells != fitting[best] and any(cells) and not (mark == "," and are_decimal):
+        are_scores = any(_NUMBER.fullmatch(cell) or cell in wanted.levels for cell in cells)
+        if are_scores and cells != fitting[best] and not (mark == "," and are_decimal):
             raise InputError(
                 f"--separator must say what separates the cells; got scores in column "
                 f"{place + 1} with {best!r} and with {mark!r}"

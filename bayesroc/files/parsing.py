@@ -46,7 +46,7 @@ def is_text(column: Column) -> bool:
     kind = getattr(column, "type", pa.null())
     if pa.types.is_dictionary(kind) and not kind.ordered:
         kind = kind.value_type
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind in (pa.string(), pa.large_string())
 
 
 class NumberReader:

@@ -15,12 +15,15 @@ import pyarrow as pa
 from bayesroc._names import name_of
 from bayesroc.data.columns import list_values
 from bayesroc.errors import InputError
-from bayesroc.files.batch import LOOSE, Batch, Column, Source, Wanted, column_of
+from bayesroc.files.batch import LOOSE, Batch, Column, Source, Wanted, column_of, enlarged
 from bayesroc.files.folders import folder_batches
 from bayesroc.files.formats import file_batches, readable
-from bayesroc.files.header import has_names, outer_name, positions
+from bayesroc.files.header import folded, has_names, outer_name, positions
 from bayesroc.files.parsing import as_texts, is_text, spaced
-from bayesroc.files.values import ABSENT, is_of_pandas, values_of
+from bayesroc.files.values import ABSENT, is_of_pandas, values_of, without_absent
+
+# Where a wanted column is: the place of a column of the file, and the keys within it.
+_Path = tuple[int, tuple[str, ...]]
 
 
 def read_batches(source: Source, wanted: Wanted) -> Generator[Batch, None, None]:
@@ -28,19 +31,45 @@ def read_batches(source: Source, wanted: Wanted) -> Generator[Batch, None, None]
     others = [name for name, _ in source.where if name not in wanted.names]
     wanted = replace(wanted, values=[*wanted.values, *others])
     with readable(source), ExitStack() as stack:
-        read = folder_batches if Path(source.path).is_dir() else file_batches
-        batches = stack.enter_context(closing(read(_saved(source.path, stack), source, wanted)))
-        columns = _Columns(empty := next(batches), wanted)
+        path = _saved(source.path, stack)
+        batches = stack.enter_context(_opened(path, source, wanted))
+        paths = _paths(empty := next(batches), wanted.names)
+        if wanted.label and paths[wanted.label] in map(paths.get, wanted.values):
+            raise InputError(
+                f"--label must have a column to itself; got {wanted.label!r} for two options"
+            )
+        for name in (name for name, (_, keys) in paths.items() if keys):
+            if lack := _lack(path, source, replace(wanted, whole=False), name):
+                raise InputError(f"no column {name!r}; {lack}")
         if wanted.whole:
-            yield columns.added_to(empty)
-        filled = (columns.added_to(batch) for batch in batches if len(batch.rows))
-        yield from _picked(filled, source) if source.where else filled
+            yield _with_columns(empty, paths)
+        filled = (_with_columns(batch, paths) for batch in enlarged(batches))
+        yield from _picked(filled, source, paths) if source.where else filled
 
 
 def has_column(source: Source, name: str, score: str) -> bool:
-    with closing(read_batches(source, Wanted([score], whole=True))) as batches:
-        header = next(batches).schema.names
-    return has_names(header, [outer_name(name, header)])
+    """For a file that is saved, as a pipe can't be looked into first."""
+    with readable(source):
+        return not _lack(Path(source.path), source, Wanted([score], extras=[name]), name)
+
+
+def _opened(path: Path, source: Source, wanted: Wanted) -> closing[Generator[Batch, None, None]]:
+    return closing((folder_batches if path.is_dir() else file_batches)(path, source, wanted))
+
+
+def _lack(path: Path, source: Source, wanted: Wanted, name: str) -> str:
+    """What the file has in place of a column or a nested key; nothing, if some row has it."""
+    with _opened(path, source, wanted) as batches:
+        header = (empty := next(batches)).schema.names
+        if not has_names(header, [outer_name(name, header)]):
+            return f"the file has {list_values(header)}"
+        (place, keys), lack = _paths(empty, [name])[name], ""
+        for batch in enlarged(batches) if keys else ():
+            values = values_of(batch.cells[place])
+            if any(_inner(value, keys) is not ABSENT for value in values):
+                return ""
+            lack = lack or f"{header[place]!r} starts with {without_absent(values)[0]!r:.200}"
+    return lack
 
 
 def _saved(name: str, stack: ExitStack) -> Path:
@@ -54,64 +83,53 @@ def _saved(name: str, stack: ExitStack) -> Path:
     return path
 
 
-class _Columns:
-    """Finds the wanted columns among a batch's cells, and nested keys within them."""
+def _paths(empty: Batch, names: Sequence[str]) -> dict[str, _Path]:
+    header = empty.schema.names
+    outer = [outer_name(name, header) for name in names]
+    return {
+        name: (place, () if name == start else tuple(name.split(".")[1:]))
+        for name, start, place in zip(names, outer, positions(header, outer), strict=True)
+    }
 
-    def __init__(self, empty: Batch, wanted: Wanted) -> None:
-        header, names = empty.schema.names, wanted.names
-        outer = [outer_name(name, header) for name in names]
-        self.paths = {
-            name: (place, () if name == start else tuple(name.split(".")[1:]))
-            for name, start, place in zip(names, outer, positions(header, outer), strict=True)
-        }
-        if wanted.label and self.paths[wanted.label] in map(self.paths.get, wanted.values):
-            raise InputError(
-                f"--label must have a column to itself; got {wanted.label!r} for two options"
-            )
-        self.unseen = {name for name, (_, keys) in self.paths.items() if keys}
 
-    def added_to(self, batch: Batch) -> Batch:
-        """A format may have given some itself, if it reads them otherwise than it stores them."""
-        columns = {name: self._column(batch, name) for name in self.paths}
-        return replace(batch, columns=columns | batch.columns)
-
-    def _column(self, batch: Batch, name: str) -> Column:
-        place, keys = self.paths[name]
+def _with_columns(batch: Batch, paths: dict[str, _Path]) -> Batch:
+    """A format may have given some itself, if it reads them otherwise than it stores them."""
+    columns = {}
+    for name, (place, keys) in paths.items():
         column = batch.cells[place]
-        if not (keys or isinstance(column, np.ndarray) or is_of_pandas(column)):
-            return column
-        values = outer = values_of(column)
-        for key in keys:
-            values = [_inner(value, key) for value in values]
-        if name in self.unseen and values:
-            if all(value is ABSENT for value in values):
-                holder = batch.schema.field(place).name
-                raise InputError(f"no column {name!r}; {holder!r} starts with {outer[0]!r:.200}")
-            self.unseen.remove(name)
-        return column_of([None if value is ABSENT else value for value in values], LOOSE)
+        if keys or isinstance(column, np.ndarray) or is_of_pandas(column):
+            values = [_inner(value, keys) for value in values_of(column)]
+            column = column_of(without_absent(values), LOOSE)
+        columns[name] = column
+    return replace(batch, columns=columns | batch.columns)
 
 
-def _inner(value: Any, key: str) -> Any:
-    if isinstance(value, dict):
-        return value.get(key, ABSENT)
-    if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
-        return value[int(key)]
-    return ABSENT
+def _inner(value: Any, keys: Sequence[str]) -> Any:
+    for key in keys:
+        if isinstance(value, dict):
+            alike = [key] if key in value else [k for k in value if folded(str(k)) == folded(key)]
+            value = value[alike[0]] if len(alike) == 1 else ABSENT
+        elif isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+            value = value[int(key)]
+        else:
+            return ABSENT
+    return value
 
 
-def _picked(batches: Iterator[Batch], source: Source) -> Iterator[Batch]:
+def _picked(batches: Iterator[Batch], source: Source, paths: dict[str, _Path]) -> Iterator[Batch]:
     """The rows that have, in each column of ``--where``, one of the values given for it."""
-    asked: dict[str, list[str]] = {}
+    asked: dict[_Path, tuple[str, list[str]]] = {}
     for name, value in source.where:
-        asked.setdefault(name, []).append(spaced(value))
+        asked.setdefault(paths[name], (name, []))[1].append(spaced(value))
     shown: dict[str, list[str]] = {}
     n_picked = 0
     for batch in batches:
         is_picked = np.ones(len(batch.rows), dtype=bool)
-        for name, values in asked.items():
-            codes, texts = as_texts(name, batch.columns[name])
-            spellings = set(values) if is_text(batch.columns[name]) else _as_typed(values)
-            is_picked &= np.array([text in spellings for text in texts])[codes]
+        for name, values in asked.values():
+            codes, texts = as_texts(name, column := batch.columns[name])
+            is_spelt = np.isin(texts, values)[codes]
+            is_equal = np.isin(texts, _typed_names(values, column))[codes]
+            is_picked &= is_spelt | (is_equal & ~_are_text(column))
             shown.setdefault(name, texts)
         if is_picked.any():
             n_picked += is_picked.sum()
@@ -121,13 +139,18 @@ def _picked(batches: Iterator[Batch], source: Source) -> Iterator[Batch]:
         raise InputError(f"--where must match some rows of {source.name}; got none. {has}")
 
 
-def _as_typed(values: Sequence[str]) -> set[str]:
-    """With the names that they have as stored numbers and truth values."""
-    names = set(values)
+def _are_text(column: Column) -> Any:
+    if isinstance(column, np.ndarray):
+        return np.array([isinstance(cell, str) for cell in column])
+    return np.bool_(is_text(getattr(column, "dictionary", column)))
+
+
+def _typed_names(values: Sequence[str], column: Column) -> list[str]:
+    """Those that the values have as stored truth values and numbers."""
+    names = [value.title() for value in values if value.lower() in ("true", "false")]
+    number = np.float32 if getattr(column, "type", None) == pa.float32() else float
     for value in values:
-        if value.lower() in ("true", "false"):
-            names.add(value.title())
-        with suppress(pa.ArrowInvalid):
+        with suppress(ValueError):
             if "." in value:
-                names.add(name_of(pa.scalar(value).cast(pa.float64()).as_py()))
+                names.append(name_of(number(value)))
     return names

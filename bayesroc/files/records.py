@@ -36,7 +36,9 @@ def _keys(records: Iterator[tuple[int, dict[str, Any]]], wanted: Wanted) -> list
         n_values += len(record)
         if n_rows == HEADER_ROWS and not wanted.whole:
             header = list(keys)
-            if has_names(header, [outer_name(name, header) for name in wanted.names]):
+            if has_names(
+                header, [outer_name(name, header) for name in (*wanted.names, *wanted.extras)]
+            ):
                 break
         if wanted.whole and n_rows * len(keys) > MAX_SPARSITY * n_values:
             raise InputError(

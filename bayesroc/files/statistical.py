@@ -4,7 +4,6 @@ import datetime
 import mmap
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -52,17 +51,18 @@ def statistical_batches(
     read = partial(read, extra_datetime_formats=[*filter(_TIMES.match, formats)])
     schema = pa.schema((name, LOOSE) for name in header)
     yield empty_batch(schema, places_to_read(header, wanted))
-    places = places_to_read(header, replace(wanted, whole=False))
+    places, codes = places_to_read(header, wanted), wanted.whole and kind != "xport"
     names = [name for name in wanted.names if has_names(header, [name])]
+    stored_names = dict(zip(names, (header[i] for i in positions(header, names)), strict=True))
     size = _BATCHES_A_PART * rows_per_batch(len(header)) if wanted.whole else 0  # 0 is all
     for done in count(0, size):
-        frame = read(usecols=[header[i] for i in places], row_offset=done, row_limit=size)[0]
-        cells = {place: _as_meant(frame[header[place]], about) for place in places}
-        columns = dict(zip(names, map(cells.get, positions(header, names)), strict=True))
-        if wanted.whole:
-            codes = {} if kind == "xport" else {"user_missing": True}
-            frame = read(row_offset=done, row_limit=size, **codes)[0]
-            cells = {place: _as_stored(frame[name], about) for place, name in enumerate(header)}
+        read_part = partial(read, row_offset=done, row_limit=size)
+        options = {"user_missing": True} if codes else {}
+        frame, about = read_part(usecols=[header[place] for place in places], **options)
+        cells = {place: _column(frame[header[place]], about) for place in places}
+        if {*about.missing_ranges, *about.missing_user_values} & {*stored_names.values()}:
+            frame, about = read_part(usecols=list(set(stored_names.values())))
+        columns = {name: _column(frame[key], about) for name, key in stored_names.items()}
         yield Batch(schema, cells, done + 1 + np.arange(len(frame)), columns=columns)
         if not 0 < size == len(frame):
             return
@@ -79,20 +79,17 @@ def _check_transport(path: Path) -> None:
             )
 
 
-def _as_meant(series: Any, about: Any) -> Column:
-    if _PERIODS.match(about.original_variable_types[series.name] or ""):
-        return _as_stored(series, about)
-    is_narrow = about.readstat_variable_types[series.name] == "float"
-    return pa.array(series.astype("float32") if is_narrow else series, from_pandas=True)
-
-
-def _as_stored(series: Any, about: Any) -> Column:
+def _column(series: Any, about: Any) -> Column:
     storage = about.readstat_variable_types[series.name]
     period = _PERIODS.match(about.original_variable_types[series.name] or "")
+    if not period and (storage == "string" or series.name not in about.missing_user_values):
+        column = pa.array(series, from_pandas=True)
+        is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+        return column.cast(storage) if is_number else column
 
     def cell(value: Any) -> Any:
-        if isinstance(value, str):  # among numbers, a kind of missing value such as .a
-            return value if storage == "string" else f".{value}"
+        if isinstance(value, str):  # a kind of missing value, such as .a
+            return f".{value}"
         if period:
             return _first_day(int(value), period[1])
         return np.float32(value) if storage == "float" and isinstance(value, float) else value

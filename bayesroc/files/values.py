@@ -1,8 +1,8 @@
-"""A cell's value as each format can hold it: as text, as JSON, or in a column of one type."""
+"""A cell's value as Python holds it, as text and as JSON."""
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -15,7 +15,6 @@ from bayesroc.files.batch import Column
 
 ABSENT = ...  # a key that a JSON record lacks. Unlike a new object, it survives pickling
 EXACT_INTEGERS = 2**53
-_DOUBLE_DIGITS = 17
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -29,10 +28,14 @@ class Spelt(float):
         return self.text
 
     def is_exact(self) -> bool:
-        """Whether the float is all that the text says."""
+        """Whether the text says no more than the float, written to as many digits."""
         number = Decimal(self.text)
-        is_in_range = math.isfinite(self) and bool(self) == bool(number)
-        return is_in_range and len(number.normalize().as_tuple().digits) <= _DOUBLE_DIGITS
+        n_digits = len(number.as_tuple().digits)
+        return number in (Decimal(repr(float(self))), Decimal(f"{float(self):.{n_digits}g}"))
+
+
+def without_absent(values: Iterable[Any]) -> list[Any]:
+    return [None if value is ABSENT else value for value in values]
 
 
 def is_of_pandas(column: Column) -> bool:
@@ -41,21 +44,27 @@ def is_of_pandas(column: Column) -> bool:
 
 
 def values_of(column: Column) -> list[Any]:
-    if isinstance(column, np.ndarray) or not is_of_pandas(column):
-        return list(column.tolist())
-    pairs = zip(column.to_pandas(), column.is_valid().tolist(), strict=True)
-    return [value if is_valid else None for value, is_valid in pairs]
+    if isinstance(column, np.ndarray):
+        return list(column)
+    if is_of_pandas(column):
+        pairs = zip(column.to_pandas(), column.is_valid().tolist(), strict=True)
+        return [value if is_valid else None for value, is_valid in pairs]
+    if column.type == pa.time64("ns"):  # which Python's times would cut
+        column = column.cast(pa.string())
+    return list(column.to_pylist(maps_as_pydicts="strict"))
 
 
 def text_of(value: Any) -> str:
     """Lists, objects and truth values are spelt as in JSON."""
+    if isinstance(value, str | Spelt):
+        return str(value)
     if value is None or value is ABSENT:
         return ""
     if isinstance(value, bool | list | dict):
         return json_of(value)
     if isinstance(value, bytes):
         raise TypeError("bytes are not text")
-    if isinstance(value, float) and not isinstance(value, Spelt):
+    if isinstance(value, float):
         return str(value).removesuffix(".0")
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
 
@@ -72,7 +81,11 @@ def json_of(value: Any) -> str:
         return "null" if math.isnan(value) else repr(float(value))
     if isinstance(value, dict):
         present = ((key, inner) for key, inner in value.items() if inner is not ABSENT)
-        return "{" + ", ".join(f"{_encode(key)}: {json_of(inner)}" for key, inner in present) + "}"
+        return (
+            "{"
+            + ", ".join(f"{_encode(text_of(key))}: {json_of(inner)}" for key, inner in present)
+            + "}"
+        )
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(json_of, value)) + "]"
     return _encode(value.isoformat() if isinstance(value, datetime) else text_of(value))
@@ -94,48 +107,9 @@ def as_text(column: Column) -> Any:
         # Arrow has no text for some types, and would drop a duration's unit.
         is_odd = pa.types.is_nested(kind) or pa.types.is_duration(kind) or "binary" in str(kind)
         if not (is_odd or isinstance(kind, pa.BaseExtensionType)):
-            return column.cast(pa.string())
-    texts = [
-        None if cell is None or cell is ABSENT else text_of(cell) for cell in values_of(column)
-    ]
-    return pa.array(texts, pa.string())
-
-
-def as_typed(column: Column) -> Any:
-    """An Arrow array of the one type that holds every cell whole, or else of text."""
-    if not isinstance(column, np.ndarray):
-        return column
-    values = [None if value is ABSENT else value for value in column]
-    kinds = {float if isinstance(value, float) else type(value) for value in values} - {type(None)}
-    is_exact = all(value.is_exact() for value in values if isinstance(value, Spelt))
-    # Arrow would take True for 1.0, and an integer among dates for a date.
-    if is_exact and (len(kinds) <= 1 or kinds == {int, float}):
-        try:
-            typed = pa.array(values)
-            if "struct<>" not in str(typed.type):  # which Parquet can't store
-                return typed
-        except (pa.ArrowException, OverflowError):
-            pass
-    return as_text(column)
-
-
-def common_type(kinds: Sequence[Any]) -> Any:
-    try:
-        schemas = [pa.schema({"": kind}) for kind in kinds]
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except pa.ArrowException:
-        return pa.string()
-
-
-def has_long_integers(column: Any) -> bool:
-    if column.type != pa.int64():
-        return False
-    return any(abs(end or 0) > EXACT_INTEGERS for end in pc.min_max(column).as_py().values())
-
-
-def in_type(column: Column, kind: Any) -> Any:
-    if kind == pa.string():
-        return as_text(column)
-    if not isinstance(column, np.ndarray):
-        return column
-    return pa.array([None if value is ABSENT else value for value in column], kind)
+            texts = column.cast(pa.string())
+            if pa.types.is_temporal(kind) and pc.starts_with(texts, "<").true_count:
+                raise OverflowError("a date is infinite")  # where Arrow writes a complaint
+            return texts
+    values = without_absent(values_of(column))
+    return pa.array([None if cell is None else text_of(cell) for cell in values], pa.string())

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
-import openpyxl
 import pyarrow as pa
+from openpyxl.cell.text import Text
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.xml.functions import iterparse
 
 from bayesroc.data.columns import list_values
 from bayesroc.errors import InputError
@@ -25,10 +28,22 @@ from bayesroc.files.values import text_of
 MAX_ROWS = 2**20  # Excel's own limit
 
 
+class _Reader(ExcelReader):  # type: ignore[misc]
+    def read_strings(self) -> None:
+        """As stored. openpyxl would half decode them, and then "_x0041_" would pass for a code."""
+        if part := self.package.find(SHARED_STRINGS):
+            for _, node in iterparse(self.archive.open(part.PartName[1:])):
+                if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                    self.shared_strings.append(Text.from_tree(node).content)
+                    node.clear()
+
+
 def _sheets(file: IO[bytes], values: bool) -> dict[str, Any]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
-        pages = openpyxl.load_workbook(file, read_only=True, data_only=values).worksheets
+        reader = _Reader(file, read_only=True, data_only=values)
+        reader.read()
+    pages = reader.wb.worksheets
     if not pages:
         raise InputError(
             "FILE must be saved as an ordinary .xlsx; got no sheet, as in Strict Open XML"

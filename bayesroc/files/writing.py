@@ -1,7 +1,6 @@
 """Writing batches of rows in the format that a file's name asks for."""
 
 import csv
-import pickle
 import re
 import tempfile
 import zipfile
@@ -9,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
@@ -25,18 +23,16 @@ from xopen import xopen
 
 from bayesroc.errors import InputError
 from bayesroc.files.batch import LOOSE, Batch, Column, column_of
+from bayesroc.files.settling import settled
 from bayesroc.files.values import (
     ABSENT,
     as_text,
-    as_typed,
-    common_type,
-    has_long_integers,
-    in_type,
     json_of,
     values_of,
 )
 
 _FORMATS = {
+    **dict.fromkeys((".csv", ".txt"), "csv"),
     **dict.fromkeys((".tsv", ".tab"), "tsv"),
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
     **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
@@ -45,9 +41,10 @@ _FORMATS = {
 }
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _NOT_WRITTEN = re.compile(
-    r"\.(xls[mb]?|ods|feather|arrow|ipc|orc|avro|dta|z?sav|sas7bdat|xpt|rds|pkl|tar|tgz|7z|lz4)"
+    r"\.(xls[mb]?|ods|feather|arrow|ipc|orc|avro|dta|z?sav|sas7bdat|xpt|rds|pkl|pickle|h5|hdf5"
+    r"|db|sqlite|duckdb|xml|tar|tgz|7z|lz4)"
 )
-_CELLS_AS_OBJECTS = 50_000  # at a time, as each takes about 60 bytes
+_ROWS_AS_OBJECTS = 5000  # at a time, as each cell takes about 60 bytes
 _DICTIONARY_BYTES = 2**16  # Parquet gives up early on listing a column's distinct values
 # A spreadsheet runs what follows "=". After another sign, only a function, a cell, a range or
 # another file can do harm: "- call" and "+44 20" are text.
@@ -59,11 +56,13 @@ _FORMULA = (
 
 def output_format(path: Path) -> tuple[str, str]:
     """The format and the compression that a name asks for. Any other name gets plain CSV."""
-    name = Path(path.name.lower())
-    compression = name.suffix if name.suffix in _COMPRESSIONS else ""
-    suffix = Path(name.stem).suffix if compression else name.suffix
-    kind = _FORMATS.get(suffix, "csv")
-    if _NOT_WRITTEN.fullmatch(suffix) or (compression and kind in ("parquet", "excel")):
+    suffixes = Path(path.name.lower()).suffixes
+    known = [suffix for suffix in suffixes if suffix in _FORMATS or _NOT_WRITTEN.fullmatch(suffix)]
+    kind = _FORMATS.get(known[-1] if known else ".csv")
+    compression = suffixes[-1] if suffixes and suffixes[-1] in _COMPRESSIONS else ""
+    if suffixes[-1:] == [".gzip"] and kind != "parquet":  # whose own compression pandas names so
+        compression = ".gz"
+    if kind is None or (compression and kind in ("parquet", "excel")):
         raise InputError(
             "a table's file must end in .csv, .tsv, .jsonl or .json, which may be compressed, or "
             f"in .parquet or .xlsx; got {path.name!r}"
@@ -104,7 +103,10 @@ def write_batches(batches: Iterable[Batch], file: IO[bytes], name: Path) -> int:
             separator = "," if kind == "csv" else "\t"
             return _write_delimited(first.schema.names, batches, file, separator)
         if kind == "parquet":
-            _write_parquet(first, batches, file)
+            try:
+                _write_parquet(first, batches, file)
+            except (pa.ArrowException, TypeError, UnicodeError, RecursionError) as error:
+                raise InputError(f"FILE must hold values that Parquet can; got: {error}") from error
         elif kind == "excel":
             from bayesroc.files.sheet import sheet_values, write_sheet  # openpyxl is slow to import
 
@@ -147,7 +149,7 @@ def _write_delimited(
         columns, counts = zip(*part, strict=True)
         n_formulas += sum(counts)
         table = pa.table(list(columns), names=names)
-        for rows in table.to_batches(_CELLS_AS_OBJECTS // len(names) + 1):
+        for rows in table.to_batches(_ROWS_AS_OBJECTS):
             file.write(_lines(rows, separator))
     return n_formulas
 
@@ -203,34 +205,10 @@ def _write_parquet(first: Batch, batches: Iterator[Batch], file: IO[bytes]) -> N
     schema = first.schema
     with tempfile.TemporaryFile() as spool:
         if any(isinstance(column, np.ndarray) for column in first.cells.values()):
-            schema, batches = _settled(batches, spool)
+            schema, batches = settled(batches, spool)
         with parquet.ParquetWriter(
             file, schema, dictionary_pagesize_limit=_DICTIONARY_BYTES
         ) as writer:
             for batch in filter(lambda batch: len(batch.rows), _ahead(batches)):
                 columns = [batch.cells[place] for place in range(len(schema))]
                 writer.write(pa.record_batch(columns, schema=schema))
-
-
-def _settled(batches: Iterator[Batch], spool: IO[bytes]) -> tuple[Any, Iterator[Batch]]:
-    """The schema that suits every batch of loose cells, and the batches in its types."""
-    types_by_batch, has_long_ids = [], set()
-    for batch in batches:
-        typed = _converted(batch, as_typed)
-        types_by_batch.append([column.type for column in typed])
-        has_long_ids |= {place for place, column in enumerate(typed) if has_long_integers(column)}
-        pickle.dump(batch, spool)
-    fields = []
-    for place, kinds in enumerate(zip(*types_by_batch, strict=True)):
-        kind = common_type(kinds)
-        is_rounded = place in has_long_ids and pa.types.is_floating(kind)
-        fields.append(batch.schema.field(place).with_type(pa.string() if is_rounded else kind))
-
-    def again() -> Iterator[Batch]:
-        spool.seek(0)
-        for _ in types_by_batch:
-            batch = pickle.load(spool)
-            cells = {i: in_type(batch.cells[i], field.type) for i, field in enumerate(fields)}
-            yield replace(batch, cells=cells)
-
-    return pa.schema(fields, batch.schema.metadata), again()
