@@ -122,6 +122,7 @@ def _with_actions(policy: "br.Policy", file: "UnlabelledFile", column: str) -> I
     import pyarrow as pa
 
     from bayesroc.files.header import has_names
+    from bayesroc.policy.rule import outcomes_of
 
     for batch, cases in file.batches():
         if has_names(batch.schema.names, [column]):
@@ -129,5 +130,6 @@ def _with_actions(policy: "br.Policy", file: "UnlabelledFile", column: str) -> I
                 f"the new column must have a name of its own; got {column!r}, which FILE has. "
                 "Pass --column NAME"
             )
-        kind = pa.string() if policy.actions else pa.bool_()
-        yield batch.with_column(column, pa.array(policy.predict(**cases), kind))
+        outcomes = pa.array(outcomes_of(policy, **cases))
+        actions = pa.array(policy.actions).take(outcomes) if policy.actions else outcomes
+        yield batch.with_column(column, actions)

@@ -1,5 +1,7 @@
 """Printing results and errors in the command's own terms, and writing its files."""
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -23,6 +25,7 @@ from bayesroc.cli.options import Options
 if TYPE_CHECKING:
     from bayesroc.files.batch import Batch
 
+_OBJECTS_BETWEEN_SEARCHES = 100_000  # some megabytes
 _SIGNALLED = 128  # plus the signal's number, is the status that shells give
 # The library's messages name its arguments; the command's user typed flags.
 _FLAGS = {
@@ -78,7 +81,7 @@ class Program(click.Group):
             # Unbuffered, it would drop in silence what a full disk does not take.
             whole = io.BufferedWriter(sys.stdout.buffer)
             sys.stdout = io.TextIOWrapper(whole, sys.stdout.encoding, sys.stdout.errors)
-        with warnings.catch_warnings(), _unwinding_on_signals():
+        with warnings.catch_warnings(), _unwinding_on_signals(), _seldom_collecting():
             # Results carry their warnings, and print them.
             warnings.simplefilter("ignore", br.ReliabilityWarning)
             try:
@@ -92,6 +95,19 @@ class Program(click.Group):
                     _drop_standard_output()
                 where = error.filename or "standard output"
                 raise click.ClickException(f"could not write {where}: {error.strerror}") from error
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Python's searches for cycles, among imports and rows, would take a fifth of a short run."""
+    atexit.unregister(gc.freeze)
+    atexit.register(gc.freeze)
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager

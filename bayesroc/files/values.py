@@ -21,6 +21,8 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 class Spelt(float):
     """A JSON number, such as 19.90, that keeps its spelling."""
 
+    __slots__ = ("text",)
+
     def __init__(self, text: str) -> None:
         self.text = text
 
@@ -32,6 +34,9 @@ class Spelt(float):
         number = Decimal(self.text)
         n_digits = len(number.as_tuple().digits)
         return number in (Decimal(repr(float(self))), Decimal(f"{float(self):.{n_digits}g}"))
+
+
+_SPELT_BY_STR = frozenset((str, int, Spelt))
 
 
 def without_absent(values: Iterable[Any]) -> list[Any]:
@@ -56,11 +61,11 @@ def values_of(column: Column) -> list[Any]:
 
 def text_of(value: Any) -> str:
     """Lists, objects and truth values are spelt as in JSON."""
-    if isinstance(value, str | Spelt):
+    if type(value) in _SPELT_BY_STR:  # the usual cells, quickly
         return str(value)
     if value is None or value is ABSENT:
         return ""
-    if isinstance(value, bool | list | dict):
+    if isinstance(value, (bool, list, dict)):
         return json_of(value)
     if isinstance(value, bytes):
         raise TypeError("bytes are not text")

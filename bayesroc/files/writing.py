@@ -45,7 +45,8 @@ _NOT_WRITTEN = re.compile(
     r"|db|sqlite|duckdb|xml|tar|tgz|7z|lz4)"
 )
 _ROWS_AS_OBJECTS = 5000  # at a time, as each cell takes about 60 bytes
-_DICTIONARY_BYTES = 2**16  # Parquet gives up early on listing a column's distinct values
+_WRITE_BUFFER = 2**22  # bytes
+_DICTIONARY_BYTES = 2**14  # Parquet gives up early on listing a column's distinct values
 # A spreadsheet runs what follows "=". After another sign, only a function, a cell, a range or
 # another file can do harm: "- call" and "+44 20" are text.
 _FORMULA = (
@@ -206,9 +207,13 @@ def _write_parquet(first: Batch, batches: Iterator[Batch], file: IO[bytes]) -> N
     with tempfile.TemporaryFile() as spool:
         if any(isinstance(column, np.ndarray) for column in first.cells.values()):
             schema, batches = settled(batches, spool)
-        with parquet.ParquetWriter(
-            file, schema, dictionary_pagesize_limit=_DICTIONARY_BYTES
-        ) as writer:
-            for batch in filter(lambda batch: len(batch.rows), _ahead(batches)):
-                columns = [batch.cells[place] for place in range(len(schema))]
-                writer.write(pa.record_batch(columns, schema=schema))
+        # In large writes, each of which has to wait for Python's lock.
+        sink = pa.BufferedOutputStream(pa.PythonFile(file, "w"), _WRITE_BUFFER)
+        options = {"dictionary_pagesize_limit": _DICTIONARY_BYTES}
+        try:
+            with parquet.ParquetWriter(sink, schema, **options) as writer:
+                for batch in filter(lambda batch: len(batch.rows), _ahead(batches)):
+                    columns = [batch.cells[place] for place in range(len(schema))]
+                    writer.write(pa.record_batch(columns, schema=schema))
+        finally:
+            sink.detach()

@@ -148,6 +148,11 @@ class Policy:
         """
         if _is_one(scores):
             return self.predict(np.reshape(scores, 1), groups, eer)[0]
+        outcomes = self._outcomes(scores, groups, eer)
+        return np.array(self.actions, dtype=object)[outcomes] if self.actions else outcomes
+
+    def _outcomes(self, scores: Any, groups: Any, eer: Any) -> Any:
+        """Each case's flag, or the position of its action."""
         self._check_given("groups", groups, eer)
         check_indexes({"scores": scores, "groups": groups, "eer": eer})
         values = (
@@ -172,7 +177,7 @@ class Policy:
                     "costs nothing to miss, it is inf"
                 )
             return np.array(self.odds)[passed] > costs
-        return np.array(self.actions, dtype=object)[passed] if self.actions else passed > 0
+        return passed if self.actions else passed > 0
 
     def _as_groups(self, name: str, groups: Any) -> Array:
         return as_groups(name, ordered_like(group_columns(name, groups), self.about.get("group")))
@@ -287,6 +292,11 @@ class Policy:
     def __repr__(self) -> str:
         assumption = f". It assumes: {ASSUMPTION}" if self.odds else ""
         return f"<Policy: {self}{assumption}>"
+
+
+def outcomes_of(policy: Policy, scores: Any, groups: Any = None, eer: Any = None) -> Any:
+    """As `predict`, but an action is its position, which spares an object for each row."""
+    return policy._outcomes(scores, groups, eer)
 
 
 def as_names(name: str, values: Any) -> tuple[str, ...]:

@@ -48,7 +48,8 @@ def write(folder, rows):
 
 def measure(checkout, folder, source, target):
     command = [sys.executable, "-m", "bayesroc", "apply", "rule.json", source, "--out", target]
-    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    # With bytecode kept, as after an install.
+    environment = os.environ | {"PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
