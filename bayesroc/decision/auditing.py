@@ -242,6 +242,7 @@ class Audit(summary.Summarised):
         >>> br.audit(br.fit([0, 1, 1], [1, 2, 3]), 3, br.Payoff.from_eer(1)).to_dict()["threshold"]
         3.0
         """
+        problem = self._rule.problem
         return as_record(
             self,
             "threshold best_threshold rates implied_eer utility regret gain_from_switching "
@@ -252,7 +253,7 @@ class Audit(summary.Summarised):
             rule=self.rule,
             higher_is_positive=self.policy.higher_is_positive,
             eer=self._eer,
-            **basis_of(self._rule.problem.fits),
+            **(summary.basis_record(problem.fit) if problem.fit else basis_of(problem.fits)),
         )
 
     def _summary(self) -> summary.Summary:

@@ -267,7 +267,8 @@ class PerCaseEvaluation(Evaluation[PerCaseProblem]):
 
     @cached_property
     def gain_draws(self) -> Array:
-        return self.problem.payoff.gain(self._drawn, self.problem.single.values(slice(None)))
+        single = self.problem.single
+        return single.payoff.gain(self._drawn, single.values(slice(None)))
 
     def gain_bounds(self) -> tuple[Array, Array]:
         return self.gain_draws, self.gain_draws

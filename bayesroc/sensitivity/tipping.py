@@ -40,7 +40,8 @@ class TippingPoints(Summarised, _TippingFields):
         ]
         lead = (
             f"The threshold {self.scale.text(self.threshold)} loses at most "
-            f"{number(self.max_loss)} per case within each of these ranges, if all else stays the same."
+            f"{number(self.max_loss)} per case within each of these ranges, if all else stays "
+            "the same."
         )
         return Summary([lead], rows, [], [], math.nan, "")
 
