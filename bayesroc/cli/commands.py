@@ -52,6 +52,7 @@ from bayesroc.cli.output import (
     write_page,
     write_policy,
 )
+from bayesroc.options import check_combination
 
 
 @click.group(
@@ -288,8 +289,8 @@ def sweep(**options: Any) -> None:
         robust = br.sensitivity.robust_choice(posterior, payoff, **axes, **rules)
     except br.InputError as error:  # constraints that suit each cell may not suit all at once
         refusal = str(error)
-    found = br.decide(posterior, payoff, **rules).warnings
-    warn(found)
+    warnings = br.decide(posterior, payoff, **rules).warnings
+    warn(warnings)
     write_csv(table, options)
     if options["as_json"]:
         record = {
@@ -298,7 +299,7 @@ def sweep(**options: Any) -> None:
             "tipping_points": tipping,
             "robust_choice": robust,
             "ci_prob": options["ci_prob"],
-            "warnings": found,
+            "warnings": warnings,
         }
         click.echo(json.dumps(jsonable(record), indent=2, allow_nan=False))
         return
@@ -381,16 +382,18 @@ def compare(**options: Any) -> None:
     """Compare models that scored the same cases in FILE."""
     if len(set(options["scores"])) < len(options["scores"]):
         raise click.UsageError("Each --score must name another column.")
-    typed = {name: value for name, _, value in (own.rpartition("=") for own in options["current"])}
+    pairs = [text.rpartition("=") for text in options["current"]]
+    typed = {name: value for name, _, value in pairs}
     if len(typed) < len(options["current"]) or typed.keys() - set(options["scores"]):
         raise click.UsageError("Each --threshold must be COL=THRESHOLD, for another --score.")
     payoff = payoff_from(options, needed=options["out"] or len(typed) < len(options["scores"]))
     labels, scores, cases = cases_from(options, options["scores"])
     current = {
-        name: own if hasattr(scores[name], "categories") else NUMBER.convert(own, None, None)
-        for name, own in typed.items()
+        name: text if hasattr(scores[name], "categories") else NUMBER.convert(text, None, None)
+        for name, text in typed.items()
     } or None
     rules = decide_options_from(options) | settings_from(options) | cases
+    check_combination("compare", *rules)
     comparison = br.compare(
         labels, scores, payoff, current_thresholds=current, ci_prob=options["ci_prob"], **rules
     )

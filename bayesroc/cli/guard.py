@@ -11,6 +11,8 @@ from typing import Any
 
 import click
 
+from bayesroc.cli.headings import write_flags
+
 # An option of one of these types is guarded.
 INPUT_FILE = click.Path(exists=True, dir_okay=False)
 INPUT = click.Path(exists=True, allow_dash=True)
@@ -28,6 +30,9 @@ class Guarded(click.Command):
                 names = " / ".join([option.opts[-1], *option.secondary_opts])
                 raise click.UsageError(f"{names} takes one value, but came {times} times.", ctx)
         return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_flags(self.get_params(ctx), ctx, formatter)
 
     def invoke(self, ctx: click.Context) -> Any:
         inputs = list(self._paths(ctx, INPUT, INPUT_FILE, OPTIONAL_INPUT))

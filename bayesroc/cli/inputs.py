@@ -59,15 +59,15 @@ def payoff_from(options: Options, needed: bool = True) -> Any:
 def decide_options_from(options: Options) -> Options:
     """The keywords of `decide` that were given."""
     names = ("quantile", "max_loss", "loss_probability", "joint_probability")
-    found = {
+    keywords = {
         name: options.get(name) for name in (*names, "sensitivity", "specificity", "probability")
     }
     joint = (options.get(name, ()) for name in ("overall_at_most", "overall_at_least", "max_gap"))
-    found["joint"] = tuple(chain(*joint)) or None
-    if found["joint"] and not options["groups"]:
+    keywords["joint"] = tuple(chain(*joint)) or None
+    if keywords["joint"] and not options["groups"]:
         raise click.UsageError("--overall-at-most, --overall-at-least and --max-gap need --groups.")
-    found["constraints"] = (*options.get("at_most", ()), *options.get("at_least", ())) or None
-    return {name: value for name, value in found.items() if value is not None}
+    keywords["constraints"] = (*options.get("at_most", ()), *options.get("at_least", ())) or None
+    return {name: value for name, value in keywords.items() if value is not None}
 
 
 def progress_on_stderr() -> AbstractContextManager[Any]:
@@ -77,12 +77,12 @@ def progress_on_stderr() -> AbstractContextManager[Any]:
 
 def settings_from(options: Options) -> Options:
     """The keywords of `fit_counts` that were given."""
-    found = {
+    keywords = {
         name: options.get(name) for name in ("model", "prior", "prevalence", "sampler", "draws")
     }
     return {
         name: value
-        for name, value in (found | {"rng": options["seed"]}).items()
+        for name, value in (keywords | {"rng": options["seed"]}).items()
         if value is not None
     }
 

@@ -58,11 +58,11 @@ def to_label(**options: Any) -> None:
     file = case_file(options, [options["score"]], label_needed=False)
     parts = list(file.batches())
     labels, scores, _ = file.gather(parts)
-    rows, known = np.concatenate([own.free for own in parts]), labels[labels >= 0]
+    rows, known = np.concatenate([part.free for part in parts]), labels[labels >= 0]
     posterior = None
     if len(known) and 0 < np.mean(known == file.positive_code) < 1:
         posterior = posterior_from(options, label_needed=False)
-        warn(own for own in posterior.warnings if own.code != "unlabelled-stretch")
+        warn(warning for warning in posterior.warnings if warning.code != "unlabelled-stretch")
     else:
         click.echo(f"Column {file.label!r} has no labels of both classes yet.", err=True)
     if options["price"] is not None or options["volume"] is not None:

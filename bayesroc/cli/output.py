@@ -68,7 +68,9 @@ def in_flags(message: str, bare: bool = True) -> str:
         if bare or not name.isidentifier() or name == "per_case_policy"
     )
     pattern = rf"""(?<![\w'"-])(?:({names})(?![\w'":])|'[^']*')"""
-    return re.sub(pattern, lambda own: _FLAGS.get(own[0], own[0]), _REFIT_ADVICE.sub("", message))
+    return re.sub(
+        pattern, lambda match: _FLAGS.get(match[0], match[0]), _REFIT_ADVICE.sub("", message)
+    )
 
 
 class Program(click.Group):
@@ -128,8 +130,8 @@ def _drop_standard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def warn(found: Iterable[br.ReliabilityWarning]) -> None:
-    for warning in found:
+def warn(doubts: Iterable[br.ReliabilityWarning]) -> None:
+    for warning in doubts:
         click.echo(f"Warning: {in_flags(str(warning))}", err=True)
 
 
@@ -138,8 +140,8 @@ def show(result: Any, as_json: bool) -> None:
         click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
         warn(result.warnings)
     else:
-        body, mark, found = str(result).partition("\n\nWarning: ")
-        click.echo(in_flags(body, bare=False) + mark + in_flags(found))
+        body, mark, doubts = str(result).partition("\n\nWarning: ")
+        click.echo(in_flags(body, bare=False) + mark + in_flags(doubts))
 
 
 def show_with_sql(result: Any, options: Options) -> None:

@@ -1,14 +1,16 @@
 """Comparing models that scored the same cases."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bayesroc import _checks
+from bayesroc._types import Seed
 from bayesroc.decision import summary
 from bayesroc.decision.collection import Decisions, make_decisions
-from bayesroc.decision.constraints import as_constraints
+from bayesroc.decision.constraints import Constraint, as_constraints
 from bayesroc.decision.guarantees import Guarantee, chance_across
-from bayesroc.decision.problem import OPTIONS, Problem, as_options
+from bayesroc.decision.posing import given
+from bayesroc.decision.problem import Problem, as_options
 from bayesroc.decision.rivals import as_current, fit_rivals
 from bayesroc.decision.standings import Comparison as Comparison
 from bayesroc.decision.standings import InUse
@@ -32,8 +34,8 @@ def compare_posteriors(
     """`compare` on fitted rivals. Warnings are recorded, not raised."""
     if isinstance(payoff, Mapping):
         raise InputError("payoff must be one for all the models, or their utilities won't compare")
-    rules, fits = as_options(rules), {name: fit_of(own) for name, own in posteriors.items()}
-    current = as_current(current_thresholds, {name: own.scale.levels for name, own in fits.items()})
+    rules, fits = as_options(rules), {name: fit_of(rival) for name, rival in posteriors.items()}
+    current = as_current(current_thresholds, {name: fit.scale.levels for name, fit in fits.items()})
     free = {name: fit for name, fit in fits.items() if name not in current}
     if payoff is None and free:
         raise InputError(
@@ -61,10 +63,26 @@ def compare(
     y_true: Any,
     scores: Any = None,
     payoff: Any = None,
+    constraints: Constraint | Iterable[Constraint] = (),
     *,
     current_thresholds: Mapping[Any, Any] | None = None,
     ci_prob: float = DEFAULT_CI_PROB,
-    **options: Any,
+    quantile: float | None = None,
+    max_loss: float | None = None,
+    loss_probability: float | None = None,
+    joint_probability: float | None = None,
+    model: str | None = None,
+    prior: Any = None,
+    prevalence: Any = None,
+    pos_label: Any = None,
+    higher_is_positive: bool | Mapping[Any, bool] | None = None,
+    nan_policy: str | None = None,
+    clusters: Any = None,
+    design_weight: Any = None,
+    amount: Any = None,
+    draws: int | None = None,
+    chains: int | None = None,
+    rng: Seed = None,
 ) -> Comparison:
     """Compare models that scored the same cases, each at its best threshold or the one in use.
 
@@ -79,6 +97,7 @@ def compare(
         For each of 2 to 200 models, its scores of shape (n,).
     payoff : as for `decide`
         It may be left out if every model is in `current_thresholds`.
+    constraints : sequence of AtMost and AtLeast
     current_thresholds : dict, optional
         For some or all of the models, the threshold already in use, or a level of an ordered
         score. These cases must not have chosen it. Its rates and constraints are reported there.
@@ -86,10 +105,13 @@ def compare(
         with each at its best one.
         Saved posteriors may have it inside a bin; they then use the bin's edge, and warn.
     ci_prob : float, default 0.95
-    **options
-        Those of `decide`; and of `fit`'s, ``model``, ``prior``, ``prevalence``, ``pos_label``,
-        ``higher_is_positive`` (which may be a dict by model), ``nan_policy``, ``clusters``,
-        ``design_weight``, ``amount``, ``draws``, ``chains`` and ``rng``.
+    quantile, max_loss, loss_probability, joint_probability : float, optional
+        As for `decide`.
+    model, prior, prevalence, pos_label, nan_policy, draws, chains, rng : optional
+        As for `fit`, with its defaults.
+    clusters, design_weight, amount : array-like of shape (n,), optional
+        As for `fit`.
+    higher_is_positive : bool, or a dict of them by model, default True
 
     Returns
     -------
@@ -109,12 +131,28 @@ def compare(
     ('score', 'score_b')
     """
     ci_prob = _checks.probability("ci_prob", ci_prob)
-    rules = {name: options.pop(name) for name in OPTIONS if name in options}
-    check_combination("compare", *options, f"model={options.get('model')!r}")
-    if unknown := options.keys() - fit_rivals.__kwdefaults__.keys():  # type: ignore[union-attr]
-        raise InputError(
-            f"compare must be given only options that it can honour; got {sorted(unknown)}"
-        )
+    rules = given(
+        constraints=constraints,
+        quantile=quantile,
+        max_loss=max_loss,
+        loss_probability=loss_probability,
+        joint_probability=joint_probability,
+    )
+    options = given(
+        model=model,
+        prior=prior,
+        prevalence=prevalence,
+        pos_label=pos_label,
+        higher_is_positive=higher_is_positive,
+        nan_policy=nan_policy,
+        clusters=clusters,
+        design_weight=design_weight,
+        amount=amount,
+        draws=draws,
+        chains=chains,
+        rng=rng,
+    )
+    check_combination("compare", *options, f"model={model!r}")
     if not isinstance(y_true, Posteriors):
         posteriors = fit_rivals(y_true, scores, current_thresholds, **options)
     elif y_true.kind != "models" or scores is not None or options:

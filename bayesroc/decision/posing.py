@@ -1,6 +1,6 @@
 """Which kind of rule a call is about. This is the only place that tells them apart."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bayesroc.decision.actions import Action, are_actions, as_actions
@@ -22,6 +22,9 @@ GREY_OPTIONS = {"sensitivity", "specificity", "probability"}
 
 def given(**options: Any) -> dict[str, Any]:
     """The options that a caller set. An empty `joint` counts, as it asks for a rule by group."""
+    for name in ("constraints", "joint"):
+        if isinstance(options.get(name), Iterator):  # which would be empty the second time
+            options[name] = tuple(options[name])
     if isinstance(options.get("constraints"), tuple | list) and not options["constraints"]:
         del options["constraints"]
     return {name: value for name, value in options.items() if value is not None}

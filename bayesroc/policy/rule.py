@@ -276,7 +276,7 @@ class Policy:
             return "flag when the odds at a case's score exceed its own EER"
 
         def listed(thresholds: tuple[float, ...]) -> str:
-            return " and ".join(f"{threshold:.15g}" for threshold in thresholds)
+            return " and ".join(repr(threshold).removesuffix(".0") for threshold in thresholds)
 
         if self.groups:
             each = [f"{listed(values)} in {name!r}" for name, values in self.thresholds.items()]

@@ -1,7 +1,7 @@
 """Reviewing a decision: whether it can be trusted, as data that a pipeline can gate on."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from html import escape
@@ -13,8 +13,10 @@ import pandas as pd
 from bayesroc import _checks
 from bayesroc.decision.auditing import Audit, make_audit
 from bayesroc.decision.choice import Decision, gain_check, make_decision
+from bayesroc.decision.constraints import Constraint
 from bayesroc.decision.estimates import as_record
 from bayesroc.decision.judgement import Tolerance
+from bayesroc.decision.posing import given
 from bayesroc.decision.problem import Problem, as_options
 from bayesroc.decision.summary import basis_words
 from bayesroc.decision.threshold_problem import ThresholdProblem
@@ -112,23 +114,21 @@ def tally(diagnostics: Diagnostics) -> str:
     return f"{verdict} Another {skipped} could not be made or do not apply." if skipped else verdict
 
 
-def joined(found: Mapping[str, Diagnostics]) -> Diagnostics:
+def joined(by_name: Mapping[str, Diagnostics]) -> Diagnostics:
     """The checks of several decisions as one result, each under its name."""
-
-    def stacked(table: str) -> pd.DataFrame:
-        parts = (
-            getattr(own, table).rename(partial("{}: {}".format, name))
-            for name, own in found.items()
-        )
-        return pd.concat(parts)
-
+    checks, convergence, basis, warnings = [], [], [], []
+    for name, diagnostics in by_name.items():
+        checks.append(diagnostics.checks.rename(partial("{}: {}".format, name)))
+        convergence.append(diagnostics.convergence.rename(partial("{}: {}".format, name)))
+        basis.append(f"{name}: {diagnostics._basis[0]}")
+        warnings += warnings_for(name, diagnostics.warnings)
     return Diagnostics(
         threshold=np.nan,
-        checks=stacked("checks"),
-        convergence=stacked("convergence"),
+        checks=pd.concat(checks),
+        convergence=pd.concat(convergence),
         loo=None,
-        _basis=tuple(f"{name}: {own._basis[0]}" for name, own in found.items()),
-        warnings=tuple(w for name, own in found.items() for w in warnings_for(name, own.warnings)),
+        warnings=tuple(warnings),
+        _basis=tuple(basis),
     )
 
 
@@ -213,7 +213,16 @@ class Review:
         )
 
 
-def diagnose(posterior: Posterior, payoff: PayoffLike, **decide_options: Any) -> Diagnostics:
+def diagnose(
+    posterior: Posterior,
+    payoff: PayoffLike,
+    constraints: Constraint | Iterable[Constraint] = (),
+    *,
+    quantile: float | None = None,
+    max_loss: float | None = None,
+    loss_probability: float | None = None,
+    joint_probability: float | None = None,
+) -> Diagnostics:
     """Check the sampling, the model's fit, and whether the prior or the model decides the answer.
 
     It refits the counts twice, without PyMC. Warnings are recorded in the result, not raised.
@@ -222,8 +231,8 @@ def diagnose(posterior: Posterior, payoff: PayoffLike, **decide_options: Any) ->
     ----------
     posterior : Posterior
     payoff : Payoff, Utility, callable or str
-    **decide_options
-        Further arguments of `decide`, but for ``ci_prob``: no check depends on it.
+    constraints, quantile, max_loss, loss_probability, joint_probability : optional
+        As for `decide`.
 
     Returns
     -------
@@ -236,4 +245,11 @@ def diagnose(posterior: Posterior, payoff: PayoffLike, **decide_options: Any) ->
     >>> br.diagnose(br.fit(bank["label"], bank["score"], rng=0), br.Payoff.from_eer(0.2)).passed
     True
     """
-    return Review(posterior, payoff, DEFAULT_CI_PROB, decide_options).diagnostics
+    options = given(
+        constraints=constraints,
+        quantile=quantile,
+        max_loss=max_loss,
+        loss_probability=loss_probability,
+        joint_probability=joint_probability,
+    )
+    return Review(posterior, payoff, DEFAULT_CI_PROB, options).diagnostics

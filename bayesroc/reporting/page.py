@@ -1,6 +1,6 @@
 """One HTML page that defends a threshold."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib.resources import files
 from typing import Any
 
@@ -10,8 +10,8 @@ import matplotlib.style
 from bayesroc import _checks
 from bayesroc._atomic import check_target, write_bytes
 from bayesroc._types import FilePath
-from bayesroc.decision.posing import has_several_thresholds, pose
-from bayesroc.decision.problem import LOSS_OPTIONS
+from bayesroc.decision.constraints import Constraint
+from bayesroc.decision.posing import given, has_several_thresholds, pose
 from bayesroc.errors import InputError
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior, Posteriors, fit_of
@@ -61,7 +61,16 @@ def report(
     ci_prob: float = DEFAULT_CI_PROB,
     title: str | None = None,
     score_name: str | None = None,
-    **decide_options: Any,
+    constraints: Constraint | Iterable[Constraint] = (),
+    quantile: float | None = None,
+    max_loss: float | None = None,
+    loss_probability: float | None = None,
+    joint_probability: float | None = None,
+    joint: Constraint | Iterable[Constraint] | None = None,
+    shares: Mapping[Any, float] | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    probability: float | None = None,
 ) -> Diagnostics:
     """Write the decision, its checks and its sensitivity as one HTML file that needs no network.
 
@@ -82,9 +91,12 @@ def report(
         The page's heading.
     score_name : str, optional
         What to call the score on the axes.
-    **decide_options
-        Further arguments of `decide`; or of `triage`, `decide_each` or, with a payoff of None,
-        `grey_zone`. The page is then about that rule.
+    constraints, quantile, max_loss, loss_probability, joint_probability : optional
+        As for `decide`, or for `triage`.
+    joint, shares : optional
+        As for `decide_each`. The page is then about a threshold for each group.
+    sensitivity, specificity, probability : float, optional
+        As for `grey_zone`, with a payoff of None.
 
     Returns
     -------
@@ -104,15 +116,20 @@ def report(
             raise _checks.refuse(name, "a string", text)
     ci_prob = _checks.probability("ci_prob", ci_prob)
     check_target(path)
+    limits = given(
+        constraints=constraints,
+        quantile=quantile,
+        joint_probability=joint_probability,
+        joint=joint,
+        shares=shares,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        probability=probability,
+    )
+    loss = given(max_loss=max_loss, loss_probability=loss_probability)
+    decide_options = limits | loss
     with matplotlib.style.context(_STYLE):
         rivals = isinstance(posterior, Posteriors) and posterior.kind == "models"
-        limits = {
-            k: tuple(v) if isinstance(v, Iterator) else v
-            for k, v in decide_options.items()
-            if k not in LOSS_OPTIONS
-        }
-        loss = {k: v for k, v in decide_options.items() if k in LOSS_OPTIONS}
-        decide_options = limits | loss
         meta = isinstance(posterior, Posterior) and fit_of(posterior).bivariate
         if meta and payoff is None and current_threshold is None and not decide_options:
             review = Review(posterior, "youden", ci_prob, {}, None, score_name)  # type: ignore[arg-type]
