@@ -54,12 +54,12 @@ def accuracy_table(
         ] * 3
     if new_cases and not fit.new_group:  # a new group had no part in the choice
         means, draws = (
-            own
+            figures
             | {
-                "lr_positive": ratio(own["tpr"], own["fpr"]),
-                "lr_negative": ratio(1 - own["tpr"], own["tnr"]),
+                "lr_positive": ratio(figures["tpr"], figures["fpr"]),
+                "lr_negative": ratio(1 - figures["tpr"], figures["tnr"]),
             }
-            for own in (new_cases.means, new_cases.draws)
+            for figures in (new_cases.means, new_cases.draws)
         )
         new = summarise(means, draws, ci_prob)
         table = table.join(new.set_axis(["new_estimate", "new_low", "new_high"], axis=1))

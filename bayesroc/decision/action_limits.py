@@ -15,7 +15,7 @@ from bayesroc.decision.bounds import chances
 from bayesroc.decision.chain import Window, window_of
 from bayesroc.decision.constraints import Constraint
 from bayesroc.decision.guarantees import chance_across
-from bayesroc.decision.searching import anywhere
+from bayesroc.decision.searching import scan_p_value
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
@@ -57,14 +57,14 @@ class EndLimit:
     @cached_property
     def chances(self) -> Array:
         """At each position, allowing that the counts choose among them."""
-        found = chances(self.fit, self.limit)
-        found[self.unused] = 1
-        return found
+        by_position = chances(self.fit, self.limit)
+        by_position[self.unused] = 1
+        return by_position
 
     def holds(self, outcomes: Outcomes) -> Array:
-        found = self.limit.holds(outcomes)
-        found[..., self.unused] = True
-        return found
+        held = self.limit.holds(outcomes)
+        held[..., self.unused] = True
+        return held
 
     def chance(self, edges: Edges, chosen: bool, against: bool = False) -> float:
         place, *others = edges[self.index]
@@ -105,7 +105,7 @@ class BandLimit:
         return judges
 
     def _chances(self, limit: Constraint, lower: Array, upper: Array, chosen: bool) -> Array:
-        doubts = [
+        p_values = [
             1
             - limit.allows((1 - unseen) * (mass[lower] - mass[upper]) + unseen * limit.is_cap).mean(
                 axis=-1
@@ -117,16 +117,16 @@ class BandLimit:
         counts = self.fit.evidence
         if chosen and counts and (limit.rate != "share_flagged" or counts.coarse):
             cases = counts.effective.n_positives + counts.effective.n_negatives
-            doubts[1] = anywhere(doubts[1], cases, len(counts.cuts) ** 2 / 2).clip(max=1)
-        return np.asarray(1 - np.max(doubts, axis=0))
+            p_values[1] = scan_p_value(p_values[1], cases, len(counts.cuts) ** 2 / 2).clip(max=1)
+        return np.asarray(1 - np.max(p_values, axis=0))
 
     @cached_property
     def window(self) -> Window:
         limit, upper = self.given, np.arange(len(self.fit.scale.cuts))
 
         def holds(lower: Array) -> Array:
-            found = self._chances(limit, lower[0], upper, chosen=True) >= limit.probability
-            return np.where(lower == upper, limit.is_cap, found)
+            is_met = self._chances(limit, lower[0], upper, chosen=True) >= limit.probability
+            return np.where(lower == upper, limit.is_cap, is_met)
 
         return window_of(holds, limit.is_cap, (1, len(upper)))
 

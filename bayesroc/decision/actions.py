@@ -49,7 +49,7 @@ class Action:
 
 
 def are_actions(payoff: Any) -> bool:
-    return isinstance(payoff, list | tuple) and any(isinstance(own, Action) for own in payoff)
+    return isinstance(payoff, list | tuple) and any(isinstance(entry, Action) for entry in payoff)
 
 
 def as_actions(actions: Any) -> tuple[Action, ...]:
@@ -57,13 +57,14 @@ def as_actions(actions: Any) -> tuple[Action, ...]:
     if not 2 <= len(listed) <= MAX_ACTIONS or not all(isinstance(a, Action) for a in listed):
         raise _checks.refuse("actions", f"a list of 2 to {MAX_ACTIONS} Actions", actions)
     as_names("actions", [action.name for action in listed])
-    means = {own.name: (mean_of(own.positive), mean_of(own.negative)) for own in listed}
+    means = {action.name: (mean_of(action.positive), mean_of(action.negative)) for action in listed}
     # An action that another beats in both classes has no place of its own in the order.
     useful = [
         name
-        for name, own in means.items()
+        for name, utilities in means.items()
         if not any(
-            other != own and other[0] >= own[0] and other[1] >= own[1] for other in means.values()
+            other != utilities and other[0] >= utilities[0] and other[1] >= utilities[1]
+            for other in means.values()
         )
     ]
     for first, second in combinations(useful, 2):

@@ -52,7 +52,7 @@ def first_allocation(pool: int, guesses: Sequence[float], constraints: Any) -> A
     """With no labels yet. `guesses` are the ranks at which the scores claim a threshold to be."""
     limits = as_constraints(constraints, actions=True)
     # Positives are seldom common, so most thresholds are high; a floor on NPV is the exception.
-    low = any(safe_side(own) < 0 and own.rate in ("npv", "lr_negative") for own in limits)
+    low = any(safe_side(limit) < 0 and limit.rate in ("npv", "lr_negative") for limit in limits)
     tilted = _shares(_WIDTHS * ((1.005 - _MIDDLES) ** -0.7 + low * (0.005 + _MIDDLES) ** -0.7))
     if inside := [rank for rank in guesses if 0.02 < rank < 0.998]:
         tilted = 0.7 * tilted + 0.3 * _around(np.array(inside), 2 * _BLUR)
@@ -64,13 +64,13 @@ def allocation(fit: Fit, payoff: Any, constraints: Any, pool: Array) -> Allocati
     seen = fit.evidence.observed.sum(axis=0) if fit.evidence else np.zeros(len(pool) - 1)
     labels = np.r_[0, seen.cumsum()]
     ranks = (pool + labels) / (pool[-1] + labels[-1])
-    edges, labels = (np.interp(RANKS, ranks, own) for own in (pool, labels))
+    edges, labels = (np.interp(RANKS, ranks, cumulative) for cumulative in (pool, labels))
     # Single labels would make the gaps look random.
     labels = gaussian_filter1d(np.diff(labels) / _WIDTHS, _BLUR / _STEP / 2) * _WIDTHS
     means = fit.chooser.curves.means
     positives, cases = (
-        gaussian_filter1d(-np.diff(np.interp(RANKS, ranks, own)), _BLUR / _STEP)
-        for own in (means.tp, means.tp + means.fp)
+        gaussian_filter1d(-np.diff(np.interp(RANKS, ranks, flagged)), _BLUR / _STEP)
+        for flagged in (means.tp, means.tp + means.fp)
     )
     risk = positives / cases.clip(1e-300)
     # A risk that looks like 0 may not be.
@@ -79,7 +79,9 @@ def allocation(fit: Fit, payoff: Any, constraints: Any, pool: Array) -> Allocati
     )
     parts = [_shares(noise)]
     if payoff is not None or as_constraints(constraints, actions=True):
-        parts = [_focus(*own, ranks, noise) for own in _thresholds(fit, payoff, constraints)]
+        parts = [
+            _focus(*threshold, ranks, noise) for threshold in _thresholds(fit, payoff, constraints)
+        ]
     wanted = (1 - _SPREAD) * np.mean(parts, axis=0) + _SPREAD * _BROAD
     return Allocation(wanted, labels, np.rint(edges))
 
@@ -92,17 +94,17 @@ def _thresholds(
         whole = TriageProblem(fit, as_actions(payoff), constraints=constraints)
         positions, gains = whole.solve(fit.chooser.curves.take(slice(_DRAWS)))
         for index, step in enumerate(whole.steps):
-            ends = [own for own in whole.limits if isinstance(own, EndLimit)]
-            binding = [own.limit for own in ends if own.index == index]
+            ends = [limit for limit in whole.limits if isinstance(limit, EndLimit)]
+            binding = [limit.limit for limit in ends if limit.index == index]
             yield step, binding, np.where(gains > -np.inf, positions[index], -1)
         return
     limits = as_constraints(constraints)
     # Without a payoff, each threshold goes as far as its limit allows.
-    aims = [("tpr" if safe_side(own) >= 0 else "tnr", [own]) for own in limits]
-    for aim, own in aims if payoff is None else [(payoff, list(limits))]:
-        problem = Problem(fit, aim, constraints=own)
+    aims = [("tpr" if safe_side(limit) >= 0 else "tnr", [limit]) for limit in limits]
+    for aim, aim_limits in aims if payoff is None else [(payoff, list(limits))]:
+        problem = Problem(fit, aim, constraints=aim_limits)
         positions, gains, _ = problem.scan(problem.curves.take(slice(_DRAWS)))
-        yield problem, own, np.where(gains > -np.inf, positions, -1)
+        yield problem, aim_limits, np.where(gains > -np.inf, positions, -1)
 
 
 def _focus(

@@ -13,7 +13,7 @@ from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.scale import Place
 from bayesroc.decision.constraints import Constraint
-from bayesroc.decision.searching import Floor, anywhere
+from bayesroc.decision.searching import Floor, scan_p_value
 from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves
 from bayesroc.models.outcomes import Outcomes
@@ -48,22 +48,22 @@ def safe_side(constraint: Constraint) -> int:
 
 def chance_at(fit: Fit, constraint: Constraint, place: Place) -> float:
     """For one threshold that was fixed before these cases were seen."""
-    doubts = [_by_model(fit, constraint, place.beyond)]
+    p_values = [_by_model(fit, constraint, place.beyond)]
     if fit.evidence is not None:
-        doubts.append(_p_values(fit, fit.evidence, constraint, place.beyond)[0])
-    return 1 - max(float(doubt[place.position]) for doubt in doubts)
+        p_values.append(_p_values(fit, fit.evidence, constraint, place.beyond)[0])
+    return 1 - max(float(by_position[place.position]) for by_position in p_values)
 
 
 def chances(fit: Fit, constraint: Constraint) -> Array:
     """For each threshold, allowing that the counts choose among them all."""
-    doubt = _by_model(fit, constraint)
+    p_values = _by_model(fit, constraint)
     if (counts := fit.evidence) is None:
-        return 1 - doubt
+        return 1 - p_values
     exact, mid = _p_values(fit, counts, constraint)
     # A monotone rate breaks its limit only if its test errs at the one place where it crosses.
     if constraint.rate not in MONOTONE:
         exact = _after_search(fit, counts, constraint, exact, mid)
-    return np.asarray(1 - np.maximum(doubt, exact))
+    return np.asarray(1 - np.maximum(p_values, exact))
 
 
 def successes(counts: Counts, constraint: Constraint) -> tuple[Array, Array, float]:
@@ -71,7 +71,7 @@ def successes(counts: Counts, constraint: Constraint) -> tuple[Array, Array, flo
     tp, fp = counts.tp, counts.fp
     cells = {"tp": tp, "fp": fp, "fn": tp[0] - tp, "tn": fp[0] - fp}
     *names, least = sides(constraint)
-    good, bad = (np.sum([cells[name] for name in own], axis=0) for own in names)
+    good, bad = (np.sum([cells[name] for name in side], axis=0) for side in names)
     return good, bad, least
 
 
@@ -87,21 +87,21 @@ def _under(a: Array, b: Array, value: float) -> Array:
     return np.asarray(np.where(a * b > 0, betainc(a + (a == 0), b + (b == 0), value), a == 0))
 
 
-def _with_ends(doubt: Array, constraint: Constraint, beyond: bool) -> Array:
+def _with_ends(p_values: Array, constraint: Constraint, beyond: bool) -> Array:
     """Nobody and everybody are certain, unlike a finite threshold `beyond` the scores."""
     if constraint.rate in MONOTONE and not beyond:
         ends = np.array([1.0, 0.0])
-        doubt[[0, -1]] = ~constraint.holds(Outcomes(ends, ends, np.array(0.5)))
-    return doubt
+        p_values[[0, -1]] = ~constraint.holds(Outcomes(ends, ends, np.array(0.5)))
+    return p_values
 
 
 def _failing(curves: Curves, constraint: Constraint, beyond: bool) -> Array:
     """The share of draws in which the limit is broken, by threshold."""
     held = sum(np.count_nonzero(constraint.holds(block), axis=0) for _, block in curves.blocks())
-    doubt: Array = 1 - np.asarray(held) / curves.size
+    broken: Array = 1 - np.asarray(held) / curves.size
     for end in (0, -1) if beyond else ():
-        doubt[end] = 1 - constraint.holds(curves.at(Place(end % len(doubt), True))).mean()
-    return doubt
+        broken[end] = 1 - constraint.holds(curves.at(Place(end % len(broken), True))).mean()
+    return broken
 
 
 def _by_model(fit: Fit, constraint: Constraint, beyond: bool = False) -> Array:
@@ -119,7 +119,7 @@ def rises(rate: str) -> list[bool]:
     """Whether it rises when a positive is flagged, and when a negative is."""
     nudged = Outcomes(np.array([0.6, 0.7, 0.6]), np.array([0.3, 0.3, 0.4]), np.array(0.5))
     base, *moved = getattr(nudged, rate)
-    return [bool(own > base) for own in moved]
+    return [bool(rate_after > base) for rate_after in moved]
 
 
 def _p_values(
@@ -138,10 +138,10 @@ def _p_values(
     flagged = [up == constraint.is_cap for up in rises(constraint.rate)]
     if counts.labelled is not None:
         held = constraint.holds(worst_outcomes(fit, counts, flagged, beyond))
-        return (doubt := 1 - held.mean(axis=0)), doubt
-    unseen = [Beta(1, 0) if own else Beta(0, 1) for own in flagged]
-    doubt = _failing(fit.counted(Prior(*unseen)), constraint, beyond)
-    return doubt, doubt
+        return (p_values := 1 - held.mean(axis=0)), p_values
+    unseen = [Beta(1, 0) if is_flagged else Beta(0, 1) for is_flagged in flagged]
+    p_values = _failing(fit.counted(Prior(*unseen)), constraint, beyond)
+    return p_values, p_values
 
 
 def _after_search(fit: Fit, counts: Counts, constraint: Constraint, p: Array, mid: Array) -> Array:
@@ -149,7 +149,7 @@ def _after_search(fit: Fit, counts: Counts, constraint: Constraint, p: Array, mi
     sample = counts.labelled or counts.effective
     if not (side := safe_side(constraint)):
         flagged = sample.tp + sample.fp
-        return np.asarray(anywhere(p, flagged[0], len(np.unique(flagged)) - 2).clip(max=1))
+        return np.asarray(scan_p_value(p, flagged[0], len(np.unique(flagged)) - 2).clip(max=1))
     order = slice(None, None, -side)  # from the end at which the limit is met
     good, bad = (
         cases[::-1] if side > 0 else cases[0] - cases for cases in (sample.tp, sample.fp)[::side]
@@ -173,7 +173,7 @@ def _least_odds(fit: Fit, counts: Counts, constraint: Constraint) -> float:
 
 def within_reach(fit: Fit, constraint: Constraint, pool: Array) -> tuple[float, int] | None:
     """About the tightest limit, in three digits, that one of a `pool` of thresholds meets."""
-    ends, found = [-12.0, 12.0][:: -1 if constraint.is_cap else 1], None
+    ends, tightest = [-12.0, 12.0][:: -1 if constraint.is_cap else 1], None
     for _ in range(13):
         odds = math.exp(middle := sum(ends) / 2)
         limit = float(f"{odds if constraint.rate.startswith('lr_') else odds / (1 + odds):.3g}")
@@ -181,6 +181,6 @@ def within_reach(fit: Fit, constraint: Constraint, pool: Array) -> tuple[float, 
             limit = round(1 - float(f"{1 / (1 + odds):.2g}"), 12)
         chance = np.where(pool, chances(fit, replace(constraint, limit=limit)), 0)
         if met := chance.max() >= constraint.probability:
-            found = limit, int(chance.argmax())
+            tightest = limit, int(chance.argmax())
         ends[not met] = middle
-    return found
+    return tightest

@@ -46,12 +46,12 @@ def window_of(holds: Callable[[Array], Array], is_cap: bool, shape: tuple[int, .
 
     `holds` takes a lower position for each upper one. An empty band meets a cap, and never a floor.
     """
-    own = np.broadcast_to(np.arange(shape[1]), shape)
-    narrow = own  # the widest band that is known to be on the empty band's side
+    upper = np.broadcast_to(np.arange(shape[1]), shape)
+    narrow = upper  # the widest band that is known to be on the empty band's side
     for bit in reversed(range(shape[1].bit_length())):
         trial = np.maximum(narrow - (1 << bit), 0)
         narrow = np.where(holds(trial) == is_cap, trial, narrow)
-    return (narrow, own) if is_cap else (0 * own, narrow - 1)
+    return (narrow, upper) if is_cap else (0 * upper, narrow - 1)
 
 
 def overlap(windows: Sequence[Window]) -> Window | None:

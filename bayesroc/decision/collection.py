@@ -94,14 +94,18 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
 
     @property
     def warnings(self) -> tuple[ReliabilityWarning, ...]:
-        own = (w for name, decision in self.items() for w in warnings_for(name, decision.warnings))
-        return (*self._shared_warnings, *own)
+        by_member = (
+            w for name, decision in self.items() for w in warnings_for(name, decision.warnings)
+        )
+        return (*self._shared_warnings, *by_member)
 
     @property
     def _new_warnings(self) -> list[ReliabilityWarning]:
         """Those that the fits have not raised already."""
         decisions = [*self.values(), *filter(None, [self.new_group])]
-        raised = {warning.code for own in decisions for warning in own._problem.fit.warnings}
+        raised = {
+            warning.code for decision in decisions for warning in decision._problem.fit.warnings
+        }
         raised |= self._raised
         return [warning for warning in self.warnings if warning.code not in raised]
 
@@ -133,10 +137,10 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
         )
 
     def _notes(self) -> list[str]:
-        notes = [f"{name}: {note}" for name, own in self.items() for note in own._notes]
+        notes = [f"{name}: {note}" for name, decision in self.items() for note in decision._notes]
         if self.gain or self.new_group:  # the groups of one fit, whose notes have its basis
             return notes
-        bases = summary.basis_by_name({name: own._basis for name, own in self.items()})
+        bases = summary.basis_by_name({name: decision._basis for name, decision in self.items()})
         return notes + [line for line in bases if line not in self._shared_notes]
 
     def _summary(self) -> summary.Summary:
@@ -154,13 +158,13 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
         rows = [
             summary.Row(
                 name,
-                own._scale.text(own.threshold),
-                summary.interval_words(own._scale, own.threshold_interval),
+                decision._scale.text(decision.threshold),
+                summary.interval_words(decision._scale, decision.threshold_interval),
             )
-            for name, own in self.items()
+            for name, decision in self.items()
         ]
         if self.overall is not None and self.utility is not None:
-            gaps = {f"gap_{own}": f"Gap in {own}" for own in MEANINGS}
+            gaps = {f"gap_{rate}": f"Gap in {rate}" for rate in MEANINGS}
             figures = summary.figure_rows(self.overall, summary.FLAGGED | gaps)
             figures.append(
                 summary.estimate_row(
@@ -249,7 +253,11 @@ def payoffs_of_fitted(payoff: Any, posteriors: Any) -> Any:
     """A dict of payoffs may also name the classes that were left out."""
     if not (isinstance(payoff, Mapping) and isinstance(posteriors, Posteriors)):
         return payoff
-    return {key: each for key, each in payoff.items() if name_of(key) not in posteriors.left_out}
+    return {
+        key: class_payoff
+        for key, class_payoff in payoff.items()
+        if name_of(key) not in posteriors.left_out
+    }
 
 
 def _are_groups(posteriors: Any, problem: GroupProblem) -> bool:
@@ -258,7 +266,7 @@ def _are_groups(posteriors: Any, problem: GroupProblem) -> bool:
         return posteriors.kind == "groups"
     counts = {name: fit.counts for name, fit in problem.members.items()}
     return problem.fit is not None or not all(
-        each and each.positive_class == name for name, each in counts.items()
+        cases and cases.positive_class == name for name, cases in counts.items()
     )
 
 
@@ -280,26 +288,26 @@ def make_decisions(
 
 def decisions_of(problem: GroupProblem, ci_prob: float) -> Decisions:
     """`decide_each` on checked arguments. Warnings are recorded, not raised."""
-    own, parent = {}, problem.fit
+    by_name, parent = {}, problem.fit
     for name, part in problem.parts.items():
         with errors_for(name):
-            own[name] = make_decision(part, ci_prob)
+            by_name[name] = make_decision(part, ci_prob)
     try:
-        found = Decisions(_decisions=own, _policy=problem.policy)
+        decisions = Decisions(_decisions=by_name, _policy=problem.policy)
     except InputError as error:
         if problem.joint:
             raise
-        return Decisions(_decisions=own, _policy=str(error))
+        return Decisions(_decisions=by_name, _policy=str(error))
     if problem.joint or parent:
-        found = replace(found, utility=problem.best.utility(ci_prob))
+        decisions = replace(decisions, utility=problem.best.utility(ci_prob))
     if problem.joint:
-        found = _with_limits(found, problem, ci_prob)
-    return _with_parent(found, problem, parent, ci_prob) if parent else found
+        decisions = _with_limits(decisions, problem, ci_prob)
+    return _with_parent(decisions, problem, parent, ci_prob) if parent else decisions
 
 
-def _with_limits(found: Decisions, problem: GroupProblem, ci_prob: float) -> Decisions:
+def _with_limits(decisions: Decisions, problem: GroupProblem, ci_prob: float) -> Decisions:
     guarantees = problem.guarantees()
-    notes = [own.words() for own in guarantees]
+    notes = [guarantee.words() for guarantee in guarantees]
     if problem.sure:
         notes.append(
             f"Together they hold with probability {summary.percent(problem.sure)} or more."
@@ -307,7 +315,7 @@ def _with_limits(found: Decisions, problem: GroupProblem, ci_prob: float) -> Dec
     if problem.given["shares"] is None:
         notes.append("The groups are taken to keep the shares that they have of these cases.")
     return replace(
-        found,
+        decisions,
         guarantees=guarantees,
         overall=problem.overall(ci_prob),
         _shared_warnings=tuple(problem.warnings()),
@@ -315,22 +323,26 @@ def _with_limits(found: Decisions, problem: GroupProblem, ci_prob: float) -> Dec
     )
 
 
-def _with_parent(found: Decisions, problem: GroupProblem, parent: Fit, ci_prob: float) -> Decisions:
+def _with_parent(
+    decisions: Decisions, problem: GroupProblem, parent: Fit, ci_prob: float
+) -> Decisions:
     """Add what only one fit of all the groups can say."""
     warnings, notes, one_payoff = parent.warnings, [], not isinstance(problem.payoff, Mapping)
     if one_payoff and parent.new_group and not problem.joint:
         new_group = make_decision(Problem(parent, problem.payoff, **problem.options), ci_prob)
-        found, warnings = replace(found, new_group=new_group), new_group.warnings
+        decisions, warnings = replace(decisions, new_group=new_group), new_group.warnings
     if one_payoff and (single := problem.single()) is not None:
-        draws, flattery = problem.gain_over(single)
+        draws, optimism_value = problem.gain_over(single)
         gain = estimate(draws, ci_prob)
-        found = replace(found, overall_threshold=float(parent.scale.thresholds[single]), gain=gain)
-        value, low, high, optimism = map(summary.number, (*gain, flattery))
+        decisions = replace(
+            decisions, overall_threshold=float(parent.scale.thresholds[single]), gain=gain
+        )
+        value, low, high, optimism = map(summary.number, (*gain, optimism_value))
         notes.append(
             f"A threshold per group would gain {value} a case ({low} to {high}), in-sample. "
             f"Choosing them on these cases flatters them by about {optimism}."
             + " So expect no gain on new cases."
-            * (flattery >= gain.value)
+            * (optimism_value >= gain.value)
         )
         if problem.joint:
             share = float(parent.curves.mean_outcomes().share_flagged[single])
@@ -339,8 +351,8 @@ def _with_parent(found: Decisions, problem: GroupProblem, parent: Fit, ci_prob: 
                 0, f"Within the limits, the best single rule is to {rule}, or {share:.1%} of cases."
             )
     return replace(
-        found,
-        _shared_warnings=(*warnings, *found._shared_warnings),
-        _shared_notes=(*notes, *found._shared_notes, *summary.basis_lines(parent)),
-        _raised=frozenset(own.code for own in parent.warnings),
+        decisions,
+        _shared_warnings=(*warnings, *decisions._shared_warnings),
+        _shared_notes=(*notes, *decisions._shared_notes, *summary.basis_lines(parent)),
+        _raised=frozenset(warning.code for warning in parent.warnings),
     )

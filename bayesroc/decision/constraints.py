@@ -143,16 +143,19 @@ def as_constraints(
     if not all(isinstance(constraint, Constraint) for constraint in listed):
         rule = "a list of AtMost, AtLeast and MaxGap" if gaps else "a list of AtMost and AtLeast"
         raise _checks.refuse("joint" if gaps else "constraints", rule, constraints)
-    for own in listed:
-        if isinstance(own, MaxGap) and not gaps:
-            raise InputError(f"a gap must be given to decide_each, in joint; got {own}")
-        if own.action is not None and not actions:
-            raise InputError(f"a limit on an action must be given to triage; got {own}")
+    for constraint in listed:
+        if isinstance(constraint, MaxGap) and not gaps:
+            raise InputError(f"a gap must be given to decide_each, in joint; got {constraint}")
+        if constraint.action is not None and not actions:
+            raise InputError(f"a limit on an action must be given to triage; got {constraint}")
     if joint_probability is None:
         return listed
     if not listed:
         raise InputError(f"joint_probability needs constraints; got only {joint_probability!r}")
-    each = round(
+    per_limit = round(
         1 - (1 - _checks.probability("joint_probability", joint_probability)) / len(listed), 12
     )
-    return tuple(replace(own, probability=max(own.probability, each)) for own in listed)
+    return tuple(
+        replace(constraint, probability=max(constraint.probability, per_limit))
+        for constraint in listed
+    )

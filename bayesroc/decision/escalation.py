@@ -56,10 +56,10 @@ def review_capacity(
 
 
 def _reviewing(
-    outcomes: Outcomes, *, capacity: Any, overflow_cost: Any, step_cost: Any, **worth: Any
+    outcomes: Outcomes, *, capacity: Any, overflow_cost: Any, step_cost: Any, **utilities: Any
 ) -> Array:
     excess = np.maximum(outcomes.share_flagged - capacity, 0)
-    within = Payoff.baseline(outcomes, worth) + Payoff.gain(outcomes, worth)
+    within = Payoff.baseline(outcomes, utilities) + Payoff.gain(outcomes, utilities)
     return np.asarray(within - overflow_cost * excess - step_cost * (excess > 0))
 
 

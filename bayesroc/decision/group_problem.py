@@ -41,7 +41,7 @@ from bayesroc.policy.rule import Policy
 
 GROUP_OPTIONS = ("joint", "shares")
 # A draw's own optimum shows about two thirds of what choosing on a sample flatters it by.
-_FLATTERY = 1.5
+_OPTIMISM_FACTOR = 1.5
 
 
 class PooledRate(Objective):
@@ -85,9 +85,9 @@ class GroupProblem(RuleProblem):
         if not isinstance(payoff, Mapping):
             payoff = dict.fromkeys(fits, payoff)
         self.free = {}
-        for name, own in _checks.per_name("payoff", payoff, fits).items():
+        for name, group_payoff in _checks.per_name("payoff", payoff, fits).items():
             with errors_for(name):
-                self.free[name] = Problem(fits[name], self._pooled(own), **self.options)
+                self.free[name] = Problem(fits[name], self._pooled(group_payoff), **self.options)
         self.free = {name: self.free[name] for name in fits}
         if self.given["shares"] is not None:
             self.shares  # noqa: B018  (checked at once)
@@ -105,10 +105,15 @@ class GroupProblem(RuleProblem):
                 f"{unfit.pop()} is about one threshold alone, so it can't go with joint"
             )
         if self.sure is not None:
-            own = self.options.get("constraints", ())
-            shared = as_constraints([*self.joint, *own * len(self.members)], self.sure, gaps=True)
-            self.joint, own = shared[: len(self.joint)], shared[len(self.joint) :][: len(own)]
-            self.options = {"constraints": own}
+            per_group = self.options.get("constraints", ())
+            shared = as_constraints(
+                [*self.joint, *per_group * len(self.members)], self.sure, gaps=True
+            )
+            self.joint, per_group = (
+                shared[: len(self.joint)],
+                shared[len(self.joint) :][: len(per_group)],
+            )
+            self.options = {"constraints": per_group}
 
     def _pooled(self, payoff: Any) -> Any:
         """Under joint limits, a rate that is to be maximised is the one over all the groups."""
@@ -130,20 +135,22 @@ class GroupProblem(RuleProblem):
     def shares(self) -> Array:
         """Each group's share of the cases to come."""
         if (given := self.given["shares"]) is not None:
-            found = _checks.per_name("shares", given, self.members)
-            sizes = np.array([_checks.positive("each share", found[name]) for name in self.members])
+            by_name = _checks.per_name("shares", given, self.members)
+            sizes = np.array(
+                [_checks.positive("each share", by_name[name]) for name in self.members]
+            )
             return np.asarray(sizes / sizes.sum())
         counts = [fit.evidence for fit in self.members.values() if fit.evidence]
         if len(counts) < len(self.members):
             raise InputError(
                 "shares must be given if a posterior came without its counts; got none"
             )
-        if not self.fit and any("design_weight" in own.options for own in counts):
+        if not self.fit and any("design_weight" in group.options for group in counts):
             raise InputError(
                 "shares must be given for separate fits with design_weight, since each keeps its "
                 "weights only in proportion; got none"
             )
-        by_class = np.array([own.table.sum(axis=(1, 2)) for own in counts])
+        by_class = np.array([group.table.sum(axis=(1, 2)) for group in counts])
         if self.fit and not self.fit.new_group and self.fit.curves.outside_prevalence is not None:
             prevalence = self.fit.curves.means.prevalence
             by_class = by_class / by_class.sum(axis=0) * [1 - prevalence, prevalence]
@@ -154,16 +161,18 @@ class GroupProblem(RuleProblem):
         """The groups' problems for totals, in which each one's prior would add to the others'."""
 
         def part(fit: Fit) -> Fit:
-            own = set(fit.settings.options if fit.settings and not self.fit else ())
-            meant = own & {"prevalence", "a prior of your own"}
+            options = set(fit.settings.options if fit.settings and not self.fit else ())
+            meant = options & {"prevalence", "a prior of your own"}
             return fit if meant else fit.as_part(1 / len(self.members))
 
-        return [own.vary(part(own.fit)) for own in self.free.values()]
+        return [group.vary(part(group.fit)) for group in self.free.values()]
 
     @cached_property
     def judges(self) -> Judges:
         fixed = self.given["shares"] is not None
-        return Judges([own.fit for own in self.summed], self.fit, self.shares, fixed, self.joint)
+        return Judges(
+            [group.fit for group in self.summed], self.fit, self.shares, fixed, self.joint
+        )
 
     @cached_property
     def limits(self) -> list[JointLimit]:
@@ -175,12 +184,12 @@ class GroupProblem(RuleProblem):
 
     @cached_property
     def _gain(self) -> Array:
-        for name, own in self.free.items():
+        for name, group in self.free.items():
             with errors_for(name):
-                own.pick  # noqa: B018  (it raises if the group's own limits leave nothing)
+                group.pick  # noqa: B018  (it raises if the group's own limits leave nothing)
         pairs = zip(self.shares, self.free.values(), strict=True)
         return np.concatenate(
-            [np.where(own.allowed, w * own.mean_gain, -np.inf) for w, own in pairs]
+            [np.where(group.allowed, w * group.mean_gain, -np.inf) for w, group in pairs]
         )
 
     def _same_for_all(self) -> Array:
@@ -188,21 +197,21 @@ class GroupProblem(RuleProblem):
         cuts = [fit.scale.cuts for fit in self.members.values()]
         if self.fit:
             return np.asarray(self.starts + np.arange(len(cuts[0]))[:, None])
-        return np.array([self.starts, self.starts + [len(own) - 1 for own in cuts]])
+        return np.array([self.starts, self.starts + [len(group_cuts) - 1 for group_cuts in cuts]])
 
     def _searched(self, limits: Sequence[JointLimit]) -> Search:
         search = Search(self._gain, self.starts, limits)
-        search.index = self.starts + [own.pick for own in self.free.values()]
+        search.index = self.starts + [group.pick for group in self.free.values()]
         return search.run(self._same_for_all()) if limits else search
 
     @cached_property
     def search(self) -> Search:
         search = self._searched(self.limits)
-        if search.miss == 0 and not all(isinstance(own, Gap) for own in self.limits):
-            each = [own.flattery() for own in self._tied(search).values()]
-            for limit, flattery in zip(self.limits, np.sum(each, axis=0), strict=True):
-                limit.flattery = _FLATTERY * max(flattery, 0)
-            if any(own.margin(search.index[None]) <= 0 for own in self.limits):
+        if search.miss == 0 and not all(isinstance(limit, Gap) for limit in self.limits):
+            by_group = [group.limit_optimism() for group in self._tied(search).values()]
+            for limit, optimism in zip(self.limits, np.sum(by_group, axis=0), strict=True):
+                limit.optimism = _OPTIMISM_FACTOR * max(optimism, 0)
+            if any(limit.margin(search.index[None]) <= 0 for limit in self.limits):
                 search = self._searched(self.limits)
         wanted = " and ".join(map(str, self.joint))
         if search.miss > 0:
@@ -228,8 +237,8 @@ class GroupProblem(RuleProblem):
                 rates = limit.mean[free.index]
                 level = np.average(np.nan_to_num(rates), weights=self.shares)
                 index = [
-                    own[np.nan_to_num(abs(limit.mean[own] - level), nan=9).argmin()]
-                    for own in free.choices
+                    choices[np.nan_to_num(abs(limit.mean[choices] - level), nan=9).argmin()]
+                    for choices in free.choices
                 ]
                 reach = limit.given.limit - float(limit.margin(np.array([index]))[0])
                 if limit.given.limit <= reach:
@@ -249,33 +258,33 @@ class GroupProblem(RuleProblem):
 
     def _tied(self, search: Search) -> dict[str, Tied]:
         groups = enumerate(self.free.items())
-        return {name: Tied(own, self.shares[i], search, i) for i, (name, own) in groups}
+        return {name: Tied(group, self.shares[i], search, i) for i, (name, group) in groups}
 
     @cached_property
     def policy(self) -> Policy:
         scales = [fit.scale for fit in self.members.values()]
-        if len({(own.higher_is_positive, own.levels) for own in scales}) > 1:
+        if len({(scale.higher_is_positive, scale.levels) for scale in scales}) > 1:
             raise InputError("a policy needs scores that run the same way, on the same levels")
         asked = {"payoff": repr(self.payoff), "joint": self.joint, **self.options}
         if self.given["shares"] is not None:
             asked["shares"] = dict(zip(self.members, self.shares, strict=True))
         origin = about(self.fits, **asked)
         thresholds = {}
-        for name, own in self.parts.items():
+        for name, part in self.parts.items():
             with errors_for(name):
-                thresholds[name] = in_doubles(own.fit.scale, own.threshold)
+                thresholds[name] = in_doubles(part.fit.scale, part.threshold)
         return make_policy(scales[0], origin, thresholds)
 
     def guarantees(self) -> tuple[Guarantee, ...]:
-        index, found = self.search.index, []
+        index, guarantees = self.search.index, []
         for limit in self.limits:
-            others = self._searched([own for own in self.limits if own is not limit])
+            others = self._searched([other for other in self.limits if other is not limit])
             cost = float(self._gain[others.index].sum() - self._gain[index].sum())
             binds = cost > 0 and limit.margin(others.index[None])[0] <= 0
             unbounded = isinstance(self.payoff, str) and self._ignores_score(others.index)
             cost = math.nan if unbounded else cost if binds else 0.0
-            found.append(Guarantee(limit.given, limit.chance(index), bool(binds), cost))
-        return tuple(found)
+            guarantees.append(Guarantee(limit.given, limit.chance(index), bool(binds), cost))
+        return tuple(guarantees)
 
     def warnings(self) -> Iterator[ReliabilityWarning]:
         """Those that the joint limits call for."""
@@ -297,16 +306,18 @@ class GroupProblem(RuleProblem):
         """The best position for all the members of one fit, within every limit; if there is one."""
         assert self.fit is not None
         problems = list(self.free.values())
-        allowed = np.all([self.fit.scale.candidate, *(m for own in problems for m in own.met)], 0)
+        allowed = np.all(
+            [self.fit.scale.candidate, *(m for group in problems for m in group.met)], 0
+        )
         for limit in self.limits:
             allowed &= limit.margin(self._same_for_all()) > 0
         if not allowed.any():
             return None
-        worth = self.shares @ [own.criterion for own in problems]
+        criterion = self.shares @ [group.criterion for group in problems]
         if not self.fit.new_group and self.given["shares"] is None and not self.joint:
             # Each group's prior would add to the others'.
-            worth = Problem(self.fit, self.payoff, **self.options).criterion
-        tied = tied_best(worth, allowed)
+            criterion = Problem(self.fit, self.payoff, **self.options).criterion
+        tied = tied_best(criterion, allowed)
         return int(tied[len(tied) // 2])
 
     @property
@@ -327,7 +338,7 @@ class GroupProblem(RuleProblem):
             group.gain_at(Place(part.pick)) - group.gain_at(Place(single))
             for group, part in zip(self.summed, self.parts.values(), strict=True)
         ]
-        return self.total(gains), _FLATTERY * self.optima.optimism
+        return self.total(gains), _OPTIMISM_FACTOR * self.optima.optimism
 
     @property
     def optima(self) -> Optima:
@@ -430,4 +441,4 @@ class GroupEvaluation(Evaluation[GroupProblem]):
 
 def _rates(outcomes: Outcomes, ci_prob: float) -> dict[str, float]:
     draws = {column: getattr(outcomes, rate) for column, rate in FLAGGED_RATES.items()}
-    return with_intervals({column: estimate(each, ci_prob) for column, each in draws.items()})
+    return with_intervals({column: estimate(values, ci_prob) for column, values in draws.items()})

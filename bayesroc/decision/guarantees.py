@@ -82,16 +82,18 @@ class Guarantee(_Fields):
 
 def guarantees_of(problem: Problem) -> tuple[Guarantee, ...]:
     """At the pick."""
-    worth, pick, last = problem.criterion, problem.pick, len(problem.allowed) - 1
-    tied = [tied_best(worth, problem.allowed_without(i)) for i in range(len(problem.constraints))]
-    costs = [float(worth[own].max() - worth[pick]) for own in tied]
-    binding = [cost > 1e-12 * np.abs(worth).max() for cost in costs]
+    criterion, pick, last = problem.criterion, problem.pick, len(problem.allowed) - 1
+    tied = [
+        tied_best(criterion, problem.allowed_without(i)) for i in range(len(problem.constraints))
+    ]
+    costs = [float(criterion[best].max() - criterion[pick]) for best in tied]
+    binding = [cost > 1e-12 * np.abs(criterion).max() for cost in costs]
     if tied and not any(binding):
         # Two constraints can each hide the other's effect.
-        free = np.where(problem.fit.scale.candidate, worth, -np.inf).argmax()
-        binding = [worth[free] > worth[pick] and not met[free] for met in problem.met]
-    for index, own in enumerate(tied):
-        if isinstance(problem.payoff, Metric) and (own[0] == 0 or own[-1] == last):
+        free = np.where(problem.fit.scale.candidate, criterion, -np.inf).argmax()
+        binding = [criterion[free] > criterion[pick] and not met[free] for met in problem.met]
+    for index, best in enumerate(tied):
+        if isinstance(problem.payoff, Metric) and (best[0] == 0 or best[-1] == last):
             costs[index] = math.nan
     return tuple(
         Guarantee(constraint, float(chance[pick]), bool(binds), cost if binds else 0.0)
@@ -137,12 +139,15 @@ def guarantee_notes(problem: Problem, guarantees: Sequence[Guarantee]) -> Iterat
 
 def _if_looser(problem: Problem, index: int) -> str:
     """What the aim would gain if the limit allowed half as many errors again."""
-    limits, own = list(problem.constraints), problem.constraints[index]
-    if own.rate.startswith("lr_"):
-        limit = own.limit * (1.5 if own.is_cap else 1 / 1.5)
+    limits, constraint = list(problem.constraints), problem.constraints[index]
+    if constraint.rate.startswith("lr_"):
+        limit = constraint.limit * (1.5 if constraint.is_cap else 1 / 1.5)
     else:
-        limit = own.limit + (1 if own.is_cap else -1) * min(own.limit, 1 - own.limit) / 2
-    limits[index] = replace(own, limit=float(f"{limit:.6g}"))
+        limit = (
+            constraint.limit
+            + (1 if constraint.is_cap else -1) * min(constraint.limit, 1 - constraint.limit) / 2
+        )
+    limits[index] = replace(constraint, limit=float(f"{limit:.6g}"))
     looser = Problem(problem.fit, problem.payoff, constraints=limits, quantile=problem.quantile)
     gain = looser.criterion[looser.allowed].max(initial=-np.inf) - problem.criterion[problem.pick]
     change = f"add {summary.number(gain)}" if gain > 0 else "add nothing"

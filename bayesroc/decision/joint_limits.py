@@ -18,7 +18,7 @@ from bayesroc.data.counts import tail_sums
 from bayesroc.decision.bounds import MONOTONE, rises, sides
 from bayesroc.decision.constraints import Constraint, MaxGap
 from bayesroc.decision.payoff import Payoff
-from bayesroc.decision.searching import anywhere, level_for_anywhere
+from bayesroc.decision.searching import level_for_scan, scan_p_value
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes, ratio
@@ -46,14 +46,14 @@ class Masses(NamedTuple):
         `flags` says where each class's `unseen` mass is flagged: (class, columns).
         """
         total = np.zeros(self.flagged.shape[1:], np.float32)
-        for own, extra, flag, names in zip(
+        for flagged, extra, flag, names in zip(
             self.flagged, unseen, flags, (("fp", "tn"), ("tp", "fn")), strict=True
         ):
             over, under = (np.float32(cells.get(name, 0)) for name in names)
             if over != under:
-                total += (over - under) * own
+                total += (over - under) * flagged
                 total[flag] += (over - under) * extra
-            total += under * (own[0] + extra)
+            total += under * (flagged[0] + extra)
         return total
 
 
@@ -74,15 +74,18 @@ class Judges:
         self.fits, self.parent, self.shares, self.fixed = fits, parent, shares, fixed
         self.counts = [fit.evidence for fit in fits if fit.evidence]
         self.cases = np.array(
-            [(own if own.labelled else own.effective).table.sum() for own in self.counts]
+            [
+                (counts if counts.labelled else counts.effective).table.sum()
+                for counts in self.counts
+            ]
         )
         self.thresholds = sum(len(fit.scale.cuts) for fit in fits)
         # Enough draws that several lie beyond the surest limit.
-        needed = max((4 / max(self.level(own), 1e-9) for own in limits), default=0)
+        needed = max((4 / max(self.level(limit), 1e-9) for limit in limits), default=0)
         if needed > _MOST_DRAWS + 1:
             rule = "at most 0.9996 for a class rate or share of fine scores, and else about 0.99"
             raise _checks.refuse(
-                "a joint limit's probability", rule, max(own.probability for own in limits)
+                "a joint limit's probability", rule, max(limit.probability for limit in limits)
             )
         starts_column = list(map(_starts_column, fits))
         self.positions = list(map(np.flatnonzero, starts_column))  # of each group's columns
@@ -96,13 +99,13 @@ class Judges:
         A monotone rate crosses its limit once; but on a coarse scale, many mixes of thresholds
         can each lie just past a limit on their sum.
         """
-        lumpy = not isinstance(limit, MaxGap) and any(own.coarse for own in self.counts)
+        lumpy = not isinstance(limit, MaxGap) and any(counts.coarse for counts in self.counts)
         return bool(self.counts) and (limit.rate not in MONOTONE or lumpy)
 
     def level(self, limit: Constraint) -> float:
         """The share of draws that may break a limit, at thresholds that these cases choose."""
         if self.searches(limit):
-            return level_for_anywhere(limit.probability, self.cases.sum(), self.thresholds)
+            return level_for_scan(limit.probability, self.cases.sum(), self.thresholds)
         return 1 - limit.probability
 
     def _rows(self, index: int) -> Array:
@@ -176,7 +179,7 @@ class JointLimit(ABC):
     ----------
     mean, spread
         By position, of what `figure` gives for the counts, or else for the model.
-    flattery
+    optimism
         How much better the margin looks because these cases chose the thresholds.
     """
 
@@ -188,7 +191,7 @@ class JointLimit(ABC):
         chosen: bool,
         certain_ends: bool,
     ) -> None:
-        self.given, self.judges, self.chosen, self.flattery = given, judges, chosen, 0.0
+        self.given, self.judges, self.chosen, self.optimism = given, judges, chosen, 0.0
         self.certain_ends, self.searched = certain_ends, chosen and judges.searches(given)
         self.level = judges.level(given) if chosen else 1 - given.probability
         self.tables = [np.concatenate(list(self._tables(groups)), axis=1) for groups in masses]
@@ -233,16 +236,16 @@ class JointLimit(ABC):
     def margin(self, index: Array) -> Array:
         """Above 0 for each row that meets the limit with its probability."""
         rank = int(self.level * self.tables[0].shape[2] + 1e-9)
-        rooms = (np.partition(self._room(own, index), rank)[:, rank] for own in self.tables)
-        return np.asarray(np.min(list(rooms), axis=0) - self.flattery)
+        rooms = (np.partition(self._room(tables, index), rank)[:, rank] for tables in self.tables)
+        return np.asarray(np.min(list(rooms), axis=0) - self.optimism)
 
     def chance(self, index: Array) -> float:
-        doubt = np.max(
-            [np.mean(self._room(own, index[None]) <= self.flattery) for own in self.tables]
+        p_value = np.max(
+            [np.mean(self._room(tables, index[None]) <= self.optimism) for tables in self.tables]
         )
         if self.searched:
-            doubt = anywhere(doubt, self.judges.cases.sum(), self.judges.thresholds)
-        return 1 - min(float(doubt), 1)
+            p_value = scan_p_value(p_value, self.judges.cases.sum(), self.judges.thresholds)
+        return 1 - min(float(p_value), 1)
 
     @property
     def _z(self) -> float:
@@ -313,7 +316,9 @@ class Gap(JointLimit):
         return np.asarray(np.nan_to_num(self.given.limit - width, nan=-1))
 
     def chance_broken(self, index: Array) -> float:
-        return min(float(np.mean(self._room(own[::-1], index[None]) < 0)) for own in self.tables)
+        return min(
+            float(np.mean(self._room(tables[::-1], index[None]) < 0)) for tables in self.tables
+        )
 
 
 def joint_limits(

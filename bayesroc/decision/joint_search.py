@@ -33,31 +33,31 @@ class Search:
     def __init__(self, gain: Array, starts: Array, limits: Sequence[JointLimit]) -> None:
         self.gain, self.starts, self.limits = gain, starts, limits
         self.choices = [
-            start + np.flatnonzero(own > -np.inf)
-            for start, own in zip(starts, np.split(gain, starts[1:]), strict=True)
+            start + np.flatnonzero(group_gain > -np.inf)
+            for start, group_gain in zip(starts, np.split(gain, starts[1:]), strict=True)
         ]
-        self.scale = sum(np.ptp(gain[own]) for own in self.choices) or 1.0
+        self.scale = sum(np.ptp(gain[choices]) for choices in self.choices) or 1.0
         self.units = [
             1.0
             if isinstance(limit, Gap)
-            else sum(np.ptp(limit.mean[own]) for own in self.choices) or 1.0
+            else sum(np.ptp(limit.mean[choices]) for choices in self.choices) or 1.0
             for limit in limits
         ]
         self.rng = fixed_rng("joint search")
         # The best so far, its terms, and how far it misses the limits: 0 once it meets them.
-        self.index = np.array([own[gain[own].argmax()] for own in self.choices])
+        self.index = np.array([choices[gain[choices].argmax()] for choices in self.choices])
         self.point, self.miss = np.zeros(len(limits) + 1), math.inf
         self.offsets = np.zeros(len(limits))
 
     def terms(self, points: Array) -> Terms:
         """From points in the unit cube."""
         values = []
-        for limit, unit, own in zip(self.limits, self.units, points.T, strict=False):
+        for limit, unit, coordinate in zip(self.limits, self.units, points.T, strict=False):
             if isinstance(limit, Gap):
                 rates = np.sort(limit.mean[np.isfinite(limit.mean)])
-                values.append(np.interp(own, np.linspace(0, 1, len(rates)), rates))
+                values.append(np.interp(coordinate, np.linspace(0, 1, len(rates)), rates))
             else:
-                values.append(self.scale / unit * 0.01 * np.sinh(12 * own))
+                values.append(self.scale / unit * 0.01 * np.sinh(12 * coordinate))
         return Terms(np.array(values), 4 * points[:, -1])
 
     def priced(
@@ -78,13 +78,15 @@ class Search:
 
     def proposals(self, points: Array) -> Array:
         """Shape (points, groups)."""
-        terms, found = self.terms(points), []
-        for own in self.choices:
+        terms, picks = self.terms(points), []
+        for choices in self.choices:
             means, spreads = (
-                [getattr(x, name)[own] for x in self.limits] for name in ("mean", "spread")
+                [getattr(x, name)[choices] for x in self.limits] for name in ("mean", "spread")
             )
-            found.append(own[self.priced(self.gain[own], means, spreads, terms).argmax(axis=1)])
-        return np.transpose(found)
+            picks.append(
+                choices[self.priced(self.gain[choices], means, spreads, terms).argmax(axis=1)]
+            )
+        return np.transpose(picks)
 
     def consider(self, index: Array, points: Array | None = None, local: bool = False) -> bool:
         """Keep the best row that meets the limits; or until one does, the nearest.
@@ -102,7 +104,9 @@ class Search:
         rows = rows[: np.count_nonzero(~hopeless) + _BATCH][: 2 * _BATCH if local else None]
         before = self.index
         for batch in np.split(rows, range(_BATCH, len(rows), _BATCH)) if len(rows) else ():
-            margins = np.transpose([own.margin(index[batch]) for own in self.limits]) / self.units
+            margins = (
+                np.transpose([limit.margin(index[batch]) for limit in self.limits]) / self.units
+            )
             misses = np.where(margins > 0, 0, 1e-12 - margins).sum(axis=1)
             if (miss := misses[best := misses.argmin()]) < self.miss or miss == 0:
                 self.index, self.miss = index[batch[best]], miss
@@ -114,7 +118,7 @@ class Search:
 
     def _rough(self, index: Array) -> Array:
         return np.asarray(
-            np.transpose([own.rough_margin(index) for own in self.limits]) / self.units
+            np.transpose([limit.rough_margin(index) for limit in self.limits]) / self.units
         )
 
     def run(self, seeds: Array) -> "Search":

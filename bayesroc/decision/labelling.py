@@ -132,8 +132,12 @@ def _claimed_thresholds(payoff: Any, ranked: Array) -> list[float]:
     """The best ones, if the scores look like probabilities and were right."""
     trades = []
     if are_actions(payoff):
-        worth = [(mean_of(own.positive), mean_of(own.negative)) for own in as_actions(payoff)]
-        trades = [(upper[0] - lower[0], lower[1] - upper[1]) for lower, upper in pairwise(worth)]
+        utilities = [
+            (mean_of(action.positive), mean_of(action.negative)) for action in as_actions(payoff)
+        ]
+        trades = [
+            (upper[0] - lower[0], lower[1] - upper[1]) for lower, upper in pairwise(utilities)
+        ]
     elif payoff is not None and isinstance(objective := as_objective(payoff), Payoff):
         trades = [(1.0, objective.eer)]
     if ranked[0] < 0 or ranked[-1] > 1:

@@ -60,8 +60,8 @@ class MetaAnalysis(summary.Summarised):
         figures = {name: Estimate(*row) for name, row in self.table.iterrows()}
         rows = []
         for heading, labels in _SECTIONS.items():
-            own = (summary.estimate_row(label, figures[name]) for name, label in labels.items())
-            rows += [summary.Row(heading, ""), *summary.indented(own)]
+            section = (summary.estimate_row(label, figures[name]) for name, label in labels.items())
+            rows += [summary.Row(heading, ""), *summary.indented(section)]
         tp, fn, fp, tn = self.studies[["tp", "fn", "fp", "tn"]].sum()
         note = (
             f"From the bivariate binomial model, on {tp + fn:,.0f} positives and {fp + tn:,.0f} "
@@ -109,18 +109,18 @@ def make_meta_analysis(fit: Fit, ci_prob: float) -> MetaAnalysis:
     figures = [sensitivity, specificity, sensitivity / (1 - specificity)]
     figures += [(1 - sensitivity) / specificity, *draws.sd, draws.correlation, new.tpr, new.tnr]
     table = pd.DataFrame(
-        [estimate(own, ci_prob, float(quantiles(own, 0.5))) for own in figures],
+        [estimate(figure, ci_prob, float(quantiles(figure, 0.5))) for figure in figures],
         [name for labels in _SECTIONS.values() for name in labels],
         ["median", "low", "high"],
     )
-    found = list(fit.warnings)
+    warnings = list(fit.warnings)
     if len(fit.members) < _FEW_STUDIES:
         message = (
             f"{len(fit.members)} studies say little of how much studies differ. The spread is "
             "mostly prior, and the intervals may be too narrow."
         )
-        found.append(ReliabilityWarning(message, "few-studies"))
-    return MetaAnalysis(table, _studies(fit, ci_prob), ci_prob, tuple(found), draws)
+        warnings.append(ReliabilityWarning(message, "few-studies"))
+    return MetaAnalysis(table, _studies(fit, ci_prob), ci_prob, tuple(warnings), draws)
 
 
 def _position(fit: Fit) -> int:
@@ -132,8 +132,8 @@ def _studies(fit: Fit, ci_prob: float) -> pd.DataFrame:
     table, position = fit.inputs()[0].by_group, _position(fit)
     (tn, fn), (fp, tp) = table[..., :position].sum(axis=2), table[..., position:].sum(axis=2)
     columns: dict[str, Array] = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
-    columns = {name: own.astype(int) for name, own in columns.items()}
-    each = [own.curves.outcomes(slice(None), position) for own in fit.members.values()]
+    columns = {name: cases.astype(int) for name, cases in columns.items()}
+    by_study = [study.curves.outcomes(slice(None), position) for study in fit.members.values()]
     low, high = tails(ci_prob)
     for name, rate, good, bad in zip(RATES, ("tpr", "tnr"), (tp, tn), (fn, fp), strict=True):
         cases = np.where(good + bad > 0, good + bad, np.nan)
@@ -141,7 +141,7 @@ def _studies(fit: Fit, ci_prob: float) -> pd.DataFrame:
             name: good / cases,
             f"{name}_low": np.where(good > 0, betaincinv(good, bad + 1, low), 0 * cases),
             f"{name}_high": np.where(bad > 0, betaincinv(good + 1, bad, high), good / cases),
-            f"{name}_shrunk": np.median([getattr(own, rate) for own in each], axis=1),
+            f"{name}_shrunk": np.median([getattr(outcomes, rate) for outcomes in by_study], axis=1),
         }
     return pd.DataFrame(columns, pd.Index(list(fit.members), name="study"))
 

@@ -80,34 +80,34 @@ def new_case_draws(problem: Problem) -> NewCases:
     drawn, seen = fit.curves.at(Place(pick)), _uncorrected(problem)
     if fit.new_group:  # it had no part in the choice, and each such group counts alike
         draws = _figures(problem, drawn, problem.values(slice(None)))
-        means = {name: np.array(estimate(own, 0).value) for name, own in draws.items()}
+        means = {name: np.array(estimate(figure, 0).value) for name, figure in draws.items()}
         return _new_cases(means, draws)
     if fit.new_period:  # its cases had little or no part in the choice
-        flattery = np.zeros(3)
+        optimism = np.zeros(3)
     elif (counts := _judging_counts(fit)) is None:
-        flattery = finite * _by_draws(problem)
+        optimism = finite * _by_draws(problem)
     else:
         drawn = fit.counted(Prior(), pick).at(Place(1 if finite else 2 * bool(pick)))
         tpr = _reaching_the_ends(drawn.tpr, seen.tpr[pick])
         fpr = _reaching_the_ends(drawn.fpr, seen.fpr[pick])
         drawn = replace(drawn, tpr=tpr, fpr=fpr)
-        flattery = _by_folds(problem, counts) if finite else np.zeros(3)
+        optimism = _by_folds(problem, counts) if finite else np.zeros(3)
         if counts.labelled is not None and finite:
             # One held-out label can stand for thousands of cases, and swamp the folds' estimate.
             most = np.array([drawn.fpr.std(), drawn.tpr.std()])
-            flattery = flattery.clip(-most, most)
+            optimism = optimism.clip(-most, most)
     size = len(drawn.prevalence)
-    values = {name: np.resize(own, size) for name, own in problem.values(slice(None)).items()}
-    expected = _less(seen.at([pick]), flattery)
-    if finite and (worth := fit.effective_counts):
+    values = {name: np.resize(value, size) for name, value in problem.values(slice(None)).items()}
+    expected = _less(seen.at([pick]), optimism)
+    if finite and (effective := fit.effective_counts):
         by_curve = problem.curves.mean_outcomes(joint=False).at([pick])
-        tpr = _off_the_ends(expected.tpr, by_curve.tpr, worth.n_positives)
-        fpr = _off_the_ends(expected.fpr, by_curve.fpr, worth.n_negatives)
+        tpr = _off_the_ends(expected.tpr, by_curve.tpr, effective.n_positives)
+        fpr = _off_the_ends(expected.fpr, by_curve.fpr, effective.n_negatives)
         expected = replace(expected, tpr=tpr, fpr=fpr)
     means = _figures(problem, expected, problem.values())
-    # The folds give the usual flattery. This sample's own differs from it by about as much again.
-    own = flattery[:, None] * fixed_rng("flattery").normal(1, 1, size)
-    return _new_cases(means, _figures(problem, _draws_less(drawn, own), values))
+    # The folds give the usual optimism. This sample's own differs from it by about as much again.
+    optimism_draws = optimism[:, None] * fixed_rng("flattery").normal(1, 1, size)
+    return _new_cases(means, _figures(problem, _draws_less(drawn, optimism_draws), values))
 
 
 def _judging_counts(fit: Fit) -> Counts | None:
@@ -153,16 +153,16 @@ def _figures(problem: Problem, outcomes: Outcomes, values: dict[str, Array]) -> 
     } | {name: getattr(outcomes, name) for name in _RATES}
 
 
-def _less(outcomes: Outcomes, flattery: Array) -> Outcomes:
-    """`flattery` is in FPR, TPR and the amount caught."""
-    fpr, tpr = (outcomes.fpr - flattery[0]).clip(0, 1), (outcomes.tpr - flattery[1]).clip(0, 1)
+def _less(outcomes: Outcomes, optimism: Array) -> Outcomes:
+    """`optimism` is in FPR, TPR and the amount caught."""
+    fpr, tpr = (outcomes.fpr - optimism[0]).clip(0, 1), (outcomes.tpr - optimism[1]).clip(0, 1)
     caught = outcomes.caught
     if caught is not None:
-        caught = (caught - flattery[2]).clip(0, outcomes.amount)
+        caught = (caught - optimism[2]).clip(0, outcomes.amount)
     return replace(outcomes, tpr=tpr, fpr=fpr, caught=caught)
 
 
-def _draws_less(drawn: Outcomes, flattery: Array) -> Outcomes:
+def _draws_less(drawn: Outcomes, optimism: Array) -> Outcomes:
     """As `_less`, but a rate that nears 0 or 1 only has its distance from it shrink by a factor.
 
     Cut off at 0 or 1 instead, a few draws would stretch NPV or a likelihood ratio over all values.
@@ -174,8 +174,8 @@ def _draws_less(drawn: Outcomes, flattery: Array) -> Outcomes:
         most = -distance * np.expm1(-_STEEPNESS * np.abs(excess) / usual)
         return np.asarray(rate - np.sign(excess) * np.minimum(np.abs(excess), most))
 
-    fpr, tpr = moved(drawn.fpr, flattery[0]), moved(drawn.tpr, flattery[1])
-    return replace(_less(drawn, flattery), fpr=fpr, tpr=tpr)
+    fpr, tpr = moved(drawn.fpr, optimism[0]), moved(drawn.tpr, optimism[1])
+    return replace(_less(drawn, optimism), fpr=fpr, tpr=tpr)
 
 
 def _at_prevalence(problem: Problem, masses: Array) -> Outcomes:
@@ -202,7 +202,7 @@ def _by_folds(problem: Problem, counts: Counts) -> Array:
     here = flagged[folds, picks, None]
     gap = np.where(free, [(flagged > here).sum(axis=1), (flagged >= here).sum(axis=1) - 1], picks)
     if counts.labelled is not None:
-        trained, tested = (own * counts.imputation.stands_for for own in (trained, tested))
+        trained, tested = (masses * counts.imputation.stands_for for masses in (trained, tested))
     # Pooled over the folds, of which some may hold no positive.
     inside, outside = (
         tail_sums(masses)[:, folds, gap].mean(axis=1).sum(axis=1)
@@ -215,6 +215,9 @@ def _by_folds(problem: Problem, counts: Counts) -> Array:
 def _by_draws(problem: Problem) -> Array:
     """By the model alone: each draw's rates at its own optimum, less their means there."""
     curves, positions = problem.curves, problem.optima[0]
-    own, mean = curves.outcomes(np.arange(curves.size), positions), curves.mean_outcomes(False)
+    at_optimum, mean = (
+        curves.outcomes(np.arange(curves.size), positions),
+        curves.mean_outcomes(False),
+    )
     names = ("fpr", "tpr", "yield_per_positive")
-    return np.array([np.mean(getattr(own, n) - getattr(mean, n)[positions]) for n in names])
+    return np.array([np.mean(getattr(at_optimum, n) - getattr(mean, n)[positions]) for n in names])

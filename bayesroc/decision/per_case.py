@@ -73,15 +73,15 @@ def odds_policy(fit: Fit) -> Policy:
     """The odds are the slopes of the mean ROC curve's concave hull, so they never fall."""
     scale, means = fit.scale, fit.chooser.curves.means
     edges = np.flatnonzero(scale.candidate)
-    tp, fp = (-np.diff(own[edges]).clip(max=0) for own in (means.tp, means.fp))
+    tp, fp = (-np.diff(flagged[edges]).clip(max=0) for flagged in (means.tp, means.fp))
     filled = np.flatnonzero(tp + fp > 0)
     runs = isotonic_regression(tp[filled] / (tp + fp)[filled], weights=(tp + fp)[filled]).blocks
-    positives, negatives = (np.add.reduceat(own[filled], runs[:-1]) for own in (tp, fp))
-    odds = [float(f"{own:.9g}") for own in (positives + 1e-100) / (negatives + 1e-100)]
+    positives, negatives = (np.add.reduceat(mass[filled], runs[:-1]) for mass in (tp, fp))
+    odds = [float(f"{step_odds:.9g}") for step_odds in (positives + 1e-100) / (negatives + 1e-100)]
     # Where bins between two runs are empty, the step is in their middle.
     steps = edges[(filled[runs[1:-1] - 1] + filled[runs[1:-1]]) // 2 + 1]
     origin = about([fit]) | {"assumption": ASSUMPTION, "amount_check": amount_check(fit)}
-    thresholds = [in_doubles(scale, own) for own in scale.thresholds[steps]]
+    thresholds = [in_doubles(scale, threshold) for threshold in scale.thresholds[steps]]
     return make_policy(scale, origin, thresholds, odds=odds)
 
 
@@ -100,8 +100,8 @@ def amount_check(fit: Fit) -> dict[str, float] | None:
     """
     if (cells := _cells(fit)) is None or (counts := fit.evidence) is None:
         return None
-    worth = counts.effective
-    strata = int(np.clip(min(worth.n_positives, worth.n_negatives) / 3, 2, 60))
+    effective = counts.effective
+    strata = int(np.clip(min(effective.n_positives, effective.n_negatives) / 3, 2, 60))
     starts = even_runs(counts.positives, counts.negatives, strata)
     stratum = np.searchsorted(starts, cells.bin, "right") - 1
     # In bands, so that the classes of one band share a rank.
@@ -110,7 +110,7 @@ def amount_check(fit: Fit) -> dict[str, float] | None:
     rank = ((by_band.cumsum() - by_band / 2) / by_band.sum())[band]
 
     def centred(values: Array) -> Array:
-        sums, sizes = (np.bincount(stratum, cells.cases * own) for own in (values, 1))
+        sums, sizes = (np.bincount(stratum, cells.cases * weight) for weight in (values, 1))
         return np.asarray(values - sums[stratum] / sizes[stratum])
 
     risk, rank = cells.positive - centred(cells.positive * 1.0), centred(rank)
@@ -185,8 +185,8 @@ class PerCaseProblem(RuleProblem):
         with np.errstate(divide="ignore", over="ignore"):
             eers = self.payoff.eer / cells.amount
         low, middle, high = (
-            replace(policy, levels=()).predict(self.fit.scale.sign * own[cells.bin], eer=eers)
-            for own in (counts.lowest, counts.lowest / 2 + counts.highest / 2, counts.highest)
+            replace(policy, levels=()).predict(self.fit.scale.sign * scores[cells.bin], eer=eers)
+            for scores in (counts.lowest, counts.lowest / 2 + counts.highest / 2, counts.highest)
         )
         if counts.fixed and (unknown := cells.cases @ (low != high) / cells.cases.sum()) > 0.02:
             raise InputError(

@@ -226,9 +226,9 @@ class Problem:
     @property
     def at_stake(self) -> float:
         """What the pick gains over the better allowed way of ignoring the score."""
-        worth = self.criterion
-        trivial = [worth[end] for end in (0, -1) if self.allowed[end]]
-        return float(worth[self.pick] - max(trivial, default=min(worth[0], worth[-1])))
+        criterion = self.criterion
+        trivial = [criterion[end] for end in (0, -1) if self.allowed[end]]
+        return float(criterion[self.pick] - max(trivial, default=min(criterion[0], criterion[-1])))
 
     @property
     def lean(self) -> int:

@@ -44,7 +44,7 @@ def _shared(values: Iterable[Any]) -> Any:
 def _names(fits: Sequence[Fit]) -> dict[str, Any]:
     counts = [fit.evidence or fit.counts for fit in fits]
     return {
-        key: _shared(getattr(each, name, None) for each in counts) for key, name in _NAMES.items()
+        key: _shared(getattr(cases, name, None) for cases in counts) for key, name in _NAMES.items()
     }
 
 

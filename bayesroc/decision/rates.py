@@ -66,7 +66,7 @@ def rates(
     """
     if isinstance(posterior, Posteriors):
         return pd.concat(
-            {name: rates(own, threshold, ci_prob=ci_prob) for name, own in posterior.items()}
+            {name: rates(member, threshold, ci_prob=ci_prob) for name, member in posterior.items()}
         )
     fit = fit_of(posterior)
     threshold = fit.scale.read("threshold", threshold)
@@ -105,11 +105,11 @@ def rates_table(fit: Fit, place: Place, ci_prob: float) -> pd.DataFrame:
 
 
 def rate_interval_draws(fit: Fit, place: Place) -> dict[str, Array]:
-    own, other = fit.curves.at(place), fit.second_opinion(place)
+    outcomes, other = fit.curves.at(place), fit.second_opinion(place)
     return {
-        name: getattr(own, name)
+        name: getattr(outcomes, name)
         if other is None
-        else wider_tails(getattr(own, name), np.resize(getattr(other, name), fit.size))
+        else wider_tails(getattr(outcomes, name), np.resize(getattr(other, name), fit.size))
         for name in MEANINGS
     }
 

@@ -67,7 +67,7 @@ def fit_rivals(
         amount=amount,
     )
     cases = dict(zip(given, rows, strict=True))
-    current = as_current(current_thresholds, {name: own.levels for name, own in cases.items()})
+    current = as_current(current_thresholds, {name: rival.levels for name, rival in cases.items()})
     cuts = {name: t if cases[name].higher_is_positive else -t for name, t in current.items()}
     splits = _shared_splits(rows, [[cuts[name]] if name in cuts else [] for name in given])
     counts = dict(zip(given, count_paired(rows, splits), strict=True))
@@ -97,16 +97,16 @@ def as_current(given: Any, levels: Mapping[str, tuple[str, ...]]) -> dict[str, f
         return {}
     if not isinstance(given, Mapping):
         raise _checks.refuse("current_thresholds", "a dict from model to threshold", given)
-    found = {name_of(key): value for key, value in given.items()}
-    if found.keys() - levels.keys() or len(found) < len(given):
+    by_name = {name_of(key): value for key, value in given.items()}
+    if by_name.keys() - levels.keys() or len(by_name) < len(given):
         raise InputError(
             f"current_thresholds must name models among {list_values(list(levels))}, each once; "
-            f"got {list_values([key for key in found if key not in levels] or list(given))}"
+            f"got {list_values([key for key in by_name if key not in levels] or list(given))}"
         )
     return {
-        name: as_threshold(f"current_thresholds[{name!r}]", found[name], levels[name])
+        name: as_threshold(f"current_thresholds[{name!r}]", by_name[name], levels[name])
         for name in levels
-        if name in found
+        if name in by_name
     }
 
 
@@ -252,7 +252,8 @@ def with_unseen_disagreements(rivals: Sequence[Rival]) -> list[Outcomes]:
     interval. Each one's own posterior stays as it was, unless its prior is weaker than Laplace's.
     """
     originals = [
-        next(i for i, own in enumerate(rivals) if own is r or own.is_copy_of(r)) for r in rivals
+        next(i for i, other in enumerate(rivals) if other is r or other.is_copy_of(r))
+        for r in rivals
     ]
     kinds = np.unique(originals, return_inverse=True)[1]
     first, rng = rivals[0].judge, fixed_rng("unseen disagreements")
@@ -264,10 +265,10 @@ def with_unseen_disagreements(rivals: Sequence[Rival]) -> list[Outcomes]:
     ):
         shapes = np.array([cases, max(beta.a - 1, 0), max(beta.b - 1, 0)])
         seen, flagged, missed = rng.standard_gamma(shapes[:, None], (3, first.size))
-        own = rng.standard_exponential((max(kinds.max() + 1, 2), first.size))
-        others = (own.sum(axis=0) - own) / (len(own) - 1)
-        total = seen + flagged + missed + own + others
-        shares.append(np.stack([seen / total, (flagged + own) / total], axis=1))
+        alone = rng.standard_exponential((max(kinds.max() + 1, 2), first.size))
+        others = (alone.sum(axis=0) - alone) / (len(alone) - 1)
+        total = seen + flagged + missed + alone + others
+        shares.append(np.stack([seen / total, (flagged + alone) / total], axis=1))
     return [
         _mixed(r, shares[0][kind], shares[1][kind]) for r, kind in zip(rivals, kinds, strict=True)
     ]

@@ -23,17 +23,17 @@ _POOL_SD = 0.35  # of the pooled tests' weights, in the logarithm of the number 
 _MOST_CERTAIN = 1e-9  # a p-value of 0 or 1 would outweigh all the others in the pool
 
 
-def anywhere(p: Array, cases: float, tries: float) -> Array:
+def scan_p_value(p: Array, cases: float, tries: float) -> Array:
     """The chance of any false crossing, as in Miller and Siegmund (1982); or Bonferroni's."""
     z = -ndtri(p.clip(1e-300, 0.15))
     crossing = z * np.exp(-(z**2) / 2) * math.log(max(cases, 10)) / math.sqrt(8 * math.pi)
     return np.asarray(np.minimum(p + crossing, p * max(tries, 1)))
 
 
-def level_for_anywhere(probability: float, cases: float, tries: float) -> float:
-    """The p-value at which `anywhere` is just as sure as this."""
+def level_for_scan(probability: float, cases: float, tries: float) -> float:
+    """The p-value at which `scan_p_value` is just as sure as this."""
     levels = np.geomspace(1e-9, 1, 2000)
-    return float(levels[anywhere(levels, cases, tries) <= 1 - probability].max(initial=0))
+    return float(levels[scan_p_value(levels, cases, tries) <= 1 - probability].max(initial=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Floor:
             in_turn, all_at_once = np.maximum(p, on_the_way) / (1 - spent), p * len(levels)
         else:
             in_turn = np.maximum(p, on_the_way / (1 - _SPARE))
-            all_at_once = anywhere(p, levels[-1], len(levels)) / _SPARE
+            all_at_once = scan_p_value(p, levels[-1], len(levels)) / _SPARE
         return np.asarray(np.minimum(in_turn, all_at_once).clip(max=1))
 
     @cached_property

@@ -98,16 +98,20 @@ class Comparison(summary.Summarised):
     @property
     def warnings(self) -> tuple[ReliabilityWarning, ...]:
         fitted = (warnings_for(name, self._rivals[name].fit.warnings) for name in self._current)
-        return (*self.decisions.warnings, *(w for own in fitted for w in own), *self._doubts())
+        return (
+            *self.decisions.warnings,
+            *(w for warnings in fitted for w in warnings),
+            *self._in_use_warnings(),
+        )
 
     @property
     def _new_warnings(self) -> list[ReliabilityWarning]:
         """Those that the fits have not raised already."""
-        return [*self.decisions._new_warnings, *self._doubts()]
+        return [*self.decisions._new_warnings, *self._in_use_warnings()]
 
-    def _doubts(self) -> Iterator[ReliabilityWarning]:
-        for name, own in self._current.items():
-            yield from warnings_for(name, in_use_warnings(self._rivals[name].fit, own.threshold))
+    def _in_use_warnings(self) -> Iterator[ReliabilityWarning]:
+        for name, in_use in self._current.items():
+            yield from warnings_for(name, in_use_warnings(self._rivals[name].fit, in_use.threshold))
 
     @cached_property
     def _rivals(self) -> dict[str, Rival]:
@@ -184,8 +188,8 @@ class Comparison(summary.Summarised):
     @cached_property
     def optimism(self) -> dict[str, float]:
         return {
-            name: own.problem.optimism if own.problem and name not in self._current else 0.0
-            for name, own in self._rivals.items()
+            name: rival.problem.optimism if rival.problem and name not in self._current else 0.0
+            for name, rival in self._rivals.items()
         }
 
     @property
@@ -209,23 +213,26 @@ class Comparison(summary.Summarised):
 
     @property
     def meets_constraints(self) -> dict[str, bool]:
-        return {name: all(own.met for own in each) for name, each in self._guarantees.items()}
+        return {
+            name: all(guarantee.met for guarantee in guarantees)
+            for name, guarantees in self._guarantees.items()
+        }
 
     @property
     def table(self) -> pd.DataFrame:
         rows = {}
-        for name, own in self._rivals.items():
-            row: dict[str, Any] = {"threshold": own.threshold}
+        for name, rival in self._rivals.items():
+            row: dict[str, Any] = {"threshold": rival.threshold}
             if self._has_payoff:
-                row |= {"utility": own.utility.value, "optimism": self.optimism[name]}
-            row["auc"] = own.judge.auc(own.areas)
+                row |= {"utility": rival.utility.value, "optimism": self.optimism[name]}
+            row["auc"] = rival.judge.auc(rival.areas)
             if self._has_payoff:
                 row["probability_best"] = self.probability_best[name]
             if self._current:
-                row |= {"in_use": name in self._current} | {r: own.mean(r) for r in _SHOWN_RATES}
+                row |= {"in_use": name in self._current} | {r: rival.mean(r) for r in _SHOWN_RATES}
             rows[name] = row
         table = pd.DataFrame.from_dict(rows, orient="index")
-        if any(own.guarantees for own in self._current.values()):
+        if any(in_use.guarantees for in_use in self._current.values()):
             return table.assign(meets_constraints=self.meets_constraints)
         return table
 
@@ -273,9 +280,9 @@ class Comparison(summary.Summarised):
             value = one.judge.auc(one.areas) - other.judge.auc(other.areas)
             return estimate(area_differences(one, other, value), self.ci_prob, value)
         for name in names if quantity in MEANINGS else ():
-            if (own := self._rivals[name]).lacks(quantity):
+            if (rival := self._rivals[name]).lacks(quantity):
                 message = (
-                    f"Its threshold flags {'no' if own.place.position else 'every'} case of the "
+                    f"Its threshold flags {'no' if rival.place.position else 'every'} case of the "
                     f"test set, so its {quantity} is undefined, and so is the difference."
                 )
                 emit(warnings_for(name, [ReliabilityWarning(message, "undefined-rate")]))
@@ -340,11 +347,11 @@ class Comparison(summary.Summarised):
             decisions=dict(self.decisions),
             best=self._leader,
             threshold=self.threshold,
-            auc={name: auc_estimate(own.judge, self.ci_prob) for name, own in rivals},
+            auc={name: auc_estimate(rival.judge, self.ci_prob) for name, rival in rivals},
             differences=[dict(zip(keys, row, strict=True)) for row in self._differences()],
             in_use=self.in_use,
-            utility={name: own.utility for name, own in rivals if own.problem},
-            rates={name: own.rates for name, own in rivals},
+            utility={name: rival.utility for name, rival in rivals if rival.problem},
+            rates={name: rival.rates for name, rival in rivals},
             guarantees=self._guarantees,
             meets_constraints=self.meets_constraints,
         )
@@ -380,7 +387,9 @@ class Comparison(summary.Summarised):
     def _notes(self) -> Iterator[str]:
         for name in self._rivals:
             if name in self._current:
-                yield from (f"{name}: {own.words()}" for own in self._current[name].guarantees)
+                yield from (
+                    f"{name}: {guarantee.words()}" for guarantee in self._current[name].guarantees
+                )
             else:
                 yield from (f"{name}: {note}" for note in self.decisions[name]._notes)
         bases = {name: summary.basis_lines(rival.fit) for name, rival in self._rivals.items()}
@@ -410,7 +419,9 @@ class Comparison(summary.Summarised):
                 headline = [f"A tie: {' and '.join(tied)} are each best with probability {chance}"]
         if self._other_terms:
             headline.append(self._other_terms)
-        for name, own in self._current.items():
-            if unmet := [str(each.constraint) for each in own.guarantees if not each.met]:
+        for name, in_use in self._current.items():
+            if unmet := [
+                str(guarantee.constraint) for guarantee in in_use.guarantees if not guarantee.met
+            ]:
                 headline.append(f"{name}, as in use, is not shown to meet {' and '.join(unmet)}.")
         return summary.Summary(headline, rows, list(self._notes()), self.warnings, self.ci_prob)

@@ -166,8 +166,8 @@ def basis_words(fit: Fit) -> str:
     if counts.follow_up and (lost := counts.follow_up[0].censored):
         words += f", with {lost:,} more censored before then"
     if counts.design and counts.design.sources:
-        worth = counts.effective.n_positives, counts.effective.n_negatives
-        words += f"; as independent cases, they are worth {_cases(worth)}"
+        effective = counts.effective.n_positives, counts.effective.n_negatives
+        words += f"; as independent cases, they are worth {_cases(effective)}"
     if counts.unlabelled is not None:
         words += f", with {counts.unlabelled.sum():,.0f} unlabelled scores"
         if counts.labelled is None:
@@ -192,15 +192,15 @@ def basis_by_name(bases: Mapping[str, list[str]]) -> list[str]:
 def basis_record(fit: Fit) -> dict[str, str | float | None]:
     counts = fit.evidence or fit.counts
     positives, negatives = counts.seen if counts else (None, None)
-    found = {"model": fit.name, "n_positives": positives, "n_negatives": negatives}
+    record = {"model": fit.name, "n_positives": positives, "n_negatives": negatives}
     if counts and counts.unlabelled is not None:
-        found["n_unlabelled"] = float(counts.unlabelled.sum())
+        record["n_unlabelled"] = float(counts.unlabelled.sum())
     if counts and counts.follow_up:
-        found |= {
+        record |= {
             "horizon": counts.follow_up[0].horizon,
             "n_censored": counts.follow_up[0].censored,
         }
-    return found
+    return record
 
 
 def _cases(sizes: Sequence[float], label: str = "") -> str:

@@ -25,13 +25,15 @@ class Tied(Problem):
 
     def on_terms(self, outcomes: Outcomes, values: Mapping[str, Any], terms: Terms) -> Array:
         limits, share = self.search.limits, self.share
-        figures = [own.figure(outcomes) * (1 if isinstance(own, Gap) else share) for own in limits]
+        figures = [
+            limit.figure(outcomes) * (1 if isinstance(limit, Gap) else share) for limit in limits
+        ]
         gain = share * self.payoff.gain(outcomes, values)
         return np.asarray(self.search.priced(gain, figures, self.spreads, terms) / share)
 
     def aim(self, outcomes: Outcomes, values: Mapping[str, Any]) -> Array:
-        found = self.on_terms(outcomes, values, self.search.terms(self.search.point[None]))
-        return found.reshape(np.shape(outcomes.tpr))
+        aims = self.on_terms(outcomes, values, self.search.terms(self.search.point[None]))
+        return aims.reshape(np.shape(outcomes.tpr))
 
     @cached_property
     def chances(self) -> list[Array]:
@@ -44,18 +46,20 @@ class Tied(Problem):
     @cached_property
     def criterion(self) -> Array:
         means = self.curves.mean_outcomes()
-        found = self.aim(means, self.values()) - self.payoff.gain(means, self.values())
-        found = (found + self.mean_gain).clip(self.mean_gain.min() - 9 * np.ptp(self.mean_gain))
-        found[self.pick] = found[self.allowed].max()
-        return np.asarray(found)
+        criterion = self.aim(means, self.values()) - self.payoff.gain(means, self.values())
+        criterion = (criterion + self.mean_gain).clip(
+            self.mean_gain.min() - 9 * np.ptp(self.mean_gain)
+        )
+        criterion[self.pick] = criterion[self.allowed].max()
+        return np.asarray(criterion)
 
     def best_on(self, curves: Curves, terms: Terms) -> Array:
         """Each draw's best position, on terms that repeat over the draws."""
         positions = np.empty(curves.size, dtype=np.intp)
         for rows, block in curves.blocks():
             turn = np.arange(rows.start, rows.stop) % len(terms.errors)
-            own = Terms(terms.values[:, turn], terms.errors[turn])
-            aims = self.on_terms(block, self.values((rows, None)), own)
+            block_terms = Terms(terms.values[:, turn], terms.errors[turn])
+            aims = self.on_terms(block, self.values((rows, None)), block_terms)
             allowed = [self.fit.scale.candidate, *(c.holds(block) for c in self.constraints)]
             positions[rows] = np.where(
                 np.all(np.broadcast_arrays(*allowed), 0), aims, -np.inf
@@ -66,11 +70,11 @@ class Tied(Problem):
         positions, rows = self.best_on(curves, self.search.terms_by_draw), np.arange(curves.size)
         return positions, self.payoff.gain(curves.outcomes(rows, positions), self.values(rows))
 
-    def flattery(self) -> list[float]:
+    def limit_optimism(self) -> list[float]:
         """For each limit, how much better its figure looks where a draw has chosen."""
         curves = self.curves.take(slice(500))
         positions = self.best_on(curves, self.search.terms(self.search.point[None]))
-        own, every = (
+        at_best, every = (
             curves.outcomes(np.arange(curves.size), positions),
             curves.outcomes(slice(None), slice(None)),
         )
@@ -78,6 +82,6 @@ class Tied(Problem):
             0.0
             if isinstance(limit, Gap)
             else self.share
-            * float(np.mean(limit.figure(own) - limit.figure(every).mean(axis=0)[positions]))
+            * float(np.mean(limit.figure(at_best) - limit.figure(every).mean(axis=0)[positions]))
             for limit in self.search.limits
         ]

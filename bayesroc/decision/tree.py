@@ -20,7 +20,7 @@ def decision_tree(problem: Problem, new_cases: NewCases) -> xr.DataTree:
 
     def group(chains: int, draws: dict[str, Array]) -> xr.Dataset:
         # Precision is undefined if nobody is flagged, and ArviZ can't plot that.
-        defined = {name: own for name, own in draws.items() if not np.isnan(own).all()}
+        defined = {name: values for name, values in draws.items() if not np.isnan(values).all()}
         return by_chain(chains, "", **defined)
 
     rates = rate_interval_draws(fit, pick)
@@ -29,13 +29,13 @@ def decision_tree(problem: Problem, new_cases: NewCases) -> xr.DataTree:
         "implied_eer": eer_draws(fit, pick),
         "utility": problem.utility_draws_at(pick),
         "regret": problem.regret_at(pick),
-        **{name: rates.get(name, own) for name, own in _rates(fit.curves.at(pick)).items()},
+        **{name: rates.get(name, values) for name, values in _rates(fit.curves.at(pick)).items()},
         "auc": auc_interval_draws(fit),
     }
     others = {
         "utility_nobody": problem.utility_draws_at(Place(len(fit.scale.cuts) - 1)),
         "utility_everybody": problem.utility_draws_at(Place(0)),
-    } | {name: own for name, own in rates.items() if name not in draws}
+    } | {name: values for name, values in rates.items() if name not in draws}
     groups = {
         "posterior": group(fit.chains, draws),
         "auxiliary": group(fit.chains, others),
@@ -46,10 +46,10 @@ def decision_tree(problem: Problem, new_cases: NewCases) -> xr.DataTree:
             prior = replace(prior, outside_prevalence=fit.curves.prevalence)
         groups["prior"] = group(fit.chains, _rates(prior.at(pick)))
     derived, reason = derived_groups(fit, pick.position)
-    own = {name: own for name, own in fit.arviz_groups.items() if name not in derived}
+    inherited = {name: dataset for name, dataset in fit.arviz_groups.items() if name not in derived}
     if fit.counts is not None:  # a file of version 1 has its likelihood by bin
-        own.pop("log_likelihood", None)
-    tree = xr.DataTree.from_dict({**own, **groups})
+        inherited.pop("log_likelihood", None)
+    tree = xr.DataTree.from_dict({**inherited, **groups})
     tree.attrs["threshold"] = problem.threshold
     return with_groups(tree, derived, reason)
 

@@ -107,10 +107,10 @@ class Triage(summary.Summarised):
         rows = [
             summary.Row(
                 f"Threshold, {lower} to {upper}",
-                scale.text(own),
+                scale.text(threshold),
                 summary.interval_words(scale, ends, rule=False),
             )
-            for lower, upper, own, ends in zip(
+            for lower, upper, threshold, ends in zip(
                 names, names[1:], self.thresholds, self.threshold_intervals, strict=False
             )
         ]
@@ -152,7 +152,9 @@ def make_triage(problem: TriageProblem, ci_prob: float) -> Triage:
     policy, guarantees = problem.policy, problem.guarantees()
     return Triage(
         thresholds=problem.thresholds,
-        threshold_intervals=tuple(own.optimum_interval(ci_prob) for own in problem.parts.values()),
+        threshold_intervals=tuple(
+            part.optimum_interval(ci_prob) for part in problem.parts.values()
+        ),
         table=problem.best.table(ci_prob),
         utility=problem.best.utility(ci_prob),
         optimism=problem.optima.optimism,
@@ -162,7 +164,7 @@ def make_triage(problem: TriageProblem, ci_prob: float) -> Triage:
         warnings=warnings_on_best(problem),
         _scale=problem.fit.scale,
         _notes=tuple(_notes(problem, guarantees)),
-        _has_costs=not problem.apart,
+        _has_costs=not problem.is_grey_zone,
     )
 
 
@@ -170,7 +172,7 @@ def _notes(problem: TriageProblem, guarantees: Iterable[Guarantee]) -> Iterator[
     far = problem.fit.scale.sign * math.inf
     edges, parts = (-far, *problem.thresholds, far), list(problem.parts.values())
     for name, lower, upper in zip(problem.actions, edges, edges[1:], strict=False):
-        if lower == upper and problem.apart:
+        if lower == upper and problem.is_grey_zone:
             yield (
                 "One threshold meets both limits, so there is no grey zone."
                 if name == _GREY[1][0]
@@ -179,16 +181,16 @@ def _notes(problem: TriageProblem, guarantees: Iterable[Guarantee]) -> Iterator[
         elif lower == upper:
             within = ", within the limits" * bool(problem.limits)
             yield f"The action {name!r} is never the best one{within}, so it gets no cases."
-    for own, limit in zip(guarantees, problem.limits, strict=True):
+    for guarantee, limit in zip(guarantees, problem.limits, strict=True):
         if isinstance(limit, EndLimit) and parts[limit.index].pick in limit.unused:
-            yield f"The limit {own.constraint} holds only because that action gets no cases."
+            yield f"The limit {guarantee.constraint} holds only because that action gets no cases."
         else:
-            yield (own._replace(binds=False) if problem.apart else own).words()
+            yield (guarantee._replace(binds=False) if problem.is_grey_zone else guarantee).words()
     if sure := problem.joint_probability:
         yield f"Together they hold with probability {summary.percent(sure)} or more."
-    if not problem.apart and any(own.action is None for own in problem.constraints):
+    if not problem.is_grey_zone and any(limit.action is None for limit in problem.constraints):
         yield f"A limit with no action counts every action but {problem.actions[0]!r} as flagging."
-    if problem.fit.has_amounts and not problem.apart:
+    if problem.fit.has_amounts and not problem.is_grey_zone:
         yield "The utilities for positives are per unit of amount."
     yield from summary.basis_lines(problem.fit)
 
@@ -290,5 +292,5 @@ def grey_problem(
         AtLeast("sensitivity", _checks.probability("sensitivity", sensitivity), probability=sure),
         AtMost("fpr", errors, probability=sure, action=_GREY[2][0]),
     ]
-    actions = [Action(name, positive=worth, negative=worth) for name, worth in _GREY]
+    actions = [Action(name, positive=utility, negative=utility) for name, utility in _GREY]
     return TriageProblem(fit, actions, True, constraints=limits, joint_probability=sure)

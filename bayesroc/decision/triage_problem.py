@@ -42,55 +42,59 @@ class Boundary(Problem):
     def __init__(self, whole: "TriageProblem", index: int, block: range, within: Array) -> None:
         self.whole, self.index, self.within = whole, index, within
         self.limits = [
-            own for own in whole.limits if isinstance(own, EndLimit) and own.index in block
+            limit for limit in whole.limits if isinstance(limit, EndLimit) and limit.index in block
         ]
         step = Step(whole.payoff, block.start, block.stop)
-        super().__init__(whole.fit, step, constraints=[own.limit for own in self.limits])
+        super().__init__(whole.fit, step, constraints=[limit.limit for limit in self.limits])
 
     @cached_property
     def chances(self) -> list[Array]:
-        return [own.chances for own in self.limits]
+        return [limit.chances for limit in self.limits]
 
     @cached_property
     def allowed(self) -> Array:
         return np.asarray(self.allowed_without(None) & self.within)
 
     def _solve(self, curves: Curves) -> tuple[Array, Array]:
-        if self.whole.apart:  # each cut-off has its own limit, even where the two were joined
+        if (
+            self.whole.is_grey_zone
+        ):  # each cut-off has its own limit, even where the two were joined
             limits = [limit.limit for limit in self.limits if limit.index == self.index]
             payoff = self.whole.steps[self.index].payoff
             return Problem(self.fit, payoff, constraints=limits)._solve(curves)
         positions, gains = self.whole.solve(curves)
-        own = positions[self.index]
+        best = positions[self.index]
         if not self.whole.limits:
             rows = np.arange(curves.size)
-            step = self.payoff.gain(curves.outcomes(rows, own), self.values(rows))
-            own = self._or_beyond(curves, own, step)
-        return own, gains
+            step = self.payoff.gain(curves.outcomes(rows, best), self.values(rows))
+            best = self._or_beyond(curves, best, step)
+        return best, gains
 
 
 class TriageProblem(RuleProblem):
-    """`apart` marks a grey zone: its limits alone set each threshold, even if the two cross."""
+    """In a grey zone, the limits alone set each threshold, even if the two cross."""
 
     dim = "action"
 
     def __init__(
-        self, fit: Fit, actions: Sequence[Action], apart: bool = False, /, **options: Any
+        self, fit: Fit, actions: Sequence[Action], is_grey_zone: bool = False, /, **options: Any
     ) -> None:
         if unknown := options.keys() - {"constraints", "joint_probability"}:
             raise InputError(f"with actions, only limits can be given; got {', '.join(unknown)}")
-        if apart:  # it counts cases, whatever their amounts
+        if is_grey_zone:  # it counts cases, whatever their amounts
             fit = fit.changed(_without_amounts)
         self.fit: Fit = fit
-        self.payoff, self.apart = tuple(actions), apart
+        self.payoff, self.is_grey_zone = tuple(actions), is_grey_zone
         self.actions = [action.name for action in actions]
         self.names = self.actions[1:]
-        self.is_priced = not apart and any(action.positive or action.negative for action in actions)
+        self.is_priced = not is_grey_zone and any(
+            action.positive or action.negative for action in actions
+        )
         self.joint_probability = options.get("joint_probability")
         self.constraints = as_constraints(
             options.get("constraints", ()), self.joint_probability, actions=True
         )
-        self.limits = [action_limit(fit, own, self.actions) for own in self.constraints]
+        self.limits = [action_limit(fit, limit, self.actions) for limit in self.constraints]
         self.steps = [Problem(fit, Step(actions, i, i + 1)) for i in range(len(actions) - 1)]
         self._solved: dict[Curves, tuple[Array, Array]] = {}
 
@@ -98,7 +102,7 @@ class TriageProblem(RuleProblem):
         return TriageProblem(
             fit,
             payoff,
-            self.apart,
+            self.is_grey_zone,
             constraints=self.constraints,
             joint_probability=self.joint_probability,
         )
@@ -107,39 +111,44 @@ class TriageProblem(RuleProblem):
         self, limits: Iterable[Limit], block: Outcomes | None = None
     ) -> list[Window | None]:
         """By the limits' chances; or in each draw of a `block`."""
-        bands = [own for own in limits if isinstance(own, BandLimit)]
-        found = [(own.index, own.window_in(block) if block else own.window) for own in bands]
-        return [overlap([w for i, w in found if i == index]) for index in range(1, len(self.steps))]
+        bands = [limit for limit in limits if isinstance(limit, BandLimit)]
+        windows = [(band.index, band.window_in(block) if block else band.window) for band in bands]
+        return [
+            overlap([w for i, w in windows if i == index]) for index in range(1, len(self.steps))
+        ]
 
     def _best(self, limits: Sequence[Limit]) -> tuple[Array, float]:
         """The positions with the highest mean gain under these limits, and that gain."""
         gains = [np.where(self.fit.scale.candidate, step.mean_gain, -np.inf) for step in self.steps]
-        for own in limits:
-            if isinstance(own, EndLimit):
-                gains[own.index][own.chances < own.given.probability] = -np.inf
-        positions, gain = best_chain([own[None] for own in gains], self._windows(limits))
+        for limit in limits:
+            if isinstance(limit, EndLimit):
+                gains[limit.index][limit.chances < limit.given.probability] = -np.inf
+        positions, gain = best_chain(
+            [step_gain[None] for step_gain in gains], self._windows(limits)
+        )
         return positions[:, 0], float(gain[0])
 
     def solve(self, curves: Curves) -> tuple[Array, Array]:
         """Each draw's best positions, of shape (thresholds, draws), and their gain."""
         if curves in self._solved:
             return self._solved[curves]
-        candidate, found = self.fit.scale.candidate, []
+        candidate, chains = self.fit.scale.candidate, []
         for rows, block in curves.blocks():
             values = self.steps[0].values((rows, None))
             gains = [np.where(candidate, s.payoff.gain(block, values), -np.inf) for s in self.steps]
             for limit in self.limits:
                 if isinstance(limit, EndLimit):
                     gains[limit.index][~limit.holds(block)] = -np.inf
-            found.append(best_chain(gains, self._windows(self.limits, block)))
-        positions, totals = zip(*found, strict=True)
+            chains.append(best_chain(gains, self._windows(self.limits, block)))
+        positions, totals = zip(*chains, strict=True)
         return self._solved.setdefault(curves, (np.hstack(positions), np.concatenate(totals)))
 
     def _room(self, positions: Array, block: range) -> Array:
         """Where some equal thresholds may move together, while the others stay."""
         index = np.arange(len(self.fit.scale.cuts))
         trial = [
-            index if i in block else np.full_like(index, own) for i, own in enumerate(positions)
+            index if i in block else np.full_like(index, position)
+            for i, position in enumerate(positions)
         ]
         room = np.ones(len(index), dtype=bool)
         for (lower, upper), window in zip(pairwise(trial), self._windows(self.limits), strict=True):
@@ -163,9 +172,9 @@ class TriageProblem(RuleProblem):
                         positions = trial
         parts: dict[str, Boundary] = {}
         for block in self._blocks(positions):
-            own = {self.actions[i + 1]: self._boundary(i, block, positions) for i in block}
-            positions[block] = own[self.actions[block.stop]].pick
-            parts |= own
+            boundaries = {self.actions[i + 1]: self._boundary(i, block, positions) for i in block}
+            positions[block] = boundaries[self.actions[block.stop]].pick
+            parts |= boundaries
         return parts
 
     def _boundary(self, index: int, block: range, positions: Array) -> Boundary:
@@ -181,7 +190,7 @@ class TriageProblem(RuleProblem):
         return float(sum(s.mean_gain[at] for s, at in zip(self.steps, positions, strict=True)))
 
     def _refusal(self) -> InputError:
-        alone = [str(own.given) for own in self.limits if self._best([own])[1] == -np.inf]
+        alone = [str(limit.given) for limit in self.limits if self._best([limit])[1] == -np.inf]
         cause = f"even {' or '.join(alone)} alone" if alone else "them all at once"
         return InputError(
             f"constraints must leave some thresholds; none meet {cause}, with the probability asked"
@@ -189,16 +198,19 @@ class TriageProblem(RuleProblem):
 
     @cached_property
     def thresholds(self) -> tuple[float, ...]:
-        found = [own.threshold for own in self.parts.values()]
+        thresholds = [part.threshold for part in self.parts.values()]
         sign = self.fit.scale.sign
         # Two that share a gap may each lean to an edge of it.
-        return tuple(max(found[: i + 1], key=lambda own: sign * own) for i in range(len(found)))
+        return tuple(
+            max(thresholds[: i + 1], key=lambda threshold: sign * threshold)
+            for i in range(len(thresholds))
+        )
 
     @cached_property
     def policy(self) -> Policy:
-        scale, asked = self.fit.scale, {} if self.apart else {"actions": self.payoff}
+        scale, asked = self.fit.scale, {} if self.is_grey_zone else {"actions": self.payoff}
         origin = about([self.fit], **asked, constraints=self.constraints)
-        thresholds = [in_doubles(scale, own) for own in self.thresholds]
+        thresholds = [in_doubles(scale, threshold) for threshold in self.thresholds]
         return make_policy(scale, origin, thresholds, actions=self.actions)
 
     @property

@@ -153,9 +153,9 @@ def _prior_weight(fit: Fit) -> Check:
 
 
 def _other_prior(problem: Problem) -> Check:
-    own = problem.fit.inputs()[1].prior
+    fitted_prior = problem.fit.inputs()[1].prior
     for name in problem.fit.other_priors:
-        if (prior := as_prior(name)) != own:
+        if (prior := as_prior(name)) != fitted_prior:
             lead = f"With the {name.title()} prior"
             return _second_opinion(problem, "prior", "prior-decides", lead, prior=prior)
     return Check("prior", None, "This model has no other prior to try.")
@@ -164,8 +164,11 @@ def _other_prior(problem: Problem) -> Check:
 def _other_model(problem: Problem) -> Check:
     if (model := problem.fit.other_model) is None:
         return Check("models", None, "No other model answers the same question.")
-    own = problem.fit.inputs()[1].prior
-    prior, lead = own if str(own) in NAMED_PRIORS else Prior(), f"With the {model} model"
+    fitted_prior = problem.fit.inputs()[1].prior
+    prior, lead = (
+        fitted_prior if str(fitted_prior) in NAMED_PRIORS else Prior(),
+        f"With the {model} model",
+    )
     return _second_opinion(problem, "models", "models-disagree", lead, model=model, prior=prior)
 
 

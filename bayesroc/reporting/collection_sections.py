@@ -29,12 +29,14 @@ def draw_forest(decisions: Decisions, quantity: str, ax: Axes) -> Axes:
     )
     first = rows[0][1]
     if quantity == "threshold":
-        figures = np.array([(own.threshold, *own.threshold_interval) for _, own in rows])
+        figures = np.array(
+            [(decision.threshold, *decision.threshold_interval) for _, decision in rows]
+        )
         if all(
             np.array_equal(
-                problem_of(own).fit.scale.thresholds, problem_of(first).fit.scale.thresholds
+                problem_of(decision).fit.scale.thresholds, problem_of(first).fit.scale.thresholds
             )
-            for _, own in rows
+            for _, decision in rows
         ):
             axis = ThresholdAxis(problem_of(rows[-1][1]).fit)
             axis.apply(ax)
@@ -42,9 +44,9 @@ def draw_forest(decisions: Decisions, quantity: str, ax: Axes) -> Axes:
         else:
             # An infinity goes at the very edge, past every score, with its words beside it.
             scores = [
-                problem_of(own).fit.scale.thresholds
-                for _, own in rows
-                if np.isinf(own.threshold_interval).any()
+                problem_of(decision).fit.scale.thresholds
+                for _, decision in rows
+                if np.isinf(decision.threshold_interval).any()
             ]
             finite = np.concatenate([figures.ravel(), *scores])
             finite = finite[np.isfinite(finite)] if np.isfinite(finite).any() else np.zeros(1)
@@ -52,10 +54,10 @@ def draw_forest(decisions: Decisions, quantity: str, ax: Axes) -> Axes:
             ends = finite.min() - room, finite.max() + room
             ax.set_xlim(*ends)
             ax.set_xlabel("Threshold")
-            for row, (_, own) in enumerate(rows):
-                if np.isinf(own.threshold_interval).any():
+            for row, (_, decision) in enumerate(rows):
+                if np.isinf(decision.threshold_interval).any():
                     ax.annotate(
-                        interval_words(problem_of(own).fit.scale, own.threshold_interval),
+                        interval_words(problem_of(decision).fit.scale, decision.threshold_interval),
                         (0.99, row - 0.15),
                         xycoords=("axes fraction", "data"),
                         ha="right",
@@ -71,7 +73,8 @@ def draw_forest(decisions: Decisions, quantity: str, ax: Axes) -> Axes:
             )
     else:
         figures = np.array(
-            [own.rates.loc[quantity, ["mean", "low", "high"]] for _, own in rows], dtype=float
+            [decision.rates.loc[quantity, ["mean", "low", "high"]] for _, decision in rows],
+            dtype=float,
         )
         ax.set_xlabel(f"{first.rates.loc[quantity, 'meaning']} at its own threshold")
     places = np.arange(len(rows))
@@ -126,10 +129,10 @@ def collection_page(
     else:
         decisions = make_decisions(posteriors, payoff, ci_prob, options)
         overview = [*sections.summarised(summary_of(decisions)), forests(decisions)]
-    each = isinstance(payoff, Mapping)
+    has_payoff_per_member = isinstance(payoff, Mapping)
     payoffs = (
         _checks.per_name("payoff", payoffs_of_fitted(payoff, posteriors), posteriors)
-        if each
+        if has_payoff_per_member
         else dict.fromkeys(posteriors, payoff)
     )
     parts = (
@@ -139,11 +142,11 @@ def collection_page(
         sections.recommendation,
         sections.audit,
     )
-    page, found = [("Overview", overview)], {}
+    page, by_member = [("Overview", overview)], {}
     for name, posterior in posteriors.items():
-        in_use = {name_of(key): own for key, own in (current or {}).items()}.get(name)
+        in_use = {name_of(key): threshold for key, threshold in (current or {}).items()}.get(name)
         review = Review(posterior, payoffs[name], ci_prob, options, in_use)
-        found[name] = review.diagnostics
+        by_member[name] = review.diagnostics
         plots = sections.evidence(review) if len(posteriors) <= _MOST_WITH_PLOTS else ()
         page.append(
             (
@@ -155,6 +158,6 @@ def collection_page(
                 ],
             )
         )
-    diagnostics = joined(found)
+    diagnostics = joined(by_member)
     overview.insert(1, Text(tally(diagnostics), "pass" if diagnostics.passed else "warning"))
     return page, diagnostics

@@ -73,17 +73,17 @@ def _per_case_summary(problem: PerCaseProblem, ci_prob: float) -> Summary:
         [f"Costs by case: {policy}"],
         [estimate_row("Utility per case (in-sample)", problem.best.utility(ci_prob))],
         [f"It assumes: {ASSUMPTION} {checked}"],
-        [own for own in policy_warnings(problem.fit) if own.code != "few-cases"],
+        [warning for warning in policy_warnings(problem.fit) if warning.code != "few-cases"],
         ci_prob,
     )
 
 
 def draw_bands(review: Review, problem: TriageProblem, ax: Axes) -> Axes:
     draw_risk(review, ax)
-    for line in [own for own in ax.lines if own.get_label() == "Chosen"]:
+    for line in [drawn for drawn in ax.lines if drawn.get_label() == "Chosen"]:
         line.remove()
     axis, limits = ThresholdAxis(review.fit), ax.get_xlim()
-    positions = np.array([0, *(own.pick for own in problem.parts.values()), len(axis.x) - 1])
+    positions = np.array([0, *(part.pick for part in problem.parts.values()), len(axis.x) - 1])
     edges, colours = (
         positions - 0.5 if axis.few else axis.x[positions],
         (GREEN, ORANGE, VERMILION, BLUE),
@@ -107,15 +107,17 @@ def _reviews(problem: RuleProblem, ci_prob: float, score_name: str | None) -> di
     """Decisions of one threshold, on which the model is checked."""
     review = partial(Review, ci_prob=ci_prob, options={}, score_name=score_name)
     if isinstance(problem, TriageProblem):
-        by_position = {own.pick: (name, own) for name, own in problem.parts.items()}
+        by_position = {part.pick: (name, part) for name, part in problem.parts.items()}
         return {
             f"to {name}": review(
-                Posterior(own.fit), own.payoff, options=own.options if problem.apart else {}
+                Posterior(part.fit),
+                part.payoff,
+                options=part.options if problem.is_grey_zone else {},
             )
-            for name, own in by_position.values()
+            for name, part in by_position.values()
         }
     if isinstance(problem, GroupProblem):
-        payoffs = {name: own.payoff for name, own in problem.free.items()}
+        payoffs = {name: group.payoff for name, group in problem.free.items()}
         if problem.fit is None or isinstance(problem.payoff, dict):
             return {
                 name: review(Posterior(fit), payoffs[name]) for name, fit in problem.members.items()
@@ -128,7 +130,7 @@ def _reviews(problem: RuleProblem, ci_prob: float, score_name: str | None) -> di
 def _prevalences(
     problem: RuleProblem, posterior: Any, payoff: Any, options: dict[str, Any]
 ) -> Iterator[Block]:
-    if problem.fit is None or problem.fit.new_group or getattr(problem, "apart", False):
+    if problem.fit is None or problem.fit.new_group or getattr(problem, "is_grey_zone", False):
         return
     prevalences = expit(logit(problem.fit.curves.means.prevalence) + np.log(_FACTORS[[0, 2]]))
     with warnings.catch_warnings():
@@ -143,7 +145,7 @@ def _prevalences(
         )
 
     def row(label: str, values: Any, spell: Any) -> list[str]:
-        return [label, *("none qualifies" if np.isnan(own) else spell(own) for own in values)]
+        return [label, *("none qualifies" if np.isnan(value) else spell(value) for value in values)]
 
     rows = [
         row(
@@ -195,14 +197,17 @@ def policy_page(
     else:
         assert isinstance(problem, PerCaseProblem)
         summary = _per_case_summary(problem, ci_prob)
-    diagnostics, audited = joined({name: own.diagnostics for name, own in reviews.items()}), []
-    found = {str(own): own for own in (*summary.warnings, *diagnostics.warnings)}
-    diagnostics = replace(diagnostics, warnings=tuple(found.values()))
+    diagnostics, audited = (
+        joined({name: review.diagnostics for name, review in reviews.items()}),
+        [],
+    )
+    by_text = {str(warning): warning for warning in (*summary.warnings, *diagnostics.warnings)}
+    diagnostics = replace(diagnostics, warnings=tuple(by_text.values()))
     if current is not None:
         rule = problem.evaluate(current, "current_threshold")
         audit = make_audit(rule, Tolerance(*loss_options(**loss)), ci_prob)
-        diagnostics = replace(diagnostics, warnings=(*found.values(), *warnings_of_origin(audit)))
-        audited = list(sections.summarised(summary_of(audit), found))
+        diagnostics = replace(diagnostics, warnings=(*by_text.values(), *warnings_of_origin(audit)))
+        audited = list(sections.summarised(summary_of(audit), by_text))
         if audit.guarantees or loss.get("max_loss") is not None:
             detail = f"The rule in use is: {audit.rule}. {audit.reason}"
             check = {"status": "pass" if audit.passed else "fail", "detail": detail}

@@ -113,7 +113,7 @@ def _histogram(review: Review, counts: Counts, weights: Array, ax: Axes) -> tupl
 
 def _rank_axis(review: Review, axis: ThresholdAxis, ax: Axes) -> None:
     mark_thresholds(review, axis, ax)
-    ax.set_xticks(ax.get_xticks()[1:-1], [own.get_text() for own in ax.get_xticklabels()[1:-1]])
+    ax.set_xticks(ax.get_xticks()[1:-1], [label.get_text() for label in ax.get_xticklabels()[1:-1]])
     ax.set_xlim(*sorted(axis.x[[1, -2]]))
     ax.set_xlabel("Score (spaced by rank)")
 
@@ -131,7 +131,7 @@ def draw_risk(review: Review, ax: Axes) -> Axes:
 
     curves = fit.chooser.curves
     edges, places = runs(_RUNS if fit.saturated else _CURVE_POINTS)
-    positive, negative = (-np.diff(own.flagged[:, edges]) for own in (curves.tpr, curves.fpr))
+    positive, negative = (-np.diff(rate.flagged[:, edges]) for rate in (curves.tpr, curves.fpr))
     if fit.saturated and counts is not None:
         # Half an unseen case of each class, or a run of one class would look certain.
         unseen = fixed_rng("unseen risks").standard_gamma(UNSEEN_PART, (2, *positive.shape))
@@ -143,8 +143,8 @@ def draw_risk(review: Review, ax: Axes) -> Axes:
     draw_band(ax, places, figures, axis.few or fit.saturated, "Median", review.ci_prob)
     if counts is not None and fit.curves.outside_prevalence is None:
         (edges, places), labelled = runs(_RUNS), counts.labelled or counts
-        found, others = (-np.diff(flagged[edges]) for flagged in (labelled.tp, labelled.fp))
-        seen = ratio(found, found + others)
+        positives, others = (-np.diff(flagged[edges]) for flagged in (labelled.tp, labelled.fp))
+        seen = ratio(positives, positives + others)
         ax.plot(places, seen, "x", color="black", markersize=4, label="Observed")
     if axis.few:
         _by_level(review, ax)

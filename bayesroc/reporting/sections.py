@@ -49,7 +49,9 @@ def verdict(review: Review) -> Iterator[Block]:
         f"It was chosen on these cases, to maximise {aim}{f' with {limits}' * bool(limits)}.{whom}"
     )
     yield Text(tally(diagnostics), "pass" if diagnostics.passed else "warning")
-    yield from (Text(f"Warning: {own}", "warning") for own, first in warnings.items() if not first)
+    for warning, first in warnings.items():
+        if not first:
+            yield Text(f"Warning: {warning}", "warning")
 
 
 def data(review: Review) -> Iterator[Block]:
@@ -94,11 +96,11 @@ def data_facts(review: Review) -> Iterator[Block]:
     if fit.scale.from_table:
         facts["Score"] = "Only the test's result is known: positive or negative"
     if design and design.sources:
-        worth, how = counts.effective, _DESIGN_WORDS
+        effective, how = counts.effective, _DESIGN_WORDS
         facts["Design"] = (
             f"The rows are {' and '.join(how[source] for source in design.sources)}. As "
-            f"independent cases they are worth {worth.n_positives:,.0f} positives and "
-            f"{worth.n_negatives:,.0f} negatives. The estimates allow for that; the counts do not."
+            f"independent cases they are worth {effective.n_positives:,.0f} positives and "
+            f"{effective.n_negatives:,.0f} negatives. The estimates allow for that; the counts do not."
         )
         if (counts.observed % 1).any():  # as in a file of format version 1
             facts["Design"] = "The counts are sums of weights; those of the rows are not known."

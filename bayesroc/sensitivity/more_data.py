@@ -88,8 +88,10 @@ def value_of_data(
         coords={"size": wanted},
     )
     if price is not None:
-        worth = _checks.non_negative("volume", volume) * result["evsi"]
-        result["net_value"] = net = worth - _checks.non_negative("price", price) * result["size"]
+        total_gain = _checks.non_negative("volume", volume) * result["evsi"]
+        result["net_value"] = net = (
+            total_gain - _checks.non_negative("price", price) * result["size"]
+        )
         result["best_size"] = wanted[net.to_numpy().argmax()] if net.max() > 0 else 0
     return result
 
@@ -132,10 +134,10 @@ def simulated_gains(problem: Problem, positions: Array, forecast: Forecast, size
     shrinks = [shrink] * len(problem.constraints)
     if counts.labelled is not None:  # chosen labels narrow one rate more than another
         rates = (
-            [getattr(own.at([today]), limit.rate) for own in (judged, expected)]
+            [getattr(outcomes.at([today]), limit.rate) for outcomes in (judged, expected)]
             for limit in problem.constraints
         )
         shrinks = [min(np.std(true - guess) / (np.std(true) + 1e-300), 1) for true, guess in rates]
     chosen = choose_again(problem, positions, means.at(positions), expected, shrinks)
-    worth = problem.payoff.gain(judged, values)
-    return np.asarray(worth[np.arange(len(worth)), chosen] - worth[:, today])
+    gains = problem.payoff.gain(judged, values)
+    return np.asarray(gains[np.arange(len(gains)), chosen] - gains[:, today])

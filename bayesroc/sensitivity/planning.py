@@ -83,7 +83,7 @@ def plan(
     >>> study["auc_width"].values.round(1)
     array([0.2, 0.1])
     """
-    pair = [_checks.finite("auc", own) for own in np.atleast_1d(np.array(auc, dtype=object))]
+    pair = [_checks.finite("auc", area) for area in np.atleast_1d(np.array(auc, dtype=object))]
     if len(pair) not in (1, 2) or not 0.5 <= pair[0] <= pair[-1] < 1:
         raise _checks.refuse("auc", "a number from 0.5 to under 1, or a rising pair of them", auc)
     prevalence = _checks.probability("prevalence", prevalence)
@@ -99,15 +99,15 @@ def plan(
     distances, seed, rows = np.sqrt(2) * ndtri(areas), _checks.generator(rng).integers(2**53), []
     for size in wanted:
         stream = np.random.default_rng([int(seed), size])
-        found = pd.DataFrame(
+        studies = pd.DataFrame(
             study.run(size, distance, stream, widths=index % _WITH_WIDTHS == 0)
             for index, distance in enumerate(distances)
         )
         error = {
-            "regret": found["regret"].mean(skipna=False),
-            "regret_mcse": found["regret"].sem(skipna=False),
+            "regret": studies["regret"].mean(skipna=False),
+            "regret_mcse": studies["regret"].sem(skipna=False),
         }
-        rows.append({"positives": size * prevalence, **found.mean(), **error})
+        rows.append({"positives": size * prevalence, **studies.mean(), **error})
     names = ["positives", "regret", "regret_mcse", *WIDTHS, *["certified"] * bool(study.limits)]
     result = xr.Dataset.from_dataframe(pd.DataFrame(rows, pd.Index(wanted, name="size"), names))
     gain = np.mean([study.gain(distance) for distance in distances])
@@ -138,7 +138,9 @@ class _Study:
     def _best(self, distance: float) -> tuple[float, float, float]:
         """The best threshold within the limits, its gain or NaN, and that of ignoring the score."""
         outcomes, gains = self._truth(distance, _THRESHOLDS)
-        allowed = np.all([gains == gains, *(own.holds(outcomes) for own in self.limits)], axis=0)
+        allowed = np.all(
+            [gains == gains, *(limit.holds(outcomes) for limit in self.limits)], axis=0
+        )
         position = np.where(allowed, gains, -np.inf).argmax()
         best, ends = gains[position] if allowed.any() else np.nan, gains[[0, -1]]
         # An end that seems to beat the best threshold does so by breaking a limit.

@@ -97,12 +97,12 @@ def tipping_points(
 
     ends = logit(baseline.curves.means.prevalence) + _range(with_prevalence, halvings)
     prevalence, eer = Interval(*map(float, expit(ends))), None
-    if isinstance(own := baseline.payoff, Payoff):
+    if isinstance(costs := baseline.payoff, Payoff):
 
         def with_eer(shift: float) -> bool:
-            return holds(baseline.vary(payoff=Reweighed(own, own.eer * np.exp(shift))))
+            return holds(baseline.vary(payoff=Reweighed(costs, costs.eer * np.exp(shift))))
 
-        eer = Interval(*map(float, own.eer * np.exp(_range(with_eer, halvings))))
+        eer = Interval(*map(float, costs.eer * np.exp(_range(with_eer, halvings))))
     points = TippingPoints(baseline.threshold, tolerated, eer, prevalence)
     points.scale = fit.scale
     return points
