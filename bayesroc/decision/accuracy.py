@@ -28,6 +28,13 @@ def observed_table(fit: Fit, position: int) -> Array | None:
     return np.array([by_class[:, position:].sum(axis=1), by_class[:, :position].sum(axis=1)])
 
 
+def _with_ratios(figures: dict[str, Array]) -> dict[str, Array]:
+    return figures | {
+        "lr_positive": ratio(figures["tpr"], figures["fpr"]),
+        "lr_negative": ratio(1 - figures["tpr"], figures["tnr"]),
+    }
+
+
 def accuracy_table(
     fit: Fit,
     threshold: float,
@@ -46,25 +53,19 @@ def accuracy_table(
     if (seen := observed_table(fit, fit.scale.locate(threshold).position)) is not None:
         (tp, fp), (fn, tn) = seen.round(1)
         shares = [(tp, tp + fn), (tn, tn + fp), (tp, tp + fp), (tn, tn + fn)]
-        which = " labelled" * bool(fit.evidence and fit.evidence.labelled)
+        which = ""
         if fit.evidence and fit.evidence.follow_up and fit.evidence.follow_up[0].censored:
             which = " known"
-        table["observed"] = [f"{part:.10g} of {whole:.10g}{which}" for part, whole in shares] + [
-            ""
-        ] * 3
+        elif fit.evidence and fit.evidence.labelled:
+            which = " labelled"
+        observed = [f"{part:.10g} of {whole:.10g}{which}" for part, whole in shares]
+        table["observed"] = [*observed, "", "", ""]  # the likelihood ratios and AUC are no shares
     if new_cases and not fit.new_group:  # a new group had no part in the choice
-        means, draws = (
-            figures
-            | {
-                "lr_positive": ratio(figures["tpr"], figures["fpr"]),
-                "lr_negative": ratio(1 - figures["tpr"], figures["tnr"]),
-            }
-            for figures in (new_cases.means, new_cases.draws)
-        )
-        new = summarise(means, draws, ci_prob)
+        new = summarise(_with_ratios(new_cases.means), _with_ratios(new_cases.draws), ci_prob)
         table = table.join(new.set_axis(["new_estimate", "new_low", "new_high"], axis=1))
     table["estimate_is"] = ["median" if name.startswith("lr_") else "mean" for name in table.index]
     table["ci_prob"], table["rule"] = ci_prob, rule_words(fit.scale, threshold)
-    return table.set_axis(pd.Index([*_ROWS, "AUC"], name="measure")).iloc[
-        : -1 if fit.scale.from_table else None
-    ]
+    table = table.set_axis(pd.Index([*_ROWS, "AUC"], name="measure"))
+    if fit.scale.from_table:  # one point of the ROC curve gives no AUC
+        return table.iloc[:-1]
+    return table

@@ -33,7 +33,9 @@ _UNFLAGGED = {
 # For each threshold, its place; or both edges of its bin.
 Edges = Sequence[Sequence[Place]]
 _MASSES = ("share_flagged", "tpr", "fpr")
-_NO_PRIOR = Prior(Beta(0.01, 0.01), Beta(0.01, 0.01))
+_NO_PRIOR = Prior(Beta(0.01, 0.01), Beta(0.01, 0.01))  # next to none, so that the counts judge
+_LEAST_CASES = 1e-3  # a Beta's parameter must be above 0
+_DECIMALS = 15  # drops the rounding error of 1 less a limit
 
 
 class EndLimit:
@@ -49,10 +51,11 @@ class EndLimit:
             rate, complement = _UNFLAGGED[given.rate]
             self.limit = replace(self.limit, rate=rate)
             if complement:
-                limit, sure = round(1 - given.limit, 15), given.probability
+                limit, sure = round(1 - given.limit, _DECIMALS), given.probability
                 self.limit = replace(self.limit.opposite(), limit=limit, probability=sure)
-        vacuous = given.action is not None and given.rate not in _MASSES
-        self.unused = [0 if mirrored else len(fit.scale.cuts) - 1] * vacuous
+        self.unused: list[int] = []
+        if given.action is not None and given.rate not in _MASSES:
+            self.unused = [0 if mirrored else len(fit.scale.cuts) - 1]
 
     @cached_property
     def chances(self) -> Array:
@@ -100,18 +103,17 @@ class BandLimit:
                 sizes = sizes / heaviest_case(counts)
             p = float(fit.curves.means.prevalence)
             cases = {"fpr": sizes[0], "tpr": sizes[1]}.get(rate) or min(sizes / [1 - p, p])
-            unseen = fixed_rng("unseen band").beta(1, max(cases, 1e-3), curves.size)
+            unseen = fixed_rng("unseen band").beta(1, max(cases, _LEAST_CASES), curves.size)
             judges.append((getattr(curves.outcomes(*everything), rate).T, unseen))
         return judges
 
     def _chances(self, limit: Constraint, lower: Array, upper: Array, chosen: bool) -> Array:
-        p_values = [
-            1
-            - limit.allows((1 - unseen) * (mass[lower] - mass[upper]) + unseen * limit.is_cap).mean(
-                axis=-1
-            )
-            for mass, unseen in self._judges
-        ]
+        p_values = []
+        for mass, unseen in self._judges:
+            band = (1 - unseen) * (mass[lower] - mass[upper])
+            if limit.is_cap:  # the unseen case lies where it counts against the limit
+                band = band + unseen
+            p_values.append(1 - limit.allows(band).mean(axis=-1))
         # The labels choose a band for its mix of classes, which leaves its share of cases unbiased.
         # But on a coarse scale, several bands can each lie just past the limit.
         counts = self.fit.evidence
@@ -142,7 +144,8 @@ class BandLimit:
 
     def chance(self, edges: Edges, chosen: bool, against: bool = False) -> float:
         """Inside bins, the band may begin and end at either edge."""
-        limit, chances = self.given.opposite() if against else self.given, []
+        limit = self.given.opposite() if against else self.given
+        chances = []
         for lower, upper in product(*edges[self.index - 1 : self.index + 1]):
             if chosen and lower.position == upper.position:
                 chances.append(float(limit.is_cap))

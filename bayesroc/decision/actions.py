@@ -52,6 +52,13 @@ def are_actions(payoff: Any) -> bool:
     return isinstance(payoff, list | tuple) and any(isinstance(entry, Action) for entry in payoff)
 
 
+def _is_beaten(utilities: tuple[float, float], rivals: Iterable[tuple[float, float]]) -> bool:
+    positive, negative = utilities
+    return any(
+        other != utilities and other[0] >= positive and other[1] >= negative for other in rivals
+    )
+
+
 def as_actions(actions: Any) -> tuple[Action, ...]:
     listed = tuple(_checks.in_order("actions", actions)) if isinstance(actions, Iterable) else ()
     if not 2 <= len(listed) <= MAX_ACTIONS or not all(isinstance(a, Action) for a in listed):
@@ -59,14 +66,7 @@ def as_actions(actions: Any) -> tuple[Action, ...]:
     as_names("actions", [action.name for action in listed])
     means = {action.name: (mean_of(action.positive), mean_of(action.negative)) for action in listed}
     # An action that another beats in both classes has no place of its own in the order.
-    useful = [
-        name
-        for name, utilities in means.items()
-        if not any(
-            other != utilities and other[0] >= utilities[0] and other[1] >= utilities[1]
-            for other in means.values()
-        )
-    ]
+    useful = [name for name in means if not _is_beaten(means[name], means.values())]
     for first, second in combinations(useful, 2):
         if means[first][0] > means[second][0]:
             raise InputError(

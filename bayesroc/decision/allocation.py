@@ -18,14 +18,26 @@ from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
 
 # Cells, evenly spaced in the logit of a case's rank.
-_STEP = 0.05
-RANKS = np.r_[0, expit(np.arange(-12, 12, _STEP)), 1]
+_STEP, _FURTHEST_LOGIT = 0.05, 12
+RANKS = np.r_[0, expit(np.arange(-_FURTHEST_LOGIT, _FURTHEST_LOGIT, _STEP)), 1]
 _WIDTHS, _MIDDLES = np.diff(RANKS), (RANKS[1:] + RANKS[:-1]) / 2
-_BLUR = 0.35
+_BLUR = 0.35  # in that logit: how far labels spread round the best threshold's rank
 # Whatever the model believes, these shares of all labels, and of each round's, are spread out.
 _SPREAD, _LEAST_SPREAD = 0.15, 0.04
 _BROAD = -np.diff(np.sqrt(1 - RANKS))
-_DRAWS = 1000
+_DRAWS = 1000  # of the best threshold's rank
+# An optimum beyond these ranks is settled by the last few scores.
+_LOWEST_RANK, _HIGHEST_RANK = 0.02, 0.998
+_SAFE_END = 0.48  # how far from the middle rank a limit's safe end is taken to lie
+# The first round's density is (distance from the end + offset) ** power, which is finite there.
+_TILT_OFFSET, _TILT_POWER = 0.005, -0.7
+_TILT_SHARE, _GUESS_SHARE = 0.7, 0.3  # of the first round, if the scores claim a threshold
+_LEAST_VARIANCE = 0.25  # of a label, against that at the prevalence: a risk seen as 0 may not be
+_MOST_LOG_LABELS, _HALVINGS = 80.0, 60  # the bracket and steps of the bisection in `running`
+_NUDGE = 1e-6  # the share of cases in a finite difference
+_NO_INFLUENCE = 1e-6  # under this, a finite difference is only rounding
+_LEAST_INFLUENCE = 1e-9  # so that the cells' weights never sum to 0
+_TINY = 1e-300  # keeps a divisor off 0
 
 
 class Allocation(NamedTuple):
@@ -40,22 +52,29 @@ class Allocation(NamedTuple):
 
     def running(self, size: float) -> Array:
         """How many of `size` new labels go under each edge. They fill the worst gaps first."""
-        room, ends = np.diff(self.edges), [0.0, 80.0]
-        for _ in range(60):
-            total = np.expm1(middle := sum(ends) / 2)
-            new = (total * self.wanted - self.labels).clip(_LEAST_SPREAD * size * _BROAD, room)
-            ends[int(new.sum() >= size)] = middle
-        return np.asarray(np.r_[0, new.cumsum()] * min(size, room.sum()) / max(new.sum(), 1e-300))
+        room = np.diff(self.edges)
+        low, high = 0.0, _MOST_LOG_LABELS
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            gaps = np.expm1(middle) * self.wanted - self.labels
+            new = gaps.clip(_LEAST_SPREAD * size * _BROAD, room)
+            if new.sum() >= size:
+                high = middle
+            else:
+                low = middle
+        return np.asarray(np.r_[0, new.cumsum()] * min(size, room.sum()) / max(new.sum(), _TINY))
 
 
 def first_allocation(pool: int, guesses: Sequence[float], constraints: Any) -> Allocation:
     """With no labels yet. `guesses` are the ranks at which the scores claim a threshold to be."""
     limits = as_constraints(constraints, actions=True)
     # Positives are seldom common, so most thresholds are high; a floor on NPV is the exception.
-    low = any(safe_side(limit) < 0 and limit.rate in ("npv", "lr_negative") for limit in limits)
-    tilted = _shares(_WIDTHS * ((1.005 - _MIDDLES) ** -0.7 + low * (0.005 + _MIDDLES) ** -0.7))
-    if inside := [rank for rank in guesses if 0.02 < rank < 0.998]:
-        tilted = 0.7 * tilted + 0.3 * _around(np.array(inside), 2 * _BLUR)
+    density = (1 + _TILT_OFFSET - _MIDDLES) ** _TILT_POWER
+    if any(safe_side(limit) < 0 and limit.rate in ("npv", "lr_negative") for limit in limits):
+        density = density + (_TILT_OFFSET + _MIDDLES) ** _TILT_POWER
+    tilted = _shares(_WIDTHS * density)
+    if inside := [rank for rank in guesses if _LOWEST_RANK < rank < _HIGHEST_RANK]:
+        tilted = _TILT_SHARE * tilted + _GUESS_SHARE * _around(np.array(inside), 2 * _BLUR)
     return Allocation(tilted, 0 * tilted, np.rint(pool * RANKS))
 
 
@@ -72,11 +91,9 @@ def allocation(fit: Fit, payoff: Any, constraints: Any, pool: Array) -> Allocati
         gaussian_filter1d(-np.diff(np.interp(RANKS, ranks, flagged)), _BLUR / _STEP)
         for flagged in (means.tp, means.tp + means.fp)
     )
-    risk = positives / cases.clip(1e-300)
-    # A risk that looks like 0 may not be.
-    noise = _WIDTHS * np.sqrt(
-        (risk * (1 - risk)).clip(means.prevalence * (1 - means.prevalence) / 4)
-    )
+    risk = positives / cases.clip(_TINY)
+    least_variance = means.prevalence * (1 - means.prevalence) * _LEAST_VARIANCE
+    noise = _WIDTHS * np.sqrt((risk * (1 - risk)).clip(least_variance))
     parts = [_shares(noise)]
     if payoff is not None or as_constraints(constraints, actions=True):
         parts = [
@@ -99,9 +116,10 @@ def _thresholds(
             yield step, binding, np.where(gains > -np.inf, positions[index], -1)
         return
     limits = as_constraints(constraints)
-    # Without a payoff, each threshold goes as far as its limit allows.
-    aims = [("tpr" if safe_side(limit) >= 0 else "tnr", [limit]) for limit in limits]
-    for aim, aim_limits in aims if payoff is None else [(payoff, list(limits))]:
+    aims = [(payoff, list(limits))]
+    if payoff is None:  # each threshold goes as far as its limit allows
+        aims = [("tpr" if safe_side(limit) >= 0 else "tnr", [limit]) for limit in limits]
+    for aim, aim_limits in aims:
         problem = Problem(fit, aim, constraints=aim_limits)
         positions, gains, _ = problem.scan(problem.curves.take(slice(_DRAWS)))
         yield problem, aim_limits, np.where(gains > -np.inf, positions, -1)
@@ -113,7 +131,8 @@ def _focus(
     """Around the best threshold; and, as far as a limit binds, over the cases in its rate."""
     curves, rows = problem.curves, slice(len(best))
     # Where no threshold meets the limits, the safe end comes closest.
-    at = np.where(best >= 0, ranks[best], 0.5 + 0.48 * np.sign(sum(map(safe_side, limits))))
+    safe_end = 0.5 + _SAFE_END * np.sign(sum(map(safe_side, limits)))
+    at = np.where(best >= 0, ranks[best], safe_end)
     free = problem.payoff.gain(curves.outcomes(rows, slice(None)), problem.values((rows, None)))
     unlimited = curves.outcomes(np.arange(len(best)), free.argmax(axis=1))
     flagged = np.searchsorted(np.sort(at), _MIDDLES) / len(at)
@@ -121,25 +140,26 @@ def _focus(
     binding, parts = [], []
     for limit in limits:
         over, under = _influence(limit, curves.mean_outcomes().at(middle))
-        if over + under > 1e-6:  # the share flagged needs no labels
+        if over + under > _NO_INFLUENCE:  # the share flagged needs no labels
             binding.append(1 - limit.holds(unlimited).mean())
-            parts.append(_shares(noise * (over * flagged + under * (1 - flagged) + 1e-9)))
+            influence = over * flagged + under * (1 - flagged) + _LEAST_INFLUENCE
+            parts.append(_shares(noise * influence))
     weights = np.array(binding) / max(sum(binding), 1)
     return np.asarray(np.array([*weights, 1 - weights.sum()]) @ [*parts, _around(at, _BLUR)])
 
 
 def _influence(limit: Constraint, at: Outcomes) -> Array:
     """How far a label moves the limit's rate, if its case is flagged and if it is not."""
-    step = 1e-6
-    tp, fp = at.tp + np.array([1, 2, 1]) * step, at.fp + np.array([2, 1, 2]) * step
-    prevalence = at.prevalence + np.array([0, 1, 1]) * step
+    # The base; then a flagged negative turned positive; then an unflagged one turned positive.
+    tp = at.tp + np.array([1, 2, 1]) * _NUDGE
+    fp = at.fp + np.array([2, 1, 2]) * _NUDGE
+    prevalence = at.prevalence + np.array([0, 1, 1]) * _NUDGE
     base, *moved = getattr(Outcomes(tp / prevalence, fp / (1 - prevalence), prevalence), limit.rate)
-    return np.asarray(np.nan_to_num(np.abs(moved - base) / step))
+    return np.asarray(np.nan_to_num(np.abs(moved - base) / _NUDGE))
 
 
 def _around(ranks: Array, blur: float) -> Array:
-    # An optimum beyond the scores is settled by the last few of them.
-    cells = np.searchsorted(logit(RANKS[1:-1]), logit(ranks.clip(0.02, 0.998)))
+    cells = np.searchsorted(logit(RANKS[1:-1]), logit(ranks.clip(_LOWEST_RANK, _HIGHEST_RANK)))
     return _shares(
         gaussian_filter1d(np.bincount(cells, minlength=len(_WIDTHS)) * 1.0, blur / _STEP)
     )

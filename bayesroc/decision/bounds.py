@@ -22,21 +22,24 @@ from bayesroc.priors import Beta, Prior
 
 # The cells of the confusion matrix that raise each rate, and those that lower it.
 _CELLS = {
-    "tpr": ("tp", "fn"),
-    "fnr": ("fn", "tp"),
-    "fpr": ("fp", "tn"),
-    "tnr": ("tn", "fp"),
-    "share_flagged": ("tp fp", "tn fn"),
-    "precision": ("tp", "fp"),
-    "npv": ("tn", "fn"),
-    "accuracy": ("tp tn", "fp fn"),
-    "f1": ("tp", "fp fn"),
+    "tpr": (["tp"], ["fn"]),
+    "fnr": (["fn"], ["tp"]),
+    "fpr": (["fp"], ["tn"]),
+    "tnr": (["tn"], ["fp"]),
+    "share_flagged": (["tp", "fp"], ["tn", "fn"]),
+    "precision": (["tp"], ["fp"]),
+    "npv": (["tn"], ["fn"]),
+    "accuracy": (["tp", "tn"], ["fp", "fn"]),
+    "f1": (["tp"], ["fp", "fn"]),
 }
 CLASS_RATES = ("tpr", "fnr", "fpr", "tnr")
 MONOTONE = (*CLASS_RATES, "share_flagged")
 # Limits, as (rate, is_cap), that are met at one end of the scores: 1 is the strict end.
 _HEADS = {("precision", False): 1, ("lr_positive", False): 1}
 _HEADS |= {("npv", False): -1, ("lr_negative", True): -1}
+_FURTHEST_LOG_ODDS, _HALVINGS = 12.0, 13  # the bracket and steps of the bisection for a limit
+_NEAR_ONE_ODDS = 99  # past these, a rate is rounded by its distance from 1, to two digits
+_DECIMALS = 12  # drops the rounding error of 1 less that distance
 
 
 def safe_side(constraint: Constraint) -> int:
@@ -77,7 +80,7 @@ def successes(counts: Counts, constraint: Constraint) -> tuple[Array, Array, flo
 
 def sides(constraint: Constraint) -> tuple[list[str], list[str], float]:
     """The cells for and against a limit, and the share for it at the limit."""
-    up, down = map(str.split, _CELLS[constraint.rate])
+    up, down = _CELLS[constraint.rate]
     limit = constraint.limit / (2 - constraint.limit if constraint.rate == "f1" else 1)
     return (down, up, 1 - limit) if constraint.is_cap else (up, down, limit)
 
@@ -99,8 +102,9 @@ def _failing(curves: Curves, constraint: Constraint, beyond: bool) -> Array:
     """The share of draws in which the limit is broken, by threshold."""
     held = sum(np.count_nonzero(constraint.holds(block), axis=0) for _, block in curves.blocks())
     broken: Array = 1 - np.asarray(held) / curves.size
-    for end in (0, -1) if beyond else ():
-        broken[end] = 1 - constraint.holds(curves.at(Place(end % len(broken), True))).mean()
+    if beyond:
+        for end in (0, len(broken) - 1):
+            broken[end] = 1 - constraint.holds(curves.at(Place(end, True))).mean()
     return broken
 
 
@@ -110,13 +114,17 @@ def _by_model(fit: Fit, constraint: Constraint, beyond: bool = False) -> Array:
     rate = "tpr" if constraint.rate in ("tpr", "fnr") else "fpr"
     if constraint.rate not in CLASS_RATES or (marginal := fit.marginal(rate)) is None:
         return _failing(fit.curves, constraint, beyond)
-    good, bad = marginal[:: -safe_side(constraint)]
+    if safe_side(constraint) > 0:
+        bad, good = marginal
+    else:
+        good, bad = marginal
     least = 1 - constraint.limit if constraint.is_cap else constraint.limit
     return _with_ends(_under(good, bad, least), constraint, beyond)
 
 
 def rises(rate: str) -> list[bool]:
     """Whether it rises when a positive is flagged, and when a negative is."""
+    # Any point inside the ROC square will do: itself, with a higher TPR, and with a higher FPR.
     nudged = Outcomes(np.array([0.6, 0.7, 0.6]), np.array([0.3, 0.3, 0.4]), np.array(0.5))
     base, *moved = getattr(nudged, rate)
     return [bool(rate_after > base) for rate_after in moved]
@@ -138,7 +146,8 @@ def _p_values(
     flagged = [up == constraint.is_cap for up in rises(constraint.rate)]
     if counts.labelled is not None:
         held = constraint.holds(worst_outcomes(fit, counts, flagged, beyond))
-        return (p_values := 1 - held.mean(axis=0)), p_values
+        p_values = 1 - held.mean(axis=0)
+        return p_values, p_values
     unseen = [Beta(1, 0) if is_flagged else Beta(0, 1) for is_flagged in flagged]
     p_values = _failing(fit.counted(Prior(*unseen)), constraint, beyond)
     return p_values, p_values
@@ -151,9 +160,10 @@ def _after_search(fit: Fit, counts: Counts, constraint: Constraint, p: Array, mi
         flagged = sample.tp + sample.fp
         return np.asarray(scan_p_value(p, flagged[0], len(np.unique(flagged)) - 2).clip(max=1))
     order = slice(None, None, -side)  # from the end at which the limit is met
-    good, bad = (
-        cases[::-1] if side > 0 else cases[0] - cases for cases in (sample.tp, sample.fp)[::side]
-    )
+    if side > 0:
+        good, bad = sample.tp[::-1], sample.fp[::-1]
+    else:
+        good, bad = sample.fp[0] - sample.fp, sample.tp[0] - sample.tp
     floor = Floor(good, bad, _least_odds(fit, counts, constraint))
     return floor.adjusted(p[order], mid[order], 1 - constraint.probability)[order]
 
@@ -171,16 +181,28 @@ def _least_odds(fit: Fit, counts: Counts, constraint: Constraint) -> float:
     return float(likelihood_ratio * (max(whole.n_positives, 1) / max(whole.n_negatives, 1)) ** side)
 
 
+def _round_limit(rate: str, odds: float) -> float:
+    """The limit at about these odds, in few enough digits to quote."""
+    if rate.startswith("lr_"):
+        return float(f"{odds:.3g}")
+    if odds > _NEAR_ONE_ODDS:
+        return round(1 - float(f"{1 / (1 + odds):.2g}"), _DECIMALS)
+    return float(f"{odds / (1 + odds):.3g}")
+
+
 def within_reach(fit: Fit, constraint: Constraint, pool: Array) -> tuple[float, int] | None:
     """About the tightest limit, in three digits, that one of a `pool` of thresholds meets."""
-    ends, tightest = [-12.0, 12.0][:: -1 if constraint.is_cap else 1], None
-    for _ in range(13):
-        odds = math.exp(middle := sum(ends) / 2)
-        limit = float(f"{odds if constraint.rate.startswith('lr_') else odds / (1 + odds):.3g}")
-        if odds > 99 and not constraint.rate.startswith("lr_"):
-            limit = round(1 - float(f"{1 / (1 + odds):.2g}"), 12)
+    easy, hard = -_FURTHEST_LOG_ODDS, _FURTHEST_LOG_ODDS
+    if constraint.is_cap:
+        easy, hard = hard, easy
+    tightest = None
+    for _ in range(_HALVINGS):
+        middle = (easy + hard) / 2
+        limit = _round_limit(constraint.rate, math.exp(middle))
         chance = np.where(pool, chances(fit, replace(constraint, limit=limit)), 0)
-        if met := chance.max() >= constraint.probability:
+        if chance.max() >= constraint.probability:
             tightest = limit, int(chance.argmax())
-        ends[not met] = middle
+            easy = middle
+        else:
+            hard = middle
     return tightest

@@ -22,10 +22,11 @@ def best_chain(gains: Sequence[Array], windows: Sequence[Window | None]) -> tupl
         totals.append(gain + best)
     chain = [totals[-1].argmax(axis=1)[:, None]]
     for total, window in zip(totals[-2::-1], windows[::-1], strict=True):
-        first, last = (
-            (np.take_along_axis(end, chain[0], 1) for end in window) if window else (0, chain[0])
-        )
-        inside = (index >= first) & (index <= last)
+        if window:
+            first, last = (np.take_along_axis(end, chain[0], 1) for end in window)
+            inside = (index >= first) & (index <= last)
+        else:
+            inside = index <= chain[0]
         chain.insert(0, np.where(inside, total, -np.inf).argmax(axis=1)[:, None])
     return np.array(chain)[..., 0], totals[-1].max(axis=1)
 

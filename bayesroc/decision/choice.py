@@ -42,9 +42,24 @@ if TYPE_CHECKING:
 
 # What is worked out on first use, and so must be before a pickle leaves the draws behind.
 _ON_REQUEST = (
-    *("threshold_interval", "implied_eer", "expected_regret", "regret_sources", "near_best"),
-    *("rates", "utility", "utility_nobody", "utility_everybody", "out_of_sample", "accuracy"),
-    *("policy", "per_case_gain", "_utilities", "_notes", "_basis", "_basis_record", "_subject"),
+    "threshold_interval",
+    "implied_eer",
+    "expected_regret",
+    "regret_sources",
+    "near_best",
+    "rates",
+    "utility",
+    "utility_nobody",
+    "utility_everybody",
+    "out_of_sample",
+    "accuracy",
+    "policy",
+    "per_case_gain",
+    "_utilities",
+    "_notes",
+    "_basis",
+    "_basis_record",
+    "_subject",
     "_over_trivial",
 )
 _NOT_PICKLED = ("datatree", "expected_utility", "_new_cases")  # xarray's objects, and draws
@@ -293,10 +308,12 @@ class Decision(summary.Summarised):
         scale, step = self._scale, self.utility.high - self.utility.low
         shown = f" (threshold {self.threshold:g})" if np.isinf(self.threshold) else ""
         pooled, whom = self._subject
+        rival = self._over_trivial
+        caution = [rival.words()] if rival and not rival.is_shown else []
         return summary.Summary(
             headline=[
                 f"Decision: {summary.rule_words(scale, self.threshold)}{shown}",
-                *([rival.words()] if (rival := self._over_trivial) and not rival.is_shown else []),
+                *caution,
                 *pooled,
                 f"{summary.percent(self.ci_prob)} credible interval for the best "
                 f"{summary.candidates_words(scale)}: "
@@ -333,11 +350,7 @@ class Decision(summary.Summarised):
         notes = list(guarantee_notes(self._problem, self.guarantees))
         if self.near_best is not None:
             notes.append(self.near_best.words(self._scale))
-        if (
-            self.per_case_gain
-            and self.per_case_gain
-            > MATERIAL_LOSS * self._problem.at_stake + 2 * self._problem.optimism
-        ):
+        if self._gains_by_case():
             notes.append(
                 "One threshold ignores what each case is worth. If that is known in time, "
                 f"per_case_policy would gain about {summary.number(self.per_case_gain)} more "
@@ -348,6 +361,13 @@ class Decision(summary.Summarised):
                 f"The choice maximises the {summary.percent(quantile)} quantile of utility."
             )
         return notes
+
+    def _gains_by_case(self) -> bool:
+        """Whether costs by case would gain materially, and by more than optimism explains."""
+        if not self.per_case_gain:
+            return False
+        problem = self._problem
+        return self.per_case_gain > MATERIAL_LOSS * problem.at_stake + 2 * problem.optimism
 
     def _against_no_score(self) -> Iterator[str]:
         """The gain shown is over flagging nobody, but flagging everybody may be better."""
@@ -364,7 +384,8 @@ class Decision(summary.Summarised):
 
     def _new_case_rows(self, step: float) -> Iterator[summary.Row]:
         gain, utility = (Estimate(*self.out_of_sample.loc[name]) for name in ("gain", "utility"))
-        if not (by_name := isinstance(self.payoff, Metric)):
+        by_name = isinstance(self.payoff, Metric)
+        if not by_name:
             yield summary.estimate_row("Gain over flagging nobody", gain, gain.high - gain.low)
         if by_name or gain != utility:
             yield summary.estimate_row(self.payoff.label, utility, step)
@@ -457,12 +478,13 @@ def decide(
 def make_decision(problem: Problem, ci_prob: float) -> Decision:
     """`decide` on checked arguments. Warnings are recorded, not raised."""
     pick = Place(problem.pick)
+    utility_quantile = None
+    if problem.quantile is not None:
+        utility_quantile = float(problem.criterion[pick.position])
     return Decision(
         threshold=problem.threshold,
         guarantees=guarantees_of(problem),
-        utility_quantile=None
-        if problem.quantile is None
-        else float(problem.criterion[pick.position]),
+        utility_quantile=utility_quantile,
         payoff=problem.payoff,
         ci_prob=ci_prob,
         warnings=answer_warnings(problem, pick),

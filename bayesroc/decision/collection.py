@@ -94,15 +94,17 @@ class Decisions(summary.Summarised, Mapping[str, Decision]):
 
     @property
     def warnings(self) -> tuple[ReliabilityWarning, ...]:
-        by_member = (
-            w for name, decision in self.items() for w in warnings_for(name, decision.warnings)
-        )
-        return (*self._shared_warnings, *by_member)
+        warnings = list(self._shared_warnings)
+        for name, decision in self.items():
+            warnings += warnings_for(name, decision.warnings)
+        return tuple(warnings)
 
     @property
     def _new_warnings(self) -> list[ReliabilityWarning]:
         """Those that the fits have not raised already."""
-        decisions = [*self.values(), *filter(None, [self.new_group])]
+        decisions = list(self.values())
+        if self.new_group:
+            decisions.append(self.new_group)
         raised = {
             warning.code for decision in decisions for warning in decision._problem.fit.warnings
         }
@@ -327,23 +329,25 @@ def _with_parent(
     decisions: Decisions, problem: GroupProblem, parent: Fit, ci_prob: float
 ) -> Decisions:
     """Add what only one fit of all the groups can say."""
-    warnings, notes, one_payoff = parent.warnings, [], not isinstance(problem.payoff, Mapping)
+    warnings, notes = parent.warnings, []
+    one_payoff = not isinstance(problem.payoff, Mapping)
     if one_payoff and parent.new_group and not problem.joint:
         new_group = make_decision(Problem(parent, problem.payoff, **problem.options), ci_prob)
         decisions, warnings = replace(decisions, new_group=new_group), new_group.warnings
     if one_payoff and (single := problem.single()) is not None:
-        draws, optimism_value = problem.gain_over(single)
+        draws, optimism = problem.gain_over(single)
         gain = estimate(draws, ci_prob)
         decisions = replace(
             decisions, overall_threshold=float(parent.scale.thresholds[single]), gain=gain
         )
-        value, low, high, optimism = map(summary.number, (*gain, optimism_value))
-        notes.append(
+        value, low, high = map(summary.number, gain)
+        note = (
             f"A threshold per group would gain {value} a case ({low} to {high}), in-sample. "
-            f"Choosing them on these cases flatters them by about {optimism}."
-            + " So expect no gain on new cases."
-            * (optimism_value >= gain.value)
+            f"Choosing them on these cases flatters them by about {summary.number(optimism)}."
         )
+        if optimism >= gain.value:
+            note += " So expect no gain on new cases."
+        notes.append(note)
         if problem.joint:
             share = float(parent.curves.mean_outcomes().share_flagged[single])
             rule = summary.rule_words(parent.scale, parent.scale.thresholds[single])

@@ -18,6 +18,8 @@ _ALIASES = ALIASES | {
     "likelihood_ratio": "lr_positive",
 }
 _NO_RATIOS = [name for name in (*MEANINGS, *_ALIASES) if not name.startswith(("lr_", "like"))]
+_LEAST_SURE_OF_BREACH = 0.95  # however lax a limit's own probability is
+_DECIMALS = 12  # drops the rounding error of a shared probability
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Constraint:
         rate = _ALIASES.get(_checks.choice("rate", self.rate, [*MEANINGS, *_ALIASES]), self.rate)
         check = _checks.positive if rate.startswith("lr_") else _checks.probability
         if _ALIASES.get(self._alias) != self.rate:
-            object.__setattr__(self, "_alias", self.rate * (self.rate != rate))
+            object.__setattr__(self, "_alias", "" if self.rate == rate else self.rate)
         object.__setattr__(self, "rate", rate)
         object.__setattr__(self, "limit", check(f"the limit on {rate}", self.limit))
         object.__setattr__(
@@ -57,7 +59,8 @@ class Constraint:
 
     def opposite(self) -> "Constraint":
         """What must be shown, to say that this limit is broken."""
-        kind, sure = AtLeast if self.is_cap else AtMost, max(self.probability, 0.95)
+        kind = AtLeast if self.is_cap else AtMost
+        sure = max(self.probability, _LEAST_SURE_OF_BREACH)
         return kind(self.rate, self.limit, probability=sure, action=self.action)
 
     def holds(self, outcomes: Outcomes) -> Array:
@@ -152,9 +155,8 @@ def as_constraints(
         return listed
     if not listed:
         raise InputError(f"joint_probability needs constraints; got only {joint_probability!r}")
-    per_limit = round(
-        1 - (1 - _checks.probability("joint_probability", joint_probability)) / len(listed), 12
-    )
+    error = 1 - _checks.probability("joint_probability", joint_probability)
+    per_limit = round(1 - error / len(listed), _DECIMALS)
     return tuple(
         replace(constraint, probability=max(constraint.probability, per_limit))
         for constraint in listed

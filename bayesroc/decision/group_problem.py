@@ -42,6 +42,7 @@ from bayesroc.policy.rule import Policy
 GROUP_OPTIONS = ("joint", "shares")
 # A draw's own optimum shows about two thirds of what choosing on a sample flatters it by.
 _OPTIMISM_FACTOR = 1.5
+_UNDEFINED_DISTANCE = 9  # further than any two rates lie apart, so an undefined one comes last
 
 
 class PooledRate(Objective):
@@ -98,22 +99,18 @@ class GroupProblem(RuleProblem):
         return too_thin_to_sum([group.imputation for group in counts if group.labelled])
 
     def _share_probability(self) -> None:
-        if unfit := {"quantile", "max_loss"} & {
-            k for k, v in self.options.items() if v is not None
-        }:
+        given = {name for name, value in self.options.items() if value is not None}
+        if unfit := {"quantile", "max_loss"} & given:
             raise InputError(
                 f"{unfit.pop()} is about one threshold alone, so it can't go with joint"
             )
         if self.sure is not None:
             per_group = self.options.get("constraints", ())
-            shared = as_constraints(
-                [*self.joint, *per_group * len(self.members)], self.sure, gaps=True
-            )
-            self.joint, per_group = (
-                shared[: len(self.joint)],
-                shared[len(self.joint) :][: len(per_group)],
-            )
-            self.options = {"constraints": per_group}
+            every_limit = [*self.joint, *per_group * len(self.members)]
+            shared = as_constraints(every_limit, self.sure, gaps=True)
+            n_joint = len(self.joint)
+            self.joint = shared[:n_joint]
+            self.options = {"constraints": shared[n_joint : n_joint + len(per_group)]}
 
     def _pooled(self, payoff: Any) -> Any:
         """Under joint limits, a rate that is to be maximised is the one over all the groups."""
@@ -122,9 +119,8 @@ class GroupProblem(RuleProblem):
             return rate
         if any(fit.has_amounts for fit in self.members.values()):
             check_combination("amount", "a payoff by name")
-        return PooledRate(
-            rate, self.shares @ [f.curves.means.prevalence for f in self.members.values()]
-        )
+        prevalences = [fit.curves.means.prevalence for fit in self.members.values()]
+        return PooledRate(rate, self.shares @ prevalences)
 
     def vary(self, fit: Fit, payoff: Any) -> "GroupProblem":
         return GroupProblem(
@@ -189,7 +185,7 @@ class GroupProblem(RuleProblem):
                 group.pick  # noqa: B018  (it raises if the group's own limits leave nothing)
         pairs = zip(self.shares, self.free.values(), strict=True)
         return np.concatenate(
-            [np.where(group.allowed, w * group.mean_gain, -np.inf) for w, group in pairs]
+            [np.where(group.allowed, share * group.mean_gain, -np.inf) for share, group in pairs]
         )
 
     def _same_for_all(self) -> Array:
@@ -231,25 +227,26 @@ class GroupProblem(RuleProblem):
 
     def _offers(self) -> str:
         """The gaps that could be shown in place of any that can't, near the best thresholds."""
-        free, offers = self._searched([]), []
-        for limit in self.limits if not self._ignores_score(free.index) else ():
-            if isinstance(limit, Gap):
-                rates = limit.mean[free.index]
-                level = np.average(np.nan_to_num(rates), weights=self.shares)
-                index = [
-                    choices[np.nan_to_num(abs(limit.mean[choices] - level), nan=9).argmin()]
-                    for choices in free.choices
-                ]
-                reach = limit.given.limit - float(limit.margin(np.array([index]))[0])
-                if limit.given.limit <= reach:
-                    unit = 10.0 ** (math.floor(math.log10(reach)) - 1)
-                    shown = (
-                        f"a gap in {limit.given.name} of {min((reach // unit + 1) * unit, 1):.2g}"
-                    )
-                    offers.append(
-                        f" Near the best thresholds, these cases can show {shown}, "
-                        f"but not {limit.given.limit:g}."
-                    )
+        free = self._searched([])
+        if self._ignores_score(free.index):
+            return ""
+        offers = []
+        for limit in self.limits:
+            if not isinstance(limit, Gap):
+                continue
+            level = np.average(np.nan_to_num(limit.mean[free.index]), weights=self.shares)
+            index = []
+            for choices in free.choices:
+                distance = np.nan_to_num(abs(limit.mean[choices] - level), nan=_UNDEFINED_DISTANCE)
+                index.append(choices[distance.argmin()])
+            reach = limit.given.limit - float(limit.margin(np.array([index]))[0])
+            if limit.given.limit <= reach:
+                unit = 10.0 ** (math.floor(math.log10(reach)) - 1)  # of its second digit
+                rounded_up = min((reach // unit + 1) * unit, 1)
+                offers.append(
+                    f" Near the best thresholds, these cases can show a gap in {limit.given.name} "
+                    f"of {rounded_up:.2g}, but not {limit.given.limit:g}."
+                )
         return "".join(offers)
 
     @cached_property
@@ -282,7 +279,10 @@ class GroupProblem(RuleProblem):
             cost = float(self._gain[others.index].sum() - self._gain[index].sum())
             binds = cost > 0 and limit.margin(others.index[None])[0] <= 0
             unbounded = isinstance(self.payoff, str) and self._ignores_score(others.index)
-            cost = math.nan if unbounded else cost if binds else 0.0
+            if unbounded:
+                cost = math.nan
+            elif not binds:
+                cost = 0.0
             guarantees.append(Guarantee(limit.given, limit.chance(index), bool(binds), cost))
         return tuple(guarantees)
 
@@ -306,9 +306,8 @@ class GroupProblem(RuleProblem):
         """The best position for all the members of one fit, within every limit; if there is one."""
         assert self.fit is not None
         problems = list(self.free.values())
-        allowed = np.all(
-            [self.fit.scale.candidate, *(m for group in problems for m in group.met)], 0
-        )
+        met = [by_position for group in problems for by_position in group.met]
+        allowed = np.all([self.fit.scale.candidate, *met], axis=0)
         for limit in self.limits:
             allowed &= limit.margin(self._same_for_all()) > 0
         if not allowed.any():

@@ -15,6 +15,11 @@ from bayesroc.decision.problem import Problem, tied_best
 from bayesroc.decision.utility import Metric
 from bayesroc.models.base import Fit
 
+ROUNDING_COST = 1e-12  # of the gain: a limit that costs less than this does not bind
+_ROUNDING = 1e-9  # so that a probability of a whole number of thousandths is not rounded down
+_NEARLY_CERTAIN = 0.9995  # would round to 100%, which no test can show
+_LOOSER = 1.5  # half as many errors again
+
 
 class _Fields(NamedTuple):
     constraint: Constraint
@@ -70,8 +75,10 @@ class Guarantee(_Fields):
         return record
 
     def words(self) -> str:
-        sure = summary.percent(min(math.floor(1000 * self.probability + 1e-9), 999) / 1000)
-        sure = f"over {sure}" if self.probability >= 0.9995 else sure
+        thousandths = min(math.floor(1000 * self.probability + _ROUNDING), 999)
+        sure = summary.percent(thousandths / 1000)
+        if self.probability >= _NEARLY_CERTAIN:
+            sure = f"over {sure}"
         chance = f"with probability {sure} ({summary.percent(self.required)} required)"
         if not self.met:
             return f"Guarantee {self.subject()}: shown only {chance}. It is not met."
@@ -87,7 +94,7 @@ def guarantees_of(problem: Problem) -> tuple[Guarantee, ...]:
         tied_best(criterion, problem.allowed_without(i)) for i in range(len(problem.constraints))
     ]
     costs = [float(criterion[best].max() - criterion[pick]) for best in tied]
-    binding = [cost > 1e-12 * np.abs(criterion).max() for cost in costs]
+    binding = [cost > ROUNDING_COST * np.abs(criterion).max() for cost in costs]
     if tied and not any(binding):
         # Two constraints can each hide the other's effect.
         free = np.where(problem.fit.scale.candidate, criterion, -np.inf).argmax()
@@ -141,12 +148,10 @@ def _if_looser(problem: Problem, index: int) -> str:
     """What the aim would gain if the limit allowed half as many errors again."""
     limits, constraint = list(problem.constraints), problem.constraints[index]
     if constraint.rate.startswith("lr_"):
-        limit = constraint.limit * (1.5 if constraint.is_cap else 1 / 1.5)
+        limit = constraint.limit * (_LOOSER if constraint.is_cap else 1 / _LOOSER)
     else:
-        limit = (
-            constraint.limit
-            + (1 if constraint.is_cap else -1) * min(constraint.limit, 1 - constraint.limit) / 2
-        )
+        slack = min(constraint.limit, 1 - constraint.limit) * (_LOOSER - 1)
+        limit = constraint.limit + slack if constraint.is_cap else constraint.limit - slack
     limits[index] = replace(constraint, limit=float(f"{limit:.6g}"))
     looser = Problem(problem.fit, problem.payoff, constraints=limits, quantile=problem.quantile)
     gain = looser.criterion[looser.allowed].max(initial=-np.inf) - problem.criterion[problem.pick]

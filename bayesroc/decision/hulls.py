@@ -8,6 +8,8 @@ from scipy.optimize import isotonic_regression
 from bayesroc._types import Array
 from bayesroc.models.curves import Curves, TailSums
 
+_LEAST_LENGTH = 1e-200  # an empty bin still needs a weight above 0
+
 
 class Hulls:
     """Each draw's concave hull, which gives its best threshold at once for any EER and prevalence.
@@ -34,7 +36,7 @@ class Hulls:
 def _steepness(curves: Curves, positions: Array) -> Array:
     """Rise / (rise + run) of each draw's concave hull, between the positions."""
     rises = -np.diff(curves.benefit.flagged.take(positions, axis=1))
-    lengths = np.maximum(rises - np.diff(curves.fpr.flagged.take(positions, axis=1)), 1e-200)
+    lengths = np.maximum(rises - np.diff(curves.fpr.flagged.take(positions, axis=1)), _LEAST_LENGTH)
     for rise, length in zip(rises, lengths, strict=True):
         rise[:] = isotonic_regression(rise / length, weights=length).x
     return np.asarray(rises)

@@ -26,6 +26,12 @@ from bayesroc.models.weights import heaviest_case, shared_weights
 
 _USUAL_VALUES = 2**22  # in one table of draws by column, over all the groups
 _LEAST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 1000, 4000, 10_000
+_TAIL_DRAWS = 4  # the fewest draws that must lie beyond the surest limit
+_LEAST_LEVEL = 1e-9  # stands in for a level of 0, which no number of draws could show
+_ROUNDING = 1e-9  # so that a rank that should be a whole number is not rounded down
+# These figures only guide, so a few draws will do.
+_SPREAD_DRAWS = 500  # for the spreads in `rough_margin`
+_WEIGHT_DRAWS = 100  # for finding the group whose unseen case is heaviest
 _BOTH_CLASSES = ("share_flagged", "accuracy")  # rates for which one unseen case is enough
 
 
@@ -73,15 +79,11 @@ class Judges:
     ) -> None:
         self.fits, self.parent, self.shares, self.fixed = fits, parent, shares, fixed
         self.counts = [fit.evidence for fit in fits if fit.evidence]
-        self.cases = np.array(
-            [
-                (counts if counts.labelled else counts.effective).table.sum()
-                for counts in self.counts
-            ]
-        )
+        samples = [counts if counts.labelled else counts.effective for counts in self.counts]
+        self.cases = np.array([sample.table.sum() for sample in samples])
         self.thresholds = sum(len(fit.scale.cuts) for fit in fits)
-        # Enough draws that several lie beyond the surest limit.
-        needed = max((4 / max(self.level(limit), 1e-9) for limit in limits), default=0)
+        levels = [max(self.level(limit), _LEAST_LEVEL) for limit in limits]
+        needed = max((_TAIL_DRAWS / level for level in levels), default=0)
         if needed > _MOST_DRAWS + 1:
             rule = "at most 0.9996 for a class rate or share of fine scores, and else about 0.99"
             raise _checks.refuse(
@@ -94,7 +96,7 @@ class Judges:
         self.size = int(max(usual, needed))
 
     def searches(self, limit: Constraint) -> bool:
-        """Whether luck gets many tries at it.
+        """Whether its test needs a multiplicity correction.
 
         A monotone rate crosses its limit once; but on a coarse scale, many mixes of thresholds
         can each lie just past a limit on their sum.
@@ -137,14 +139,14 @@ class Judges:
             yield Masses(self.flagged(index, positions), np.zeros((2, 2, self.size)))
 
     def _by_counts(self) -> Iterator[Masses]:
-        whole, rng = self.parent.counts if self.parent else None, fixed_rng("joint counts")
+        whole = self.parent.counts if self.parent else None
+        rng = fixed_rng("joint counts")
         drawn = shared_weights(self.counts, whole, self.size, rng)
         for index, (counts, weights) in enumerate(zip(self.counts, drawn, strict=True)):
             between = np.add.reduceat(weights[:2], self.positions[index][:-1], axis=2)
             flagged = tail_sums(between).swapaxes(1, 2).astype(np.float32, "C")
-            unseen = heaviest_case(counts)[:, None, None] * rng.standard_gamma(
-                0.5, (2, 2, self.size)
-            )
+            half_cases = rng.standard_gamma(0.5, (2, 2, self.size))
+            unseen = heaviest_case(counts)[:, None, None] * half_cases
             totals, curves = flagged[:, 0] + unseen.sum(axis=1), self.fits[index].curves
             if curves.outside_prevalence is not None:
                 prevalence = curves.prevalence[self._rows(index)]
@@ -191,21 +193,22 @@ class JointLimit(ABC):
         chosen: bool,
         certain_ends: bool,
     ) -> None:
-        self.given, self.judges, self.chosen, self.optimism = given, judges, chosen, 0.0
-        self.certain_ends, self.searched = certain_ends, chosen and judges.searches(given)
+        self.given, self.judges, self.chosen = given, judges, chosen
+        self.optimism = 0.0
+        self.certain_ends = certain_ends
+        self.searched = chosen and judges.searches(given)
         self.level = judges.level(given) if chosen else 1 - given.probability
         self.tables = [np.concatenate(list(self._tables(groups)), axis=1) for groups in masses]
         with np.errstate(invalid="ignore"):
             mean = np.mean(self.tables[-1].mean(axis=2, dtype=float), axis=0)
-            spread = np.nan_to_num(self.tables[-1][..., :500].std(axis=2).max(axis=0))
+            spread = np.nan_to_num(self.tables[-1][..., :_SPREAD_DRAWS].std(axis=2).max(axis=0))
         self.mean, self.spread = mean[judges.column], spread[judges.column]
 
     def _weighed(self, masses: Masses, cells: Mapping[str, float], highest: bool) -> Array:
         """With the unseen cases where they would raise the rate most, or lower it."""
-        flags = (
-            np.array(rises(self.given.rate)[::-1])[:, None].repeat(masses.flagged.shape[1], 1)
-            == highest
-        )
+        positive_raises, negative_raises = rises(self.given.rate)
+        is_flagged = np.array([negative_raises, positive_raises]) == highest
+        flags = is_flagged[:, None].repeat(masses.flagged.shape[1], 1)
         if self.certain_ends:
             flags[:, 0], flags[:, -1] = True, False
         halves = 1 if self.given.rate in _BOTH_CLASSES else 2
@@ -235,7 +238,7 @@ class JointLimit(ABC):
 
     def margin(self, index: Array) -> Array:
         """Above 0 for each row that meets the limit with its probability."""
-        rank = int(self.level * self.tables[0].shape[2] + 1e-9)
+        rank = int(self.level * self.tables[0].shape[2] + _ROUNDING)
         rooms = (np.partition(self._room(tables, index), rank)[:, rank] for tables in self.tables)
         return np.asarray(np.min(list(rooms), axis=0) - self.optimism)
 
@@ -249,6 +252,7 @@ class JointLimit(ABC):
 
     @property
     def _z(self) -> float:
+        """One standard error less than the limit asks, so that `rough_margin` is lenient."""
         return float(ndtri(self.given.probability)) - 1
 
 
@@ -261,16 +265,14 @@ class Overall(JointLimit):
         return dict.fromkeys(good, 1 - least) | dict.fromkeys(bad, -least)
 
     def figure(self, outcomes: Outcomes) -> Array:
-        cells, plain = (
-            dict.fromkeys(("tp", "fn", "fp", "tn"), 0.0) | self._cells,
-            replace(outcomes, caught=None, amount=1.0),
-        )
+        cells = dict.fromkeys(("tp", "fn", "fp", "tn"), 0.0) | self._cells
+        plain = replace(outcomes, caught=None, amount=1.0)
         return np.asarray(Payoff.baseline(plain, cells) + Payoff.gain(plain, cells))
 
     def _tables(self, groups: list[Masses]) -> Iterator[Array]:
         heaviest = max(groups, key=_unseen_mass)
         for masses in groups:
-            # One more case among them all is enough, unless each group's luck chose its threshold.
+            # One more case among them all is enough, unless these cases chose the thresholds.
             keeps_unseen = self.chosen or masses is heaviest
             judged = masses if keeps_unseen else masses._replace(unseen=0 * masses.unseen)
             yield self._weighed(judged, self._cells, self.given.is_cap)[None]
@@ -284,7 +286,7 @@ class Overall(JointLimit):
 
 
 def _unseen_mass(masses: Masses) -> float:
-    return float(masses.unseen[..., :100].sum())
+    return float(masses.unseen[..., :_WEIGHT_DRAWS].sum())
 
 
 class Gap(JointLimit):
@@ -295,7 +297,8 @@ class Gap(JointLimit):
 
     def _tables(self, groups: list[Masses]) -> Iterator[Array]:
         down, up, _ = sides(self.given)
-        top = dict.fromkeys(up, 2.0 if self.given.rate == "f1" else 1.0)
+        weight = 2.0 if self.given.rate == "f1" else 1.0  # F1 counts a true positive twice
+        top = dict.fromkeys(up, weight)
         fraction = top, top | dict.fromkeys(down, 1.0)
         for masses in groups:
             highest = ratio(*(self._weighed(masses, cells, True) for cells in fraction))

@@ -10,7 +10,11 @@ from bayesroc import _checks
 from bayesroc.decision.payoff import Payoff
 from bayesroc.errors import InputError
 
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # by which a curve may fall, or leave the unit square
+_EVEN_POINTS = 2001  # of the grid on FPR
+# Extreme costs put the optimum in a corner, so the grid has these distances from both ends too.
+_CORNER = np.geomspace(1e-12, 1e-3, 200)
+_PRECISION = 1e-9  # of the refined optimum, as a share of its bracket
 
 
 class OperatingPoint(NamedTuple):
@@ -85,8 +89,7 @@ def optimum_on_roc(
         return min(max(tpr, 0.0), 1.0)
 
     # A grid first, because a curve that is not concave has several local optima.
-    corner = np.geomspace(1e-12, 1e-3, 200)
-    grid = np.unique(np.r_[corner, np.linspace(0, 1, 2001), 1 - corner])
+    grid = np.unique(np.r_[_CORNER, np.linspace(0, 1, _EVEN_POINTS), 1 - _CORNER])
     curve = np.array([tpr_at(fpr) for fpr in grid])
     if (falls := np.diff(curve) < -_ROUNDING).any():
         raise InputError(f"roc must not decrease; got a fall after FPR {grid[falls.argmax()]:g}")
@@ -96,7 +99,7 @@ def optimum_on_roc(
         lambda fpr: slope * fpr - tpr_at(fpr),
         bounds=(low, high),
         method="bounded",
-        options={"xatol": (high - low) * 1e-9},
+        options={"xatol": (high - low) * _PRECISION},
     ).x
     points = [(grid[best], curve[best]), (refined, tpr_at(refined)), (0.0, 0.0), (1.0, 1.0)]
     fpr, tpr = map(float, max(points, key=lambda point: point[1] - slope * point[0]))

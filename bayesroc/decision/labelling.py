@@ -94,9 +94,8 @@ def cases_to_label(
 def _oriented(scores: Any, fit: Fit | None, higher_is_positive: bool | None) -> Array:
     if fit is None:
         given = {"scores": (scores, True if higher_is_positive is None else higher_is_positive)}
-        return read_cases(UNLABELLED, given, pos_label=None, nan_policy="raise", batch=True)[
-            0
-        ].score
+        (cases,) = read_cases(UNLABELLED, given, pos_label=None, nan_policy="raise", batch=True)
+        return cases.score
     if higher_is_positive not in (None, fit.scale.higher_is_positive):
         rule = f"the posterior's, {fit.scale.higher_is_positive}"
         raise _checks.refuse("higher_is_positive", rule, higher_is_positive)
@@ -104,10 +103,8 @@ def _oriented(scores: Any, fit: Fit | None, higher_is_positive: bool | None) -> 
 
 
 def _free(exclude: Any, size: int) -> Array:
-    free, given = (
-        np.ones(size, dtype=bool),
-        as_column("exclude", [] if exclude is None else exclude),
-    )
+    free = np.ones(size, dtype=bool)
+    given = as_column("exclude", [] if exclude is None else exclude)
     if len(given):
         positions = given.dtype.kind in "iu" and given.min() >= 0 and given.max() < size
         if not positions and not (given.dtype == bool and len(given) == size):

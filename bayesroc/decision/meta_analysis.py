@@ -104,7 +104,8 @@ def make_meta_analysis(fit: Fit, ci_prob: float) -> MetaAnalysis:
             "posterior must be a fit of one 2x2 table for each study, with model='hierarchical'; "
             "got another kind, or one saved in format version 1, which must be fitted again"
         )
-    (sensitivity, specificity), position = expit(draws.mean), _position(fit)
+    sensitivity, specificity = expit(draws.mean)
+    position = _position(fit)
     new = fit.curves.outcomes(slice(None), position)
     figures = [sensitivity, specificity, sensitivity / (1 - specificity)]
     figures += [(1 - sensitivity) / specificity, *draws.sd, draws.correlation, new.tpr, new.tnr]

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 MAX_RISKS = 2000
+_MOST_WITHOUT_HULLS = 10  # risk thresholds; for more, the draws' hulls are worth building once
 
 
 def decision_curve(
@@ -79,7 +80,8 @@ def decision_curve(
     ]
     if not risks:
         raise _checks.refuse("risk_thresholds", "one or more", risk_thresholds)
-    check_combination("decision_curve", "amount" * fit.has_amounts)
+    if fit.has_amounts:
+        check_combination("decision_curve", "amount")
     inner = fit.scale.cuts[fit.scale.candidate][1:-1]
     if cutoff == "risk" and not (
         fit.scale.higher_is_positive and ((inner >= 0) & (inner <= 1)).all()
@@ -89,7 +91,8 @@ def decision_curve(
             "Use cutoff='best'"
         )
 
-    hulls, rows, moved = Hulls() if len(risks) > 10 else None, [], 0
+    hulls = Hulls() if len(risks) > _MOST_WITHOUT_HULLS else None
+    rows, moved = [], 0
     for risk in risks:
         problem = Problem(fit, Payoff(tp=1, fn=0, fp=-risk / (1 - risk), tn=0))
         problem.hulls = hulls

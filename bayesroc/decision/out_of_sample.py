@@ -23,9 +23,11 @@ _RATES = ("tpr", "fpr", "tnr", "precision", "npv")
 _SURE_OF_GAIN = 0.95  # under this chance of a gain, the printout leads with it
 LIKELY_GAIN = 0.8  # and under this, a check fails
 _STEEPNESS = 1.5  # of a correction near 0 or 1: the least that costs the intervals no coverage
+_TINY = 1e-300  # keeps a divisor off 0
+_ROUNDING = 1e-9  # of a bin's mass: if a fold has less left, all its cases were held out
 _FOLDS, _REPEATS = 5, 60
-# Optimism falls about as the number of cases to the power 0.8, and a fold's choice sees fewer.
-_TO_FULL_SIZE = (1 - 1 / _FOLDS) ** 0.8
+_OPTIMISM_POWER = 0.8  # optimism falls about as the number of cases to this power
+_TO_FULL_SIZE = (1 - 1 / _FOLDS) ** _OPTIMISM_POWER  # since a fold's choice sees fewer cases
 
 
 class OverTrivial(NamedTuple):
@@ -87,7 +89,14 @@ def new_case_draws(problem: Problem) -> NewCases:
     elif (counts := _judging_counts(fit)) is None:
         optimism = finite * _by_draws(problem)
     else:
-        drawn = fit.counted(Prior(), pick).at(Place(1 if finite else 2 * bool(pick)))
+        # These curves have three positions: everybody, the pick and nobody.
+        if finite:
+            position = 1
+        elif pick == 0:
+            position = 0
+        else:
+            position = 2
+        drawn = fit.counted(Prior(), pick).at(Place(position))
         tpr = _reaching_the_ends(drawn.tpr, seen.tpr[pick])
         fpr = _reaching_the_ends(drawn.fpr, seen.fpr[pick])
         drawn = replace(drawn, tpr=tpr, fpr=fpr)
@@ -170,7 +179,7 @@ def _draws_less(drawn: Outcomes, optimism: Array) -> Outcomes:
 
     def moved(rate: Array, excess: Array) -> Array:
         distance = np.where(excess > 0, rate, 1 - rate)
-        usual = np.where(excess > 0, rate.mean(), 1 - rate.mean()).clip(1e-300)
+        usual = np.where(excess > 0, rate.mean(), 1 - rate.mean()).clip(_TINY)
         most = -distance * np.expm1(-_STEEPNESS * np.abs(excess) / usual)
         return np.asarray(rate - np.sign(excess) * np.minimum(np.abs(excess), most))
 
@@ -197,16 +206,18 @@ def _by_folds(problem: Problem, counts: Counts) -> Array:
     )
     picks = positions[choose_again(problem, positions, today, others)]
     # Held-out cases may lie in the gap that a fold chose. Its threshold would be in the middle.
-    flagged = tail_sums((trained[:2] > 1e-9 * whole[:2, None]).sum(axis=0))
-    folds, free = np.arange(len(picks)), np.isfinite(fit.scale.cuts[picks]) & (not problem.lean)
+    flagged = tail_sums((trained[:2] > _ROUNDING * whole[:2, None]).sum(axis=0))
+    folds = np.arange(len(picks))
+    free = np.isfinite(fit.scale.cuts[picks]) & (not problem.lean)
     here = flagged[folds, picks, None]
     gap = np.where(free, [(flagged > here).sum(axis=1), (flagged >= here).sum(axis=1) - 1], picks)
     if counts.labelled is not None:
         trained, tested = (masses * counts.imputation.stands_for for masses in (trained, tested))
+    class_of_row = [0, 1, 1][: len(whole)]  # any row of amounts is per positive
     # Pooled over the folds, of which some may hold no positive.
     inside, outside = (
         tail_sums(masses)[:, folds, gap].mean(axis=1).sum(axis=1)
-        / masses.sum(axis=(1, 2))[[0, 1, 1][: len(whole)]]
+        / masses.sum(axis=(1, 2))[class_of_row]
         for masses in (trained, tested)
     )
     return np.asarray(_TO_FULL_SIZE * (inside - outside))
@@ -215,9 +226,9 @@ def _by_folds(problem: Problem, counts: Counts) -> Array:
 def _by_draws(problem: Problem) -> Array:
     """By the model alone: each draw's rates at its own optimum, less their means there."""
     curves, positions = problem.curves, problem.optima[0]
-    at_optimum, mean = (
-        curves.outcomes(np.arange(curves.size), positions),
-        curves.mean_outcomes(False),
-    )
-    names = ("fpr", "tpr", "yield_per_positive")
-    return np.array([np.mean(getattr(at_optimum, n) - getattr(mean, n)[positions]) for n in names])
+    at_optimum = curves.outcomes(np.arange(curves.size), positions)
+    mean = curves.mean_outcomes(joint=False)
+    optimism = []
+    for name in ("fpr", "tpr", "yield_per_positive"):
+        optimism.append(np.mean(getattr(at_optimum, name) - getattr(mean, name)[positions]))
+    return np.array(optimism)

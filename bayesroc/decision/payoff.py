@@ -15,6 +15,8 @@ from bayesroc.models.outcomes import Outcomes
 
 _OUTCOMES = ("tp", "fn", "fp", "tn")
 _NEGLIGIBLE = 0.01  # the most probability that a payoff may put on preferring an error
+_CHECK_DRAWS = 4000  # by which that probability is counted
+_JUST_UNDER_ZERO = -1e-300  # so that a cost of exactly 0 lies above it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +53,9 @@ class Payoff(Objective):
         for right, wrong in (("tp", "fn"), ("tn", "fp")):
             better, worse = getattr(self, right), getattr(self, wrong)
             if (chance := _chance_not_above(better, worse)) > _NEGLIGIBLE:
-                how_often = f", the wrong way round with probability {chance:.2f}" * (chance < 1)
+                how_often = ""
+                if chance < 1:
+                    how_often = f", the wrong way round with probability {chance:.2f}"
                 raise InputError(
                     f"a payoff must prefer right answers to wrong ones, so {right} must exceed "
                     f"{wrong}; got {right}={better} and {wrong}={worse}{how_often}. These are "
@@ -169,7 +173,8 @@ def as_cost(name: str, cost: Any, may_be_zero: bool = False) -> float | Uncertai
     if isinstance(cost, Real):
         return (_checks.non_negative if may_be_zero else _checks.positive)(name, cost)
     quantity = as_quantity(name, cost)
-    if (chance := _chance_not_above(quantity, -1e-300 * may_be_zero)) > _NEGLIGIBLE:
+    floor = _JUST_UNDER_ZERO if may_be_zero else 0.0
+    if (chance := _chance_not_above(quantity, floor)) > _NEGLIGIBLE:
         raise InputError(
             f"{name} must be above 0, or errors would be preferred to right answers; got a "
             f"distribution or range that is not, with probability {chance:.2f}"
@@ -180,5 +185,5 @@ def as_cost(name: str, cost: Any, may_be_zero: bool = False) -> float | Uncertai
 def _chance_not_above(better: float | Uncertain, worse: float | Uncertain) -> float:
     if mean_of(better) <= mean_of(worse):
         return 1.0
-    size = 4000 if isinstance(better, Uncertain) or isinstance(worse, Uncertain) else 1
+    size = _CHECK_DRAWS if isinstance(better, Uncertain) or isinstance(worse, Uncertain) else 1
     return float(np.mean(draws_of(better, size, 0) <= draws_of(worse, size, 1)))

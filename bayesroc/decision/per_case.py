@@ -29,7 +29,14 @@ from bayesroc.models.weights import gamma_draws
 from bayesroc.policy.rule import ASSUMPTION, Policy
 from bayesroc.posterior import Posterior, fit_of
 
-_LEAST_Z, _LEAST_TILT = 3.0, 1.25  # for a doubt that is both real and large
+_LEAST_Z, _LEAST_TILT = 3.0, 1.25  # a trend with the amount must be both sure and large
+# Strata of the score in the test of trend: one for every few cases of the rarer class.
+_CASES_PER_STRATUM, _FEWEST_STRATA, _MOST_STRATA = 3, 2, 60
+_QUARTERS_APART = 0.75  # in rank, from the middle of the smallest quarter to that of the largest
+_NO_INFORMATION = 1e-9  # no stratum varies in both class and amount, but for rounding
+_LEAST_MASS = 1e-100  # keeps the odds off 0 and infinity
+_MOST_UNKNOWN = 0.02  # the share of cases whose action may change within their bin
+_CELLS_AT_ONCE = 500  # bounds the memory that the bootstrap's weights take
 
 
 def per_case_policy(posterior: Posterior) -> Policy:
@@ -77,7 +84,8 @@ def odds_policy(fit: Fit) -> Policy:
     filled = np.flatnonzero(tp + fp > 0)
     runs = isotonic_regression(tp[filled] / (tp + fp)[filled], weights=(tp + fp)[filled]).blocks
     positives, negatives = (np.add.reduceat(mass[filled], runs[:-1]) for mass in (tp, fp))
-    odds = [float(f"{step_odds:.9g}") for step_odds in (positives + 1e-100) / (negatives + 1e-100)]
+    exact_odds = (positives + _LEAST_MASS) / (negatives + _LEAST_MASS)
+    odds = [float(f"{step_odds:.9g}") for step_odds in exact_odds]
     # Where bins between two runs are empty, the step is in their middle.
     steps = edges[(filled[runs[1:-1] - 1] + filled[runs[1:-1]]) // 2 + 1]
     origin = about([fit]) | {"assumption": ASSUMPTION, "amount_check": amount_check(fit)}
@@ -101,7 +109,8 @@ def amount_check(fit: Fit) -> dict[str, float] | None:
     if (cells := _cells(fit)) is None or (counts := fit.evidence) is None:
         return None
     effective = counts.effective
-    strata = int(np.clip(min(effective.n_positives, effective.n_negatives) / 3, 2, 60))
+    rarer = min(effective.n_positives, effective.n_negatives)
+    strata = int(np.clip(rarer / _CASES_PER_STRATUM, _FEWEST_STRATA, _MOST_STRATA))
     starts = even_runs(counts.positives, counts.negatives, strata)
     stratum = np.searchsorted(starts, cells.bin, "right") - 1
     # In bands, so that the classes of one band share a rank.
@@ -110,17 +119,21 @@ def amount_check(fit: Fit) -> dict[str, float] | None:
     rank = ((by_band.cumsum() - by_band / 2) / by_band.sum())[band]
 
     def centred(values: Array) -> Array:
-        sums, sizes = (np.bincount(stratum, cells.cases * weight) for weight in (values, 1))
+        sums = np.bincount(stratum, cells.cases * values)
+        sizes = np.bincount(stratum, cells.cases)
         return np.asarray(values - sums[stratum] / sizes[stratum])
 
     risk, rank = cells.positive - centred(cells.positive * 1.0), centred(rank)
     score = cells.cases @ ((cells.positive - risk) * rank)
     information = cells.cases @ (risk * (1 - risk) * rank**2)
-    if information < 1e-9:
+    if information < _NO_INFORMATION:
         return None
     effects = counts.design.effects if counts.design else np.ones(2)
     variance = cells.cases @ (risk * (1 - risk) * rank**2 * (effects @ [risk, 1 - risk]))
-    return {"odds_ratio": math.exp(0.75 * score / information), "z": score / math.sqrt(variance)}
+    return {
+        "odds_ratio": math.exp(_QUARTERS_APART * score / information),
+        "z": score / math.sqrt(variance),
+    }
 
 
 def policy_warnings(fit: Fit) -> Iterator[ReliabilityWarning]:
@@ -188,7 +201,8 @@ class PerCaseProblem(RuleProblem):
             replace(policy, levels=()).predict(self.fit.scale.sign * scores[cells.bin], eer=eers)
             for scores in (counts.lowest, counts.lowest / 2 + counts.highest / 2, counts.highest)
         )
-        if counts.fixed and (unknown := cells.cases @ (low != high) / cells.cases.sum()) > 0.02:
+        unknown = cells.cases @ (low != high) / cells.cases.sum()
+        if counts.fixed and unknown > _MOST_UNKNOWN:
             raise InputError(
                 "to judge costs by case, the fit's thresholds must be about as fine as the "
                 f"policy's; the action of {unknown:.0%} of cases changes within their bin. Fit "
@@ -209,7 +223,7 @@ class PerCaseProblem(RuleProblem):
         if draws:
             shapes = cells.cases / (counts.design.effects[positive * 1] if counts.design else 1)
             rng, sums = fixed_rng("amounts"), np.zeros((draws, terms.shape[1]))
-            for rows in np.array_split(np.arange(len(shapes)), 1 + len(shapes) // 500):
+            for rows in np.array_split(np.arange(len(shapes)), 1 + len(shapes) // _CELLS_AT_ONCE):
                 sums += gamma_draws(shapes[rows], draws, rng) @ (terms[rows] / shapes[rows, None])
         positives, negatives, tp, fp, amount, caught = sums.T
         prevalence = positives / (positives + negatives)

@@ -27,6 +27,10 @@ from bayesroc.options import check_combination
 OPTIONS = ("constraints", "quantile", "max_loss", "loss_probability", "joint_probability")
 LOSS_OPTIONS = ("max_loss", "loss_probability")
 MATERIAL_LOSS = 0.1  # of what is at stake
+ROUNDING_GAIN = 1e-13  # of the largest gain: thresholds that differ by less are tied
+_DEFAULT_LOSS_PROBABILITY = 0.9
+_SLOPE_STEP = 0.01  # in TPR and FPR, for the finite differences of a utility
+_TINY = 1e-300  # keeps a divisor off 0
 
 
 def as_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,12 +46,11 @@ def as_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def loss_options(max_loss: Any = None, loss_probability: Any = None) -> tuple[float | None, float]:
     if loss_probability is not None and max_loss is None:
         raise InputError(f"loss_probability needs max_loss; got only {loss_probability!r}")
-    return (
-        None if max_loss is None else _checks.non_negative("max_loss", max_loss),
-        _checks.probability(
-            "loss_probability", 0.9 if loss_probability is None else loss_probability
-        ),
-    )
+    if max_loss is not None:
+        max_loss = _checks.non_negative("max_loss", max_loss)
+    if loss_probability is None:
+        loss_probability = _DEFAULT_LOSS_PROBABILITY
+    return max_loss, _checks.probability("loss_probability", loss_probability)
 
 
 class Problem:
@@ -205,8 +208,10 @@ class Problem:
         scale, constraint = self.fit.scale, self.constraints[index]
         # An infinity meets any class rate trivially, which is no offer.
         finite = scale.candidate & np.isfinite(scale.cuts)
-        jointly = (pool := self.allowed_without(index) & finite).any()
-        if not (reach := within_reach(self.fit, constraint, pool if jointly else finite)):
+        pool = self.allowed_without(index) & finite
+        jointly = pool.any()
+        reach = within_reach(self.fit, constraint, pool if jointly else finite)
+        if not reach:
             return ""
         given = " while the rest hold" if jointly and len(self.constraints) > 1 else ""
         return (
@@ -233,7 +238,7 @@ class Problem:
     @property
     def lean(self) -> int:
         """The side on which a limit stops the pick from going further; 0 if none does, or both."""
-        return sum(side * self._blocked(self.pick, side) for side in (-1, 1))
+        return sum(side for side in (-1, 1) if self._blocked(self.pick, side))
 
     def _blocked(self, position: int, side: int) -> bool:
         """Whether a limit stops the threshold from going on to this side."""
@@ -257,7 +262,7 @@ class Problem:
     @cached_property
     def slope(self) -> float | None:
         """The ROC slope that the utility asks for at the pick; None if it trades no errors."""
-        means, step = self.curves.mean_outcomes(), 0.01
+        means, step = self.curves.mean_outcomes(), _SLOPE_STEP
         tpr, fpr = (np.clip(rate[self.pick], step, 1 - step) for rate in (means.tpr, means.fpr))
         nudges = step * np.array([[1, -1, 0, 0], [0, 0, -1, 1]])
         near = Outcomes(tpr + nudges[0], fpr + nudges[1], means.prevalence)
@@ -288,7 +293,7 @@ class Problem:
 
     def _solve(self, curves: Curves) -> tuple[Array, Array]:
         if self.hulls and self.eer is not None and not (self.value_draws or self.constraints):
-            prevalence, candidates = curves.prevalence.clip(1e-300), self.fit.scale.candidate
+            prevalence, candidates = curves.prevalence.clip(_TINY), self.fit.scale.candidate
             slopes = self.eer * (1 - prevalence) / prevalence
             positions = self.hulls.tangent_points(curves, np.flatnonzero(candidates), slopes)
             gains = self.payoff.gain(
@@ -296,7 +301,9 @@ class Problem:
             )
         else:
             positions, gains, _ = self._own_scan if curves is self.curves else self.scan(curves)
-        return positions if self.constraints else self._or_beyond(curves, positions, gains), gains
+        if not self.constraints:
+            positions = self._or_beyond(curves, positions, gains)
+        return positions, gains
 
     def _or_beyond(self, curves: Curves, positions: Array, gains: Array) -> Array:
         """The true optimum may lie beyond the scores, in the gap that ends at an infinity."""
@@ -367,4 +374,5 @@ class Problem:
 
 def tied_best(gain: Array, allowed: Array) -> Array:
     """The allowed positions of highest gain, up to rounding."""
-    return np.flatnonzero(allowed & (gain >= gain[allowed].max() - 1e-13 * np.abs(gain).max()))
+    least = gain[allowed].max() - ROUNDING_GAIN * np.abs(gain).max()
+    return np.flatnonzero(allowed & (gain >= least))

@@ -27,10 +27,10 @@ def in_doubles(scale: Scale, threshold: float) -> float:
 
 def as_compared(scale: Scale, threshold: float) -> float:
     """A policy compares in float64. This threshold flags the same scores in float32."""
-    if (
-        not scale.float32
-        or scale.sign * (rounded := as_float32(threshold)) >= scale.sign * threshold
-    ):
+    if not scale.float32:
+        return threshold
+    rounded = as_float32(threshold)
+    if scale.sign * rounded >= scale.sign * threshold:
         return threshold
     return float(np.nextafter(np.float32(rounded), np.float32(scale.sign * np.inf)))
 
@@ -61,7 +61,8 @@ def about(fits: Sequence[Fit], **asked: Any) -> dict[str, Any]:
     if (limit := _shared(fit.scale.detection_limit for fit in fits)) is not None:
         origin["detection_limit"] = limit
     settings = [
-        fit.settings and asdict(fit.settings) | {"prior": str(fit.settings.prior)} for fit in fits
+        asdict(fit.settings) | {"prior": str(fit.settings.prior)} if fit.settings else None
+        for fit in fits
     ]
     options = {
         name: list(map(repr, value)) if isinstance(value, tuple) else value

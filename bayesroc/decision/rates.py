@@ -33,6 +33,8 @@ _WIDENED = 0.2  # the share of draws in a tail, which leaves the median of eithe
 # area. They move it by about a sixth of that bound, since the classes mix alike throughout a bin.
 _UNRANKED_SHARE, _UNRANKED_AREA = 0.25, 0.005
 _FINEST_BLOCK = 1000  # draws at a time, so that few thresholds still mean little memory
+_AREA_BLOCK = 128  # draws at a time, so that their areas need no copy of all the curves
+_TINY = 1e-300  # keeps a divisor off 0
 
 
 def rates(
@@ -106,12 +108,11 @@ def rates_table(fit: Fit, place: Place, ci_prob: float) -> pd.DataFrame:
 
 def rate_interval_draws(fit: Fit, place: Place) -> dict[str, Array]:
     outcomes, other = fit.curves.at(place), fit.second_opinion(place)
-    return {
-        name: getattr(outcomes, name)
-        if other is None
-        else wider_tails(getattr(outcomes, name), np.resize(getattr(other, name), fit.size))
-        for name in MEANINGS
-    }
+    draws = {name: getattr(outcomes, name) for name in MEANINGS}
+    if other is not None:
+        for name in MEANINGS:
+            draws[name] = wider_tails(draws[name], np.resize(getattr(other, name), fit.size))
+    return draws
 
 
 def wider_tails(draws: Array, others: Array) -> Array:
@@ -131,7 +132,8 @@ def _make_exact(rows: dict[str, Estimate], fit: Fit, position: int, ci_prob: flo
         shapes |= {rate: (a, b), complement: (b, a)}
     for name, (a, b) in shapes.items():
         mean = a / (a + b)
-        rows[name] = Estimate(mean, *(betaincinv(a, b, tails(ci_prob)) if a * b else [mean] * 2))
+        low, high = betaincinv(a, b, tails(ci_prob)) if a * b else (mean, mean)
+        rows[name] = Estimate(mean, low, high)
     for name, top, bottom in (("lr_positive", "tpr", "fpr"), ("lr_negative", "fnr", "tnr")):
         # The mean of 1 / Beta(a, b) is infinite for a <= 1, which no average of draws would show.
         a, b = shapes[bottom]
@@ -173,7 +175,9 @@ def auc(posterior: Posterior, *, ci_prob: float = DEFAULT_CI_PROB) -> Estimate:
 
 def _finest(fit: Fit) -> Counts | None:
     """The cases on a grid of their own, if the fit's thresholds hide how they rank."""
-    finest = None if fit.new_period else fit.evidence and fit.evidence.finest
+    if fit.new_period or not fit.evidence:
+        return None
+    finest = fit.evidence.finest
     return finest if finest and all(finest.seen) else None
 
 
@@ -222,9 +226,9 @@ def auc_draws(fit: Fit) -> Array:
 def _areas(curves: Curves) -> Array:
     def observed_part(rate: TailSums, rows: slice) -> Array:
         curve, (top, bottom) = rate.flagged[rows], np.hsplit(rate.beyond[rows], 2)
-        return np.asarray(np.clip((curve - bottom) / np.maximum(top - bottom, 1e-300), 0, 1))
+        return np.asarray(np.clip((curve - bottom) / np.maximum(top - bottom, _TINY), 0, 1))
 
-    blocks = (slice(start, start + 128) for start in range(0, curves.size, 128))
+    blocks = (slice(start, start + _AREA_BLOCK) for start in range(0, curves.size, _AREA_BLOCK))
     return np.concatenate(
         [
             area_under(observed_part(curves.tpr, rows), observed_part(curves.fpr, rows))

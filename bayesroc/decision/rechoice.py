@@ -12,6 +12,11 @@ from bayesroc.decision.problem import Problem
 from bayesroc.models.curves import Curves
 from bayesroc.models.outcomes import Outcomes
 
+_TIE_BREAK = 1e-9  # of the criterion's range: too little to overturn a real difference
+_ERROR_DRAWS = 500  # for a rate's standard error
+_MOST_EXTRA_ERRORS = 0.5  # by which a margin may exceed what the limit's probability asks for
+_ROUNDING = 1e-9  # in standard errors, so that the closest call still passes
+
 
 def choose_again(
     problem: Problem,
@@ -35,18 +40,21 @@ def choose_again(
             change = getattr(others, constraint.rate) - getattr(today, constraint.rate)
             gains[~constraint.allows((mean + shrink * margin)[positions] + change)] = -np.inf
     # Ties go as far as a binding limit allows, as the pick does, or else anywhere.
-    luck = problem.lean * np.linspace(0, 1, len(positions))
-    luck = luck if problem.lean else fixed_rng("ties").random(gains.shape)
-    best = (gains + 1e-9 * np.ptp(problem.criterion) * luck).argmax(axis=1)
+    if problem.lean:
+        preference = problem.lean * np.linspace(0, 1, len(positions))
+    else:
+        preference = fixed_rng("ties").random(gains.shape)
+    best = (gains + _TIE_BREAK * np.ptp(problem.criterion) * preference).argmax(axis=1)
     return np.where(gains.max(axis=1) > -np.inf, best, np.searchsorted(positions, problem.pick))
 
 
 def _mean_and_margin(curves: Curves, constraint: Constraint, met: Array) -> tuple[Array, Array]:
     """A rate by threshold, and as many standard errors as the closest call clears its limit by."""
     mean = getattr(curves.mean_outcomes(), constraint.rate)
-    draws = getattr(curves.outcomes(slice(500), slice(None)), constraint.rate)
+    draws = getattr(curves.outcomes(slice(_ERROR_DRAWS), slice(None)), constraint.rate)
     with np.errstate(invalid="ignore", divide="ignore"):
         error = np.nan_to_num(draws.std(axis=0)) * (1 if constraint.is_cap else -1)
         clear = ((constraint.limit - mean) / error)[met & (error != 0)]
     # On a coarse scale no call may be close.
-    return mean, error * (np.fmin.reduce(clear, initial=ndtri(constraint.probability) + 0.5) - 1e-9)
+    most = ndtri(constraint.probability) + _MOST_EXTRA_ERRORS
+    return mean, error * (np.fmin.reduce(clear, initial=most) - _ROUNDING)

@@ -13,8 +13,13 @@ from bayesroc.decision.problem import Problem
 from bayesroc.decision.summary import interval_words, percent
 from bayesroc.models.outcomes import Outcomes
 
+# A linear payoff is averaged over the other sources exactly. Any other needs draws within draws.
 _LINEAR_DRAWS = 1000
 _OUTER_DRAWS, _INNER_DRAWS = 100, 50
+_VALUES_AT_ONCE = 2**16  # bounds the memory of one block of gains
+_RUNS_SHOWN = 4
+_DOUBLE_DIGITS = 17  # enough to give any float exactly
+_NOT_ROUND = 99  # more digits than any number has, so that it is chosen last
 
 
 class RegretSources(NamedTuple):
@@ -41,9 +46,10 @@ class NearBest(NamedTuple):
         if self.roundest is None:
             return f"No threshold is {claim}."
         runs = [interval_words(scale, interval) for interval in self.intervals]
-        more = f" and {len(runs) - 4} more runs" if len(runs) > 4 else ""
+        more = f" and {len(runs) - _RUNS_SHOWN} more runs" if len(runs) > _RUNS_SHOWN else ""
         roundest = scale.text(self.roundest)
-        return f"Thresholds {claim}: {', '.join(runs[:4])}{more}. The roundest is {roundest}."
+        shown = ", ".join(runs[:_RUNS_SHOWN])
+        return f"Thresholds {claim}: {shown}{more}. The roundest is {roundest}."
 
 
 def regret_sources(problem: Problem) -> RegretSources:
@@ -67,7 +73,7 @@ def _learning(problem: Problem, source: str) -> float:
         else problem.curves.outcomes(inner[..., 0], slice(None))
     )
     best, total = [], np.zeros(len(problem.allowed))
-    step = max(1, 2**16 // rest.tpr.size)
+    step = max(1, _VALUES_AT_ONCE // rest.tpr.size)
     for rows in np.split(outer, range(step, len(outer), step)):
         known = problem.curves.outcomes(rows, slice(None))
         outcomes: Outcomes = rest
@@ -113,17 +119,23 @@ def _extent(scale: Scale, first: int, last: int) -> Interval:
     return Interval(*sorted((scale.edge(first, -1), scale.edge(last, 1))))
 
 
+def _digits(value: float) -> int:
+    """The length of its mantissa, without trailing zeros."""
+    mantissa = f"{abs(value):.15e}".split("e")[0]
+    return len(mantissa.rstrip("0."))
+
+
 def _roundest(scale: Scale, interval: Interval) -> tuple[int, float]:
     """The fewest significant digits that fit in the interval, and that number."""
     ends = [end for end in interval if math.isfinite(end)]
     if not ends:
-        return 99, interval.low
+        return _NOT_ROUND, interval.low
     tried = ends
     if not scale.fixed:
         middle = sum(end / len(ends) for end in ends)
-        tried = [0.0, *(float(f"{middle:.{digits}g}") for digits in range(1, 18))]
+        tried = [0.0, *(float(f"{middle:.{digits}g}") for digits in range(1, _DOUBLE_DIGITS + 1))]
     least = -math.inf if scale.detection_limit is None else scale.detection_limit
     inside = [value for value in tried if interval.low <= value <= interval.high and value > least]
     if not inside:
-        return 99, interval.low
-    return min((len(f"{abs(value):.15e}".split("e")[0].rstrip("0.")), value) for value in inside)
+        return _NOT_ROUND, interval.low
+    return min((_digits(value), value) for value in inside)

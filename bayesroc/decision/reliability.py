@@ -27,6 +27,10 @@ _NEAR_SHARE, _NEAR_CASES = 0.05, 15  # on each side of a threshold; whichever is
 _RULE_OF_THREE = 3  # no event in n trials still allows a rate of 3 / n, at 95%
 _CHANCE_Z = 2.33  # one-sided 1%
 _WIDE_BIN = 0.05  # of a class; the bins that are chosen for a test set hold less
+_SUSPECT_SLOPE = 1000  # with amounts, a slope this far from 1 suggests costs in the wrong units
+_MOST_NEEDED = 1e18  # keeps the number of cases to ask for finite
+_ROUNDING = 1e-9  # so that a round number is not rounded up
+_INVERSE_ERROR = 1e-6  # the same, for a number of cases from the inverse of the Beta function
 
 
 def check_is_near_an_edge(fit: Fit, threshold: float, place: Place) -> None:
@@ -126,13 +130,13 @@ def _prior_decides(problem: Problem, counts: Counts, slope: float) -> Iterator[R
         and bool({plain, pick} & {0, last})
         and fit.chooser.pseudo_counts > 0
     )
-    # Against "nobody" the doubt is about unseen false positives; against "everybody", the mirror.
+    # A strict choice turns on unseen false positives; a lax one, on unseen false negatives.
     strict = last in (plain, pick) if flipped else slope >= 1
     name, have = ("negatives", counts.n_negatives) if strict else ("positives", counts.n_positives)
     weight = slope if strict else 1 / slope
     if not flipped and _RULE_OF_THREE * weight <= have:
         return
-    if fit.has_amounts and problem.eer and weight > 1000:
+    if fit.has_amounts and problem.eer and weight > _SUSPECT_SLOPE:
         typical = float(fit.curves.mean_outcomes().amount)
         yield ReliabilityWarning(
             "Check the costs' units: a false positive's cost is per case, and a miss's is per unit "
@@ -145,7 +149,7 @@ def _prior_decides(problem: Problem, counts: Counts, slope: float) -> Iterator[R
     gain = tpr - slope * fpr if strict else (1 - fpr) - (1 - tpr) / slope
     at_stake = max(gain[plain], 0) or 1.0
     unseen = max(_RULE_OF_THREE, fit.chooser.pseudo_counts)
-    needed = _round_up(max(min(unseen * weight / at_stake, 1e18), 2 * have))
+    needed = _round_up(max(min(unseen * weight / at_stake, _MOST_NEEDED), 2 * have))
     if flipped:
         words = {0: "flag everybody", last: "flag nobody"}
         without = words.get(plain) or f"use {fit.scale.text(fit.scale.thresholds[plain])}"
@@ -168,7 +172,7 @@ def _prior_decides(problem: Problem, counts: Counts, slope: float) -> Iterator[R
 def _round_up(count: float) -> int:
     """Up to two significant digits."""
     unit = 10 ** max(math.floor(math.log10(count)) - 1, 0)
-    return int(math.ceil(count / unit - 1e-9) * unit)
+    return int(math.ceil(count / unit - _ROUNDING) * unit)
 
 
 def _rank_test(counts: Counts) -> float:
@@ -254,7 +258,9 @@ def _cases_needed(counts: Counts, constraint: Constraint, usable: Array) -> str:
     )
     if errors > 1 and errors >= (1 - least) * have:
         return f"{cause}: finer scores or thresholds would help more than new cases."
-    needed = math.ceil(btdtria(1 - constraint.probability, errors + 1, least) + errors - 1e-6)
+    needed = math.ceil(
+        btdtria(1 - constraint.probability, errors + 1, least) + errors - _INVERSE_ERROR
+    )
     if needed <= have:
         return f"The counts allow {constraint}, but the model, its prior or the design doubts it."
     more = f"at least {needed:,} {name}, {needed - math.floor(have):,} more than the test set has."

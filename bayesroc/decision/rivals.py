@@ -30,6 +30,9 @@ from bayesroc.models.registry import refit
 from bayesroc.posterior import Posteriors
 from bayesroc.priors import Beta, Prior
 
+_TINY = 1e-300  # keeps a divisor off 0
+_YES_NO_CUTS = 3  # of a yes/no prediction: everybody, its one threshold, and nobody
+
 
 def fit_rivals(
     y_true: Any,
@@ -216,7 +219,7 @@ class Rival:
         """
         one, two = self.judge, other.judge
         return (
-            len(one.scale.cuts) > 3
+            len(one.scale.cuts) > _YES_NO_CUTS
             and (
                 self.matched or one.scale.sign * self.threshold == two.scale.sign * other.threshold
             )
@@ -251,10 +254,10 @@ def with_unseen_disagreements(rivals: Sequence[Rival]) -> list[Outcomes]:
     that gives the Dirichlet with 1 added to each discordant cell, as in Bonett and Price's
     interval. Each one's own posterior stays as it was, unless its prior is weaker than Laplace's.
     """
-    originals = [
-        next(i for i, other in enumerate(rivals) if other is r or other.is_copy_of(r))
-        for r in rivals
-    ]
+    originals = []
+    for rival in rivals:
+        is_same = (other is rival or other.is_copy_of(rival) for other in rivals)
+        originals.append(next(index for index, same in enumerate(is_same) if same))
     kinds = np.unique(originals, return_inverse=True)[1]
     first, rng = rivals[0].judge, fixed_rng("unseen disagreements")
     counts, settings = first.inputs()
@@ -270,7 +273,8 @@ def with_unseen_disagreements(rivals: Sequence[Rival]) -> list[Outcomes]:
         total = seen + flagged + missed + alone + others
         shares.append(np.stack([seen / total, (flagged + alone) / total], axis=1))
     return [
-        _mixed(r, shares[0][kind], shares[1][kind]) for r, kind in zip(rivals, kinds, strict=True)
+        _mixed(rival, shares[0][kind], shares[1][kind])
+        for rival, kind in zip(rivals, kinds, strict=True)
     ]
 
 
@@ -279,7 +283,7 @@ def _mixed(rival: Rival, positives: Array, negatives: Array) -> Outcomes:
     curves, counts = rival.judge.curves, rival.judge.inputs()[0]
 
     def among_seen(flagged: Array, sums: TailSums, cases: TailSums) -> Array:
-        seen = np.maximum(cases.beyond[:, 0] - cases.beyond[:, 1], 1e-300)
+        seen = np.maximum(cases.beyond[:, 0] - cases.beyond[:, 1], _TINY)
         return np.asarray((flagged - sums.beyond[:, 1]) / seen)
 
     def rate(sums: TailSums, seen: Array, unseen: Array) -> Array:
@@ -289,7 +293,8 @@ def _mixed(rival: Rival, positives: Array, negatives: Array) -> Outcomes:
     tpr, fpr = rate(curves.tpr, *positives), rate(curves.fpr, *negatives)
     if curves.caught is None or counts.amounts is None:
         return Outcomes(tpr, fpr, curves.prevalence)
-    (seen, unseen), typical = positives, counts.amounts[0].sum() / counts.n_positives
+    seen, unseen = positives
+    typical = counts.amounts[0].sum() / counts.n_positives
     whole, part = (
         among_seen(flagged, curves.caught, curves.tpr)
         for flagged in (curves.caught.at(Place(0, True)), rival.flagged(curves.caught))

@@ -21,18 +21,28 @@ _START_SHARE = 0.4  # of the way to where cases stop looking good: about the str
 _LEAST_STRETCH = 10  # cases, by which to say that they look good
 _POOL_SD = 0.35  # of the pooled tests' weights, in the logarithm of the number of cases
 _MOST_CERTAIN = 1e-9  # a p-value of 0 or 1 would outweigh all the others in the pool
+_FLAWLESS_ODDS = 20  # against a run of good cases being luck, for it to show a floor at 95%
+# The start lies at least this multiple of such a run, and these further cases, from the safe end.
+_FORGIVING_FACTOR, _FORGIVING_CASES = 1.5, 12
+
+# The crossing formula is for the far tail and for many cases, so its arguments are held there.
+_LARGEST_TAIL, _LEAST_CASES = 0.15, 10
+_LEAST_LEVEL, _LEVELS_TRIED = 1e-9, 2000  # the grid on which that formula is inverted
+_TINY = 1e-300  # keeps a logarithm or a normal quantile finite
+_LEAST_SIZE = 1e-9  # stands in for no cases, as a divisor
 
 
 def scan_p_value(p: Array, cases: float, tries: float) -> Array:
     """The chance of any false crossing, as in Miller and Siegmund (1982); or Bonferroni's."""
-    z = -ndtri(p.clip(1e-300, 0.15))
-    crossing = z * np.exp(-(z**2) / 2) * math.log(max(cases, 10)) / math.sqrt(8 * math.pi)
+    z = -ndtri(p.clip(_TINY, _LARGEST_TAIL))
+    log_cases = math.log(max(cases, _LEAST_CASES))
+    crossing = z * np.exp(-(z**2) / 2) * log_cases / math.sqrt(8 * math.pi)
     return np.asarray(np.minimum(p + crossing, p * max(tries, 1)))
 
 
 def level_for_scan(probability: float, cases: float, tries: float) -> float:
     """The p-value at which `scan_p_value` is just as sure as this."""
-    levels = np.geomspace(1e-9, 1, 2000)
+    levels = np.geomspace(_LEAST_LEVEL, 1, _LEVELS_TRIED)
     return float(levels[scan_p_value(levels, cases, tries) <= 1 - probability].max(initial=0))
 
 
@@ -61,7 +71,8 @@ class Floor:
         on_the_way = self._on_the_way(p, mid_p)
         if len(levels) <= _FEW_LEVELS:
             spent = _later_crossings(levels[levels <= self.reach], error / len(levels)) / error
-            in_turn, all_at_once = np.maximum(p, on_the_way) / (1 - spent), p * len(levels)
+            in_turn = np.maximum(p, on_the_way) / (1 - spent)
+            all_at_once = p * len(levels)
         else:
             in_turn = np.maximum(p, on_the_way / (1 - _SPARE))
             all_at_once = scan_p_value(p, levels[-1], len(levels)) / _SPARE
@@ -84,15 +95,16 @@ class Floor:
         ends = np.searchsorted(size[:-1], size + np.maximum(size, _LEAST_STRETCH))
         look_good = 2 * (self.good[ends] - self.good) >= self.odds * (self.bad[ends] - self.bad)
         look_good &= size[ends] >= size + _LEAST_STRETCH
-        flawless = math.log(20) / math.log1p(1 / self.odds)  # the fewest that can show it at 95%
-        forgiving = 1.5 * flawless + 12  # enough to show it with a bad case among them
+        # The fewest cases that can show the floor: with no bad one among them, and with one.
+        flawless = math.log(_FLAWLESS_ODDS) / math.log1p(1 / self.odds)
+        forgiving = _FORGIVING_FACTOR * flawless + _FORGIVING_CASES
         return min(max(_START_SHARE * float(size[look_good].max(initial=0)), forgiving), self.reach)
 
     def _on_the_way(self, p: Array, mid_p: Array) -> Array:
         """The p-value of reaching each threshold: a pooled test at the start, then no long sag."""
-        steps, size = np.diff(self.size, prepend=0), self.size.clip(1e-9)
+        steps, size = np.diff(self.size, prepend=0), self.size.clip(_LEAST_SIZE)
         distance = np.log(size / self.start) / _POOL_SD
-        log_weights = np.log(steps.clip(1e-300) / size) - distance**2 / 2
+        log_weights = np.log(steps.clip(_TINY) / size) - distance**2 / 2
         weights = softmax(np.where((steps > 0) & (self.size <= self.reach), log_weights, -np.inf))
         spread = math.sqrt(steps @ (weights / np.sqrt(size))[::-1].cumsum()[::-1] ** 2)
         pooled = ndtr(weights @ ndtri(mid_p.clip(_MOST_CERTAIN, 1 - _MOST_CERTAIN)) / spread)

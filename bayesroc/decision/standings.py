@@ -31,6 +31,7 @@ from bayesroc.posterior import Posteriors, fit_of
 _UTILITIES = ("utility", "best_utility")
 _LABELS = {"utility": "Utility", "best_utility": "Utility, both at their best"}
 _SHOWN_RATES = ("tpr", "fpr")
+_ROUNDING = 1e-12  # of the largest utility: models that differ by less are tied
 
 
 def _is_bound(rival: Rival) -> bool:
@@ -97,12 +98,10 @@ class Comparison(summary.Summarised):
 
     @property
     def warnings(self) -> tuple[ReliabilityWarning, ...]:
-        fitted = (warnings_for(name, self._rivals[name].fit.warnings) for name in self._current)
-        return (
-            *self.decisions.warnings,
-            *(w for warnings in fitted for w in warnings),
-            *self._in_use_warnings(),
-        )
+        warnings = list(self.decisions.warnings)
+        for name in self._current:
+            warnings += warnings_for(name, self._rivals[name].fit.warnings)
+        return (*warnings, *self._in_use_warnings())
 
     @property
     def _new_warnings(self) -> list[ReliabilityWarning]:
@@ -139,7 +138,7 @@ class Comparison(summary.Summarised):
         if not self.decisions:
             return self._rivals
         rivals = self._rivals | {name: self._rivals[name].at_its_best() for name in self._current}
-        # Each one's margin of safety would turn on its luck with the cases next to its threshold.
+        # Under a binding limit, margins of safety would only add noise from the nearest cases.
         if not any(map(_is_bound, rivals.values())):
             return rivals
         return {name: replace(rival, matched=True) for name, rival in rivals.items()}
@@ -151,7 +150,7 @@ class Comparison(summary.Summarised):
         rivals = list(self._contenders.values())
         pairs = list(zip(rivals, with_unseen_disagreements(rivals), strict=True))
         utility = np.array([rival.draws("utility", outcomes) for rival, outcomes in pairs])
-        rounding = 1e-12 * np.abs(np.nan_to_num(utility)).max()
+        rounding = _ROUNDING * np.abs(np.nan_to_num(utility)).max()
         eligible = self._eligible([outcomes for _, outcomes in pairs]) & ~np.isnan(utility)
         utility = np.where(eligible, utility, -np.inf)
         best = utility >= utility.max(axis=0) - rounding
@@ -229,7 +228,8 @@ class Comparison(summary.Summarised):
             if self._has_payoff:
                 row["probability_best"] = self.probability_best[name]
             if self._current:
-                row |= {"in_use": name in self._current} | {r: rival.mean(r) for r in _SHOWN_RATES}
+                row["in_use"] = name in self._current
+                row |= {rate: rival.mean(rate) for rate in _SHOWN_RATES}
             rows[name] = row
         table = pd.DataFrame.from_dict(rows, orient="index")
         if any(in_use.guarantees for in_use in self._current.values()):
@@ -279,8 +279,9 @@ class Comparison(summary.Summarised):
         if quantity == "auc":
             value = one.judge.auc(one.areas) - other.judge.auc(other.areas)
             return estimate(area_differences(one, other, value), self.ci_prob, value)
-        for name in names if quantity in MEANINGS else ():
-            if (rival := self._rivals[name]).lacks(quantity):
+        for name in names:
+            rival = self._rivals[name]
+            if quantity in MEANINGS and rival.lacks(quantity):
                 message = (
                     f"Its threshold flags {'no' if rival.place.position else 'every'} case of the "
                     f"test set, so its {quantity} is undefined, and so is the difference."
@@ -293,8 +294,8 @@ class Comparison(summary.Summarised):
             value = float(np.median(draws))
         elif one.matched or one.place.beyond or other.place.beyond:
             # No exact mean is known there, and Monte Carlo error cancels only between draws.
-            own_draws = [rival.draws(quantity, rival.outcomes) for rival in (one, other)]
-            value = defined_mean(own_draws[0] - own_draws[1])
+            at_threshold = [rival.draws(quantity, rival.outcomes) for rival in (one, other)]
+            value = defined_mean(at_threshold[0] - at_threshold[1])
         else:
             value = one.mean(quantity) - other.mean(quantity)
         return estimate(draws, self.ci_prob, value)
@@ -397,10 +398,10 @@ class Comparison(summary.Summarised):
         if self._current:
             yield "A threshold in use is not flattered, so long as other cases chose it."
         if self.decisions:
+            subject = "Each other model" if self._current else "Each model"
             yield (
-                f"Each {'other ' * bool(self._current)}model is taken at the threshold that these "
-                "same cases chose for it, which flatters it. The differences and probabilities are "
-                "not corrected for that."
+                f"{subject} is taken at the threshold that these same cases chose for it, which "
+                "flatters it. The differences and probabilities are not corrected for that."
             )
 
     def _summary(self) -> summary.Summary:
@@ -415,7 +416,8 @@ class Comparison(summary.Summarised):
             chance = summary.chance(self.probability_best[leader])
             headline = [f"Most likely best: {leader}, with probability {chance}"]
             most = self.probability_best[leader]
-            if len(tied := [n for n, p in self.probability_best.items() if p == most]) > 1:
+            tied = [name for name in self._rivals if self.probability_best[name] == most]
+            if len(tied) > 1:
                 headline = [f"A tie: {' and '.join(tied)} are each best with probability {chance}"]
         if self._other_terms:
             headline.append(self._other_terms)

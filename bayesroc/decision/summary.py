@@ -58,8 +58,13 @@ class Summary:
 
     @property
     def table(self) -> list[Row]:
-        ends = "Range" if math.isnan(self.ci_prob) else f"{percent(self.ci_prob)} interval"
-        return [Row("", self.heading, ends * any(row.interval for row in self.rows)), *self.rows]
+        if not any(row.interval for row in self.rows):
+            ends = ""
+        elif math.isnan(self.ci_prob):
+            ends = "Range"
+        else:
+            ends = f"{percent(self.ci_prob)} interval"
+        return [Row("", self.heading, ends), *self.rows]
 
     def text(self) -> str:
         label, value = (max(len(row[column]) for row in self.table) for column in (0, 1))
@@ -219,14 +224,15 @@ def rule_words(scale: Scale, threshold: float) -> str:
 def interval_words(scale: Scale, interval: Interval, rule: bool = True) -> str:
     def end(value: float) -> str:
         if math.isinf(value):
-            return f"{value:g}" + f" ({rule_words(scale, value)})" * rule
+            return f"{value:g} ({rule_words(scale, value)})" if rule else f"{value:g}"
         if scale.fixed or scale.whole_numbers:
             return scale.text(value)
         # Enough digits to place it within a tenth of its gap, or a small part of the interval.
         position = scale.locate(value).position
         gap = scale.above[position] / 2 - scale.below[position] / 2
         for digits in range(4, 17):
-            if abs(float(short := f"{value:.{digits}g}") - value) <= max(gap, width / 40) / 5:
+            short = f"{value:.{digits}g}"
+            if abs(float(short) - value) <= max(gap, width / 40) / 5:
                 return short if abs(value) > 1e-300 else "0"
         return repr(value)
 
@@ -245,7 +251,8 @@ def eer_words(eer: float, amounts: bool = False) -> str:
         return f"a false {'negative' if eer else 'positive'} costs nothing"
     dear, cheap = ("negative", "positive") if eer <= 1 else ("positive", "negative")
     times = number(max(eer, 1 / eer))
-    return f"one false {dear} costs as much as {times} false {cheap}{'s' * (times != '1')}"
+    plural = "" if times == "1" else "s"
+    return f"one false {dear} costs as much as {times} false {cheap}{plural}"
 
 
 def implied_eer_words(eer: Estimate, scale: Scale, threshold: float, amounts: bool) -> str:

@@ -13,6 +13,10 @@ from bayesroc.decision.problem import Problem
 from bayesroc.models.curves import Curves
 from bayesroc.models.outcomes import Outcomes
 
+_OPTIMISM_DRAWS = 500  # optimism is a mean, so some of the draws will do
+# In ranges of the mean gain: the floor under the criterion, which a gap's penalty would else swamp.
+_DEEPEST_PENALTY = 9
+
 
 class Tied(Problem):
     """A group's problem on the terms that the joint limits set: their prices and windows."""
@@ -25,9 +29,10 @@ class Tied(Problem):
 
     def on_terms(self, outcomes: Outcomes, values: Mapping[str, Any], terms: Terms) -> Array:
         limits, share = self.search.limits, self.share
-        figures = [
-            limit.figure(outcomes) * (1 if isinstance(limit, Gap) else share) for limit in limits
-        ]
+        figures = []
+        for limit in limits:
+            weight = 1 if isinstance(limit, Gap) else share
+            figures.append(limit.figure(outcomes) * weight)
         gain = share * self.payoff.gain(outcomes, values)
         return np.asarray(self.search.priced(gain, figures, self.spreads, terms) / share)
 
@@ -46,10 +51,9 @@ class Tied(Problem):
     @cached_property
     def criterion(self) -> Array:
         means = self.curves.mean_outcomes()
-        criterion = self.aim(means, self.values()) - self.payoff.gain(means, self.values())
-        criterion = (criterion + self.mean_gain).clip(
-            self.mean_gain.min() - 9 * np.ptp(self.mean_gain)
-        )
+        prices = self.aim(means, self.values()) - self.payoff.gain(means, self.values())
+        floor = self.mean_gain.min() - _DEEPEST_PENALTY * np.ptp(self.mean_gain)
+        criterion = (prices + self.mean_gain).clip(floor)
         criterion[self.pick] = criterion[self.allowed].max()
         return np.asarray(criterion)
 
@@ -60,10 +64,9 @@ class Tied(Problem):
             turn = np.arange(rows.start, rows.stop) % len(terms.errors)
             block_terms = Terms(terms.values[:, turn], terms.errors[turn])
             aims = self.on_terms(block, self.values((rows, None)), block_terms)
-            allowed = [self.fit.scale.candidate, *(c.holds(block) for c in self.constraints)]
-            positions[rows] = np.where(
-                np.all(np.broadcast_arrays(*allowed), 0), aims, -np.inf
-            ).argmax(1)
+            held = [constraint.holds(block) for constraint in self.constraints]
+            allowed = np.all(np.broadcast_arrays(self.fit.scale.candidate, *held), axis=0)
+            positions[rows] = np.where(allowed, aims, -np.inf).argmax(axis=1)
         return positions
 
     def _solve(self, curves: Curves) -> tuple[Array, Array]:
@@ -72,16 +75,15 @@ class Tied(Problem):
 
     def limit_optimism(self) -> list[float]:
         """For each limit, how much better its figure looks where a draw has chosen."""
-        curves = self.curves.take(slice(500))
+        curves = self.curves.take(slice(_OPTIMISM_DRAWS))
         positions = self.best_on(curves, self.search.terms(self.search.point[None]))
-        at_best, every = (
-            curves.outcomes(np.arange(curves.size), positions),
-            curves.outcomes(slice(None), slice(None)),
-        )
-        return [
-            0.0
-            if isinstance(limit, Gap)
-            else self.share
-            * float(np.mean(limit.figure(at_best) - limit.figure(every).mean(axis=0)[positions]))
-            for limit in self.search.limits
-        ]
+        at_best = curves.outcomes(np.arange(curves.size), positions)
+        everywhere = curves.outcomes(slice(None), slice(None))
+        by_limit = []
+        for limit in self.search.limits:
+            if isinstance(limit, Gap):
+                by_limit.append(0.0)
+                continue
+            excess = limit.figure(at_best) - limit.figure(everywhere).mean(axis=0)[positions]
+            by_limit.append(self.share * float(np.mean(excess)))
+        return by_limit

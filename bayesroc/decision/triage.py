@@ -24,6 +24,7 @@ from bayesroc.policy.rule import Policy
 from bayesroc.posterior import Posterior, fit_of
 
 _GREY = (("rule out", 0), ("grey zone", -1), ("rule in", 0))
+_DECIMALS = 15  # drops the rounding error of 1 less a specificity
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -179,13 +180,15 @@ def _notes(problem: TriageProblem, guarantees: Iterable[Guarantee]) -> Iterator[
                 else f"These cases are too few, or overlap too much, to {name} anyone."
             )
         elif lower == upper:
-            within = ", within the limits" * bool(problem.limits)
+            within = ", within the limits" if problem.limits else ""
             yield f"The action {name!r} is never the best one{within}, so it gets no cases."
     for guarantee, limit in zip(guarantees, problem.limits, strict=True):
         if isinstance(limit, EndLimit) and parts[limit.index].pick in limit.unused:
             yield f"The limit {guarantee.constraint} holds only because that action gets no cases."
         else:
-            yield (guarantee._replace(binds=False) if problem.is_grey_zone else guarantee).words()
+            if problem.is_grey_zone:
+                guarantee = guarantee._replace(binds=False)
+            yield guarantee.words()
     if sure := problem.joint_probability:
         yield f"Together they hold with probability {summary.percent(sure)} or more."
     if not problem.is_grey_zone and any(limit.action is None for limit in problem.constraints):
@@ -287,7 +290,7 @@ def grey_problem(
     fit: Fit, sensitivity: Any = 0.95, specificity: Any = 0.95, probability: Any = 0.95
 ) -> TriageProblem:
     sure = _checks.probability("probability", probability)
-    errors = round(1 - _checks.probability("specificity", specificity), 15)
+    errors = round(1 - _checks.probability("specificity", specificity), _DECIMALS)
     limits = [
         AtLeast("sensitivity", _checks.probability("sensitivity", sensitivity), probability=sure),
         AtMost("fpr", errors, probability=sure, action=_GREY[2][0]),

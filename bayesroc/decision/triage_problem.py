@@ -16,8 +16,8 @@ from bayesroc.decision.actions import Action, Step
 from bayesroc.decision.chain import Window, best_chain, overlap
 from bayesroc.decision.constraints import as_constraints
 from bayesroc.decision.estimates import Estimate, estimate
-from bayesroc.decision.guarantees import Guarantee
-from bayesroc.decision.problem import Problem
+from bayesroc.decision.guarantees import ROUNDING_COST, Guarantee
+from bayesroc.decision.problem import ROUNDING_GAIN, Problem
 from bayesroc.decision.provenance import about, in_doubles, make_policy
 from bayesroc.decision.rules import Cut, Evaluation, Optima, RuleProblem, Trivial, with_intervals
 from bayesroc.errors import InputError, ReliabilityWarning
@@ -111,11 +111,11 @@ class TriageProblem(RuleProblem):
         self, limits: Iterable[Limit], block: Outcomes | None = None
     ) -> list[Window | None]:
         """By the limits' chances; or in each draw of a `block`."""
-        bands = [limit for limit in limits if isinstance(limit, BandLimit)]
-        windows = [(band.index, band.window_in(block) if block else band.window) for band in bands]
-        return [
-            overlap([w for i, w in windows if i == index]) for index in range(1, len(self.steps))
-        ]
+        by_threshold: list[list[Window]] = [[] for _ in self.steps]
+        for limit in limits:
+            if isinstance(limit, BandLimit):
+                by_threshold[limit.index].append(limit.window_in(block) if block else limit.window)
+        return [overlap(windows) for windows in by_threshold[1:]]
 
     def _best(self, limits: Sequence[Limit]) -> tuple[Array, float]:
         """The positions with the highest mean gain under these limits, and that gain."""
@@ -135,7 +135,9 @@ class TriageProblem(RuleProblem):
         candidate, chains = self.fit.scale.candidate, []
         for rows, block in curves.blocks():
             values = self.steps[0].values((rows, None))
-            gains = [np.where(candidate, s.payoff.gain(block, values), -np.inf) for s in self.steps]
+            gains = [
+                np.where(candidate, step.payoff.gain(block, values), -np.inf) for step in self.steps
+            ]
             for limit in self.limits:
                 if isinstance(limit, EndLimit):
                     gains[limit.index][~limit.holds(block)] = -np.inf
@@ -167,7 +169,7 @@ class TriageProblem(RuleProblem):
             for block in self._blocks(positions):
                 if index in block and index + 1 not in block:
                     trial = np.where(positions == positions[index], positions[index + 1], positions)
-                    same = self._gain(trial) >= gain - 1e-13 * total
+                    same = self._gain(trial) >= gain - ROUNDING_GAIN * total
                     if same and self._boundary(index, block, positions).allowed[trial[index]]:
                         positions = trial
         parts: dict[str, Boundary] = {}
@@ -187,7 +189,9 @@ class TriageProblem(RuleProblem):
         return [range(run[0], run[-1] + 1) for run in runs]
 
     def _gain(self, positions: Iterable[int]) -> float:
-        return float(sum(s.mean_gain[at] for s, at in zip(self.steps, positions, strict=True)))
+        return float(
+            sum(step.mean_gain[at] for step, at in zip(self.steps, positions, strict=True))
+        )
 
     def _refusal(self) -> InputError:
         alone = [str(limit.given) for limit in self.limits if self._best([limit])[1] == -np.inf]
@@ -208,7 +212,8 @@ class TriageProblem(RuleProblem):
 
     @cached_property
     def policy(self) -> Policy:
-        scale, asked = self.fit.scale, {} if self.is_grey_zone else {"actions": self.payoff}
+        scale = self.fit.scale
+        asked = {} if self.is_grey_zone else {"actions": self.payoff}
         origin = about([self.fit], **asked, constraints=self.constraints)
         thresholds = [in_doubles(scale, threshold) for threshold in self.thresholds]
         return make_policy(scale, origin, thresholds, actions=self.actions)
@@ -237,14 +242,12 @@ class TriageProblem(RuleProblem):
 
     def guarantees(self) -> tuple[Guarantee, ...]:
         """At the best rule, with what each limit costs."""
-        edges, best = (
-            [[Place(part.pick)] for part in self.parts.values()],
-            self._best(self.limits)[1],
-        )
+        edges = [[Place(part.pick)] for part in self.parts.values()]
+        best = self._best(self.limits)[1]
         guarantees = []
         for limit in self.limits:
             cost = self._best([other for other in self.limits if other is not limit])[1] - best
-            binds = cost > 1e-12 * abs(best)
+            binds = cost > ROUNDING_COST * abs(best)
             chance = limit.chance(edges, chosen=True)
             guarantees.append(Guarantee(limit.given, chance, binds, cost if binds else 0.0))
         return tuple(guarantees)

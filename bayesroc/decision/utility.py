@@ -17,6 +17,8 @@ from bayesroc._types import Array
 from bayesroc.errors import InputError
 from bayesroc.models.outcomes import ALIASES, Outcomes, ratio
 
+_LEAST_VARIANCE = 1e-12  # of being flagged, which is 0 when nobody or everybody is
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Uncertain:
@@ -187,7 +189,9 @@ def _balanced_accuracy(outcomes: Outcomes) -> Array:
 
 def _matthews(outcomes: Outcomes) -> Array:
     share, prevalence = outcomes.share_flagged, outcomes.prevalence
-    spread = np.sqrt(np.maximum(share * (1 - share), 1e-12) / (prevalence * (1 - prevalence)))
+    spread = np.sqrt(
+        np.maximum(share * (1 - share), _LEAST_VARIANCE) / (prevalence * (1 - prevalence))
+    )
     return ratio(_youden(outcomes), spread)
 
 

@@ -125,6 +125,7 @@ class ThresholdAxis:
         """The shortest number that falls near a place on the axis."""
         exact = float(self.from_unit(unit))
         for digits in range(1, 18):
-            if abs(self.to_unit(short := float(f"{exact:.{digits}g}")) - unit) < 0.02:
+            short = float(f"{exact:.{digits}g}")
+            if abs(self.to_unit(short) - unit) < 0.02:
                 break
         return short, repr(short).removesuffix(".0")

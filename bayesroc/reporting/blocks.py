@@ -51,13 +51,13 @@ Block = Text | Table | Gallery
 
 def picture(review: Review, title: str, caption: str, draw: Callable[[Axes], object]) -> Picture:
     figure = Figure(FIGURE_SIZE, layout="constrained")
-    draw(ax := figure.add_subplot())
+    ax = figure.add_subplot()
+    draw(ax)
     if review.score_name and ax.get_xlabel().startswith(("Threshold", "Score")):
         name = printable(review.score_name)
         first, space, rest = ax.get_xlabel().partition(" ")
-        ax.set_xlabel(
-            f"{'Threshold on ' * (first != 'Score')}{name}{space}{rest}", parse_math=False
-        )
+        lead = "" if first == "Score" else "Threshold on "
+        ax.set_xlabel(f"{lead}{name}{space}{rest}", parse_math=False)
     return Picture(title, caption, embed(figure))
 
 

@@ -19,6 +19,8 @@ from bayesroc.reporting.blocks import Block, Gallery, Picture, Table, Text, embe
 from bayesroc.reporting.diagnostics import Review, tally
 
 _GROUPS = 12
+_REPLICATES = 1000  # about as many of the draws replicate the labels
+_LEAST_RANKED = 50  # draws in each chain, for a plot of their ranks
 
 
 def draw_predictive(review: Review, replicates: Replicates, ax: Axes) -> Axes:
@@ -48,9 +50,6 @@ def draw_pareto_k(review: Review, loo: Loo, ax: Axes) -> Axes:
     return finish(ax, ylabel="Pareto k of leaving one case out")
 
 
-_REPLICATES = 1000
-
-
 def checks(review: Review) -> Iterator[Block]:
     yield Text(tally(review.diagnostics))
     made = review.diagnostics.checks.query("status != 'skipped'")
@@ -66,15 +65,16 @@ def sampling(review: Review) -> Iterator[Block]:
     where = "the recommendation"
     if review.problem.finite_pick != review.problem.pick:
         where = f"the best finite threshold ({review.problem.rule(review.problem.finite_pick)})"
+    noun = "chains" if chains > 1 else "chain"
     yield Text(
-        f"ArviZ's diagnostics for {review.fit.size:,} draws in {chains} "
-        f"chain{'s' * (chains > 1)}. TPR, FPR and gain (the part of utility that depends on the "
-        f"threshold) are for {where}. Regret is the recommendation's loss against each draw's "
-        "own best threshold."
+        f"ArviZ's diagnostics for {review.fit.size:,} draws in {chains} {noun}. TPR, FPR and gain "
+        f"(the part of utility that depends on the threshold) are for {where}. Regret is the "
+        "recommendation's loss against each draw's own best threshold."
     )
     if "sample_stats" in review.fit.arviz_groups and review.fit.counts is not None:
         yield Text("The checks also watch points along the curve, and what groups share.", "note")
-    if independent := review.fit.independent_draws:
+    independent = review.fit.independent_draws
+    if independent:
         yield Text(
             "These draws are independent, so no chain can be stuck. The MCSE shows how far "
             "another seed would move a mean.",
@@ -98,7 +98,10 @@ def sampling(review: Review) -> Iterator[Block]:
     pictures = [Picture("Traces", caption, embed(arviz_figures.traces(review)))]
     if chains == 1:
         yield Text("R-hat and rank plots compare chains, and there is only one.", "note")
-    elif review.convergence.index.difference(["regret"]).size and review.fit.size >= 50 * chains:
+    elif (
+        review.convergence.index.difference(["regret"]).size
+        and review.fit.size >= _LEAST_RANKED * chains
+    ):
         caption = "How far each chain's ranks are from uniform. Chains that agree stay near zero."
         pictures.append(Picture("Ranks", caption, embed(arviz_figures.ranks(review))))
     if "energy" in review.fit.arviz_groups.get("sample_stats", ()):

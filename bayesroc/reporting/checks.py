@@ -28,12 +28,14 @@ from bayesroc.priors import NAMED_PRIORS, Prior, as_prior
 MIN_BFMI = 0.3
 MAX_UNRELIABLE_SHARE = 0.05
 MAX_PRIOR_WEIGHT = 0.25
-_PLAUSIBLE = 0.99
+_PLAUSIBLE = 0.99  # a choice outside this interval on the best threshold is ruled out
+_SECOND_DRAWS, _SECOND_CHAINS = 500, 4  # of the refit that gives a second opinion
 
 
 def watched_draws(problem: Problem) -> dict[str, Array]:
     """Draws of what drives the decision. They are few: the worst of many fails by chance."""
-    outcomes = problem.fit.curves.at(place := Place(problem.finite_pick))
+    place = Place(problem.finite_pick)
+    outcomes = problem.fit.curves.at(place)
     draws = {name: getattr(outcomes, name) for name in ("tpr", "fpr", "prevalence")}
     draws |= {"gain": problem.gain_at(place), "regret": problem.regret_at(Place(problem.pick))}
     return {name: values for name, values in draws.items() if np.ptp(values) > 0}
@@ -121,7 +123,8 @@ def _nuts_records(fit: Fit) -> Iterator[Check]:
     absent = "Only draws from NUTS have this record."
     if "diverging" in stats:
         count = divergences(fit)
-        detail = f"NUTS had {count:,} divergence{'s' * (count != 1)}."
+        noun = "divergence" if count == 1 else "divergences"
+        detail = f"NUTS had {count:,} {noun}."
         yield Check("divergences", count == 0, detail, count, 0, code)
     else:
         yield Check("divergences", None, absent)
@@ -165,17 +168,15 @@ def _other_model(problem: Problem) -> Check:
     if (model := problem.fit.other_model) is None:
         return Check("models", None, "No other model answers the same question.")
     fitted_prior = problem.fit.inputs()[1].prior
-    prior, lead = (
-        fitted_prior if str(fitted_prior) in NAMED_PRIORS else Prior(),
-        f"With the {model} model",
-    )
+    prior = fitted_prior if str(fitted_prior) in NAMED_PRIORS else Prior()
+    lead = f"With the {model} model"
     return _second_opinion(problem, "models", "models-disagree", lead, model=model, prior=prior)
 
 
 def _second_opinion(ours: Problem, name: str, code: str, lead: str, **changes: Any) -> Check:
     """Fail if either fit both rules the other's choice out and expects it to lose much."""
     try:
-        other = ours.vary(refit(ours.fit, draws=500, chains=4, **changes))
+        other = ours.vary(refit(ours.fit, draws=_SECOND_DRAWS, chains=_SECOND_CHAINS, **changes))
         if {"poor-fit", "poor-sampling"} & {warning.code for warning in other.fit.warnings}:
             return Check(name, None, f"{lead} the fit is too poor for a second opinion.")
         loss = max(_loss_if_ruled_out(ours, other.pick), _loss_if_ruled_out(other, ours.pick))

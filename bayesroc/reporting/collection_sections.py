@@ -24,9 +24,9 @@ FOREST_QUANTITIES = ("threshold", "tpr", "fpr", "precision", "share_flagged")
 
 
 def draw_forest(decisions: Decisions, quantity: str, ax: Axes) -> Axes:
-    rows = list(decisions.items()) + (
-        [("(a new group)", decisions.new_group)] if decisions.new_group else []
-    )
+    rows = list(decisions.items())
+    if decisions.new_group:
+        rows.append(("(a new group)", decisions.new_group))
     first = rows[0][1]
     if quantity == "threshold":
         figures = np.array(
@@ -129,12 +129,10 @@ def collection_page(
     else:
         decisions = make_decisions(posteriors, payoff, ci_prob, options)
         overview = [*sections.summarised(summary_of(decisions)), forests(decisions)]
-    has_payoff_per_member = isinstance(payoff, Mapping)
-    payoffs = (
-        _checks.per_name("payoff", payoffs_of_fitted(payoff, posteriors), posteriors)
-        if has_payoff_per_member
-        else dict.fromkeys(posteriors, payoff)
-    )
+    if isinstance(payoff, Mapping):
+        payoffs = _checks.per_name("payoff", payoffs_of_fitted(payoff, posteriors), posteriors)
+    else:
+        payoffs = dict.fromkeys(posteriors, payoff)
     parts = (
         sections.verdict,
         sections.data,

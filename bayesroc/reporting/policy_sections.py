@@ -84,10 +84,8 @@ def draw_bands(review: Review, problem: TriageProblem, ax: Axes) -> Axes:
         line.remove()
     axis, limits = ThresholdAxis(review.fit), ax.get_xlim()
     positions = np.array([0, *(part.pick for part in problem.parts.values()), len(axis.x) - 1])
-    edges, colours = (
-        positions - 0.5 if axis.few else axis.x[positions],
-        (GREEN, ORANGE, VERMILION, BLUE),
-    )
+    edges = positions - 0.5 if axis.few else axis.x[positions]
+    colours = GREEN, ORANGE, VERMILION, BLUE
     for index, name in enumerate(problem.actions):
         if positions[index] < positions[index + 1]:
             shown = "".join(c if c.isprintable() else " " for c in name[:16]).replace("$", r"\$")
@@ -190,17 +188,13 @@ def policy_page(
             )
         ]
     elif isinstance(problem, GroupProblem):
-        summary, evidence = (
-            summary_of(decisions := decisions_of(problem, ci_prob)),
-            [forests(decisions)],
-        )
+        decisions = decisions_of(problem, ci_prob)
+        summary, evidence = summary_of(decisions), [forests(decisions)]
     else:
         assert isinstance(problem, PerCaseProblem)
         summary = _per_case_summary(problem, ci_prob)
-    diagnostics, audited = (
-        joined({name: review.diagnostics for name, review in reviews.items()}),
-        [],
-    )
+    diagnostics = joined({name: review.diagnostics for name, review in reviews.items()})
+    audited = []
     by_text = {str(warning): warning for warning in (*summary.warnings, *diagnostics.warnings)}
     diagnostics = replace(diagnostics, warnings=tuple(by_text.values()))
     if current is not None:

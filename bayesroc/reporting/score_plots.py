@@ -1,5 +1,6 @@
 """Drawing the scores, and the risk that goes with them."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -42,9 +43,9 @@ def _by_level(review: Review, ax: Axes) -> Array:
     for index in np.flatnonzero(scale.above[:-1] == scale.below[1:]):  # one score alone
         names[index] = scale.text(scale.sign * scale.above[index] + 0.0)
     places = np.arange(len(names))
-    shown = places[:: -(-len(names) // (FEW_LEVELS + 1))]
+    shown = places[:: math.ceil(len(names) / (FEW_LEVELS + 1))]
     turned = sum(len(names[index]) for index in shown) > 28
-    ax.set_xticks(shown, [names[i] for i in shown], parse_math=False, rotation=60 * turned)
+    ax.set_xticks(shown, [names[i] for i in shown], parse_math=False, rotation=60 if turned else 0)
     for position, style in ((review.problem.pick, CHOSEN), (review.current, CURRENT)):
         if position is not None:
             ax.axvline(
@@ -142,7 +143,8 @@ def draw_risk(review: Review, ax: Axes) -> Axes:
     figures = quantiles(risks, [0.5, *tails(review.ci_prob)])
     draw_band(ax, places, figures, axis.few or fit.saturated, "Median", review.ci_prob)
     if counts is not None and fit.curves.outside_prevalence is None:
-        (edges, places), labelled = runs(_RUNS), counts.labelled or counts
+        edges, places = runs(_RUNS)
+        labelled = counts.labelled or counts
         positives, others = (-np.diff(flagged[edges]) for flagged in (labelled.tp, labelled.fp))
         seen = ratio(positives, positives + others)
         ax.plot(places, seen, "x", color="black", markersize=4, label="Observed")

@@ -44,10 +44,10 @@ def verdict(review: Review) -> Iterator[Block]:
     problem, limits = review.problem, " and ".join(map(str, review.problem.constraints))
     aim = problem.payoff.label if isinstance(problem.payoff, Metric) else "expected utility"
     aim = "a lower quantile of utility" if problem.quantile else aim
-    whom = " It is for a new group, which has not been seen." * review.fit.new_group
-    yield Text(
-        f"It was chosen on these cases, to maximise {aim}{f' with {limits}' * bool(limits)}.{whom}"
-    )
+    if limits:
+        aim += f" with {limits}"
+    whom = " It is for a new group, which has not been seen." if review.fit.new_group else ""
+    yield Text(f"It was chosen on these cases, to maximise {aim}.{whom}")
     yield Text(tally(diagnostics), "pass" if diagnostics.passed else "warning")
     for warning, first in warnings.items():
         if not first:
@@ -56,11 +56,8 @@ def verdict(review: Review) -> Iterator[Block]:
 
 def data(review: Review) -> Iterator[Block]:
     yield from data_facts(review)
-    yield from (
-        _observed(review, review.problem.pick)
-        if review.fit.counts and not review.fit.bivariate
-        else ()
-    )
+    if review.fit.counts and not review.fit.bivariate:
+        yield from _observed(review, review.problem.pick)
 
 
 def data_facts(review: Review) -> Iterator[Block]:
@@ -70,11 +67,11 @@ def data_facts(review: Review) -> Iterator[Block]:
         return
     (positives, negatives), design = counts.seen, counts.design
     label = f" (class {counts.positive_class!r})" if counts.positive_class else ""
+    in_groups = f", in {len(counts.groups)} groups" if counts.groups else ""
+    share = f", or {positives / (positives + negatives):.1%}" if positives else ""
     facts = {
-        "Labelled cases" if counts.labelled else "Cases": _count(positives + negatives)
-        + f", in {len(counts.groups)} groups" * bool(counts.groups),
-        "Positives": f"{_count(positives)}{label}"
-        + (f", or {positives / (positives + negatives):.1%}" if positives else ""),
+        "Labelled cases" if counts.labelled else "Cases": _count(positives + negatives) + in_groups,
+        "Positives": f"{_count(positives)}{label}{share}",
         "Negatives": _count(negatives),
         "Left out": f"{counts.omitted:,} row(s) with a missing value" if counts.omitted else "None",
         "Score": f"{review.score_name or counts.score_name or 'Unnamed'}; "
@@ -100,7 +97,8 @@ def data_facts(review: Review) -> Iterator[Block]:
         facts["Design"] = (
             f"The rows are {' and '.join(how[source] for source in design.sources)}. As "
             f"independent cases they are worth {effective.n_positives:,.0f} positives and "
-            f"{effective.n_negatives:,.0f} negatives. The estimates allow for that; the counts do not."
+            f"{effective.n_negatives:,.0f} negatives. The estimates allow for that; the counts "
+            "do not."
         )
         if (counts.observed % 1).any():  # as in a file of format version 1
             facts["Design"] = "The counts are sums of weights; those of the rows are not known."
@@ -114,12 +112,12 @@ def data_facts(review: Review) -> Iterator[Block]:
 
 def _follow_up_facts(record: FollowUp, events: float) -> dict[str, str]:
     time, negatives = f"time {record.horizon:,g}", record.remaining + record.competing
+    competing = f", and {record.competing:,} had had a competing event" if record.competing else ""
     return {
         "Cases": f"{_count(events + negatives + record.censored)}, of which {record.censored:,} "
         f"were censored before {time}",
         "Positives": f"{_count(events)} had event {record.cause} by {time}",
-        "Negatives": f"{record.remaining:,} were event-free then"
-        + f", and {record.competing:,} had had a competing event" * bool(record.competing),
+        "Negatives": f"{record.remaining:,} were event-free then{competing}",
     }
 
 
@@ -142,17 +140,19 @@ def _observed(review: Review, position: int) -> Iterator[Block]:
 
 def accuracy(review: Review) -> Iterator[Block]:
     yield _accuracy(review.decision.accuracy, review.ci_prob)
-    flattered = (
-        " The figures for new cases start from the counts, and take off what choosing the "
-        "threshold on these cases added to them, so quote those. They can exceed the other "
-        "estimates, which are drawn towards the model's prior or curve."
+    note = (
+        "Posterior means (medians for the likelihood ratios) with "
+        f"{percent(review.ci_prob)} credible intervals."
     )
-    whom = "Predictions for a new group or study. " * review.fit.new_group
-    yield Text(
-        f"{whom}Posterior means (medians for the likelihood ratios) with {percent(review.ci_prob)} "
-        f"credible intervals.{flattered * ('new_low' in review.decision.accuracy)}",
-        "note",
-    )
+    if review.fit.new_group:
+        note = f"Predictions for a new group or study. {note}"
+    if "new_low" in review.decision.accuracy:
+        note += (
+            " The figures for new cases start from the counts, and take off what choosing the "
+            "threshold on these cases added to them, so quote those. They can exceed the other "
+            "estimates, which are drawn towards the model's prior or curve."
+        )
+    yield Text(note, "note")
 
 
 def _accuracy(table: pd.DataFrame, ci_prob: float) -> Table:
@@ -267,7 +267,9 @@ def evidence(review: Review) -> Iterator[Block]:
             f"Posterior means with {level} intervals.",
             plots.draw_confusion,
         ),
-    ][review.fit.counts is None :]
+    ]
+    if review.fit.counts is None:  # there are no scores to draw
+        figures = figures[1:]
     yield Gallery(
         [picture(review, title, caption, partial(draw, review)) for title, caption, draw in figures]
     )

@@ -130,7 +130,7 @@ def draw_decision_curve(curve: xr.Dataset, ax: Axes) -> Axes:
             style,
             color=colour,
             label=label,
-            marker="o" * (len(risk) < 6),
+            marker="o" if len(risk) < 6 else "",
             markersize=3,
         )
     ax.axhline(0, color=GREY, linestyle=":", label="Treat none")

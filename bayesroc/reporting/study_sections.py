@@ -64,7 +64,9 @@ def costs(review: Review) -> Iterator[Block]:
         return
     yield _safest(review, eers[1], eers[-2])
     ends = {scale.thresholds[0]: "everybody", scale.thresholds[-1]: "nobody"}
-    broken = " It is below 0 where keeping it breaks a constraint." * ("constraints" in rules)
+    broken = (
+        " It is below 0 where keeping it breaks a constraint." if "constraints" in rules else ""
+    )
     figures = {
         "best_threshold": (
             "The best threshold elsewhere",

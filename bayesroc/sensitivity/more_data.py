@@ -17,6 +17,8 @@ from bayesroc.models.forecast import Forecast, chosen_forecast
 from bayesroc.posterior import Posterior, fit_of
 
 MAX_SIZE, MAX_SIZES = 10**12, 500
+_SHORTLIST = 100  # further positions, evenly spread, that a shrinking margin may lead to
+_TINY = 1e-300  # keeps a divisor off 0
 
 
 def value_of_data(
@@ -79,7 +81,9 @@ def value_of_data(
         raise _checks.refuse("sizes", "one or more", sizes)
     positions = shortlist(problem)
     update = partial(simulated_gains, problem, positions, forecast_for(problem, positions))
-    gains = np.array([update(max(size, 1)) * bool(size) for size in wanted])
+    gains = np.array([update(max(size, 1)) for size in wanted])
+    if wanted[0] == 0:  # no new cases, no gain
+        gains[0] *= 0
     result = xr.Dataset(
         {
             "evsi": ("size", gains.mean(axis=1).clip(-np.inf if problem.constraints else 0)),
@@ -106,7 +110,9 @@ def shortlist(problem: Problem) -> Array:
     """The positions that new cases could make the best."""
     positions = np.union1d(problem.optima[0], [problem.pick])
     if problem.constraints:  # their margin shrinks, from today's choice to the true optima
-        positions = np.union1d(positions, np.linspace(positions[0], positions[-1], 100).astype(int))
+        positions = np.union1d(
+            positions, np.linspace(positions[0], positions[-1], _SHORTLIST).astype(int)
+        )
     return np.asarray(positions[problem.fit.scale.candidate[positions]])
 
 
@@ -126,7 +132,8 @@ def forecast_for(problem: Problem, positions: Array) -> Forecast:
 
 def simulated_gains(problem: Problem, positions: Array, forecast: Forecast, size: int) -> Array:
     """What choosing again after `size` new cases gains over today's choice, in each simulation."""
-    (expected, judged), counts = forecast(size), problem.fit.evidence or problem.fit.inputs()[0]
+    expected, judged = forecast(size)
+    counts = problem.fit.evidence or problem.fit.inputs()[0]
     means = problem.curves.mean_outcomes(joint=problem.payoff.linear_in == "outcomes")
     # A limit is met with a margin, which shrinks with the root of the number of cases.
     shrink = (1 + size / (counts.n_positives + counts.n_negatives)) ** -0.5
@@ -137,7 +144,7 @@ def simulated_gains(problem: Problem, positions: Array, forecast: Forecast, size
             [getattr(outcomes.at([today]), limit.rate) for outcomes in (judged, expected)]
             for limit in problem.constraints
         )
-        shrinks = [min(np.std(true - guess) / (np.std(true) + 1e-300), 1) for true, guess in rates]
+        shrinks = [min(np.std(true - guess) / (np.std(true) + _TINY), 1) for true, guess in rates]
     chosen = choose_again(problem, positions, means.at(positions), expected, shrinks)
     gains = problem.payoff.gain(judged, values)
     return np.asarray(gains[np.arange(len(gains)), chosen] - gains[:, today])

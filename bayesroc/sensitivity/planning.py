@@ -23,7 +23,9 @@ from bayesroc.options import DEFAULT_CI_PROB, DEFAULT_MODEL, UNGROUPED_MODELS
 MAX_SIZE, MAX_SIZES, MAX_REPEATS = 100_000, 20, 10_000
 WIDTHS = ("tpr_width", "fpr_width", "precision_width", "auc_width", "threshold_width")
 _DRAWS, _WITH_WIDTHS = 400, 5  # widths vary little, so only every fifth study needs its draws
+# In standard deviations from the negatives' mean: a fine grid over both classes' scores.
 _THRESHOLDS = np.r_[-np.inf, np.linspace(-6, 14, 4001), np.inf]
+_SEEDS = 2**53  # one is drawn, and with the size it seeds that size's studies
 
 
 def plan(
@@ -96,7 +98,9 @@ def plan(
     model = _checks.choice("model", model, UNGROUPED_MODELS)
     study = _Study(payoff, constraints, prevalence, model, _checks.probability("ci_prob", ci_prob))
     areas = np.interp((np.arange(repeats) + 0.5) / repeats, [0, 1], [pair[0], pair[-1]])
-    distances, seed, rows = np.sqrt(2) * ndtri(areas), _checks.generator(rng).integers(2**53), []
+    distances = np.sqrt(2) * ndtri(areas)
+    seed = _checks.generator(rng).integers(_SEEDS)
+    rows = []
     for size in wanted:
         stream = np.random.default_rng([int(seed), size])
         studies = pd.DataFrame(
@@ -108,7 +112,9 @@ def plan(
             "regret_mcse": studies["regret"].sem(skipna=False),
         }
         rows.append({"positives": size * prevalence, **studies.mean(), **error})
-    names = ["positives", "regret", "regret_mcse", *WIDTHS, *["certified"] * bool(study.limits)]
+    names = ["positives", "regret", "regret_mcse", *WIDTHS]
+    if study.limits:
+        names.append("certified")
     result = xr.Dataset.from_dataframe(pd.DataFrame(rows, pd.Index(wanted, name="size"), names))
     gain = np.mean([study.gain(distance) for distance in distances])
     return result.assign_attrs(gain=float(gain), model=model, ci_prob=ci_prob)
@@ -139,10 +145,11 @@ class _Study:
         """The best threshold within the limits, its gain or NaN, and that of ignoring the score."""
         outcomes, gains = self._truth(distance, _THRESHOLDS)
         allowed = np.all(
-            [gains == gains, *(limit.holds(outcomes) for limit in self.limits)], axis=0
+            [~np.isnan(gains), *(limit.holds(outcomes) for limit in self.limits)], axis=0
         )
         position = np.where(allowed, gains, -np.inf).argmax()
-        best, ends = gains[position] if allowed.any() else np.nan, gains[[0, -1]]
+        best = gains[position] if allowed.any() else np.nan
+        ends = gains[[0, -1]]
         # An end that seems to beat the best threshold does so by breaking a limit.
         return _THRESHOLDS[position], best, ends.max() if ends.max() <= best else ends.min()
 

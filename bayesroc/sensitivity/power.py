@@ -53,7 +53,9 @@ def power_scale(posterior: Posterior, payoff: PayoffLike, **options: Any) -> xr.
     problem = Problem(fit, payoff, **as_options(options))
     position = problem.finite_pick
     finite = bool(np.isfinite(fit.scale.cuts[position]))
-    quantities = ["tpr", "fpr"] * finite + ["prevalence"] * (settings.prevalence is None)
+    quantities = ["tpr", "fpr"] if finite else []
+    if settings.prevalence is None:
+        quantities.append("prevalence")
     table, error = fit.power_scaling(position, quantities)
     over, under = table - _SURE * error > NOTABLE, table + _SURE * error <= NOTABLE
     diagnosis = np.select(

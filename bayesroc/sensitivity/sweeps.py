@@ -30,6 +30,7 @@ from bayesroc.posterior import Posterior, fit_of
 from bayesroc.priors import as_prevalence, as_prior
 
 MAX_CELLS = 100_000
+_MOST_WITHOUT_HULLS = 15  # cells that share their draws; for more, the hulls are worth building
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "prior": as_prior,
     "prevalence": as_prevalence,
@@ -115,10 +116,13 @@ class _Grid(Generic[Kind]):
         if isinstance(payoff, Payoff):
             # Costs that sum to 1 make regrets comparable between EERs.
             miss = mean_of(payoff.tp) - mean_of(payoff.fn)
-            payoffs = [Reweighed(payoff, e, 1 / (miss * (1 + e))) for e in self.axes.get("eer", [])]
+            for eer in self.axes.get("eer", []):
+                payoffs.append(Reweighed(payoff, eer, 1 / (miss * (1 + eer))))
         prevalences = self.axes.get("prevalence", [])
-        reused = math.prod(len(self.axes.get(name, [0])) for name in ("prevalence", "eer")) > 15
-        hulls = Hulls() if reused else None
+        n_sharing = math.prod(
+            len(self.axes[name]) for name in ("prevalence", "eer") if name in self.axes
+        )
+        hulls = Hulls() if n_sharing > _MOST_WITHOUT_HULLS else None
         for outer in steps("model", "prior"):
             changes = {name: self.axes[name][index] for name, index in outer.items()}
             if None in prevalences:
@@ -127,7 +131,8 @@ class _Grid(Generic[Kind]):
             for middle in steps("prevalence"):
                 prevalence = prevalences[middle["prevalence"]] if middle else None
                 fit = fitted
-                if prevalence not in (None, fit.settings and fit.settings.prevalence):
+                fitted_prevalence = fit.settings.prevalence if fit.settings else None
+                if prevalence not in (None, fitted_prevalence):
                     fit = fit.with_prevalence(prevalence, fixed_rng("prevalence"))
                 for inner in steps("eer"):
                     priced = payoffs[inner["eer"]] if inner else payoff

@@ -17,7 +17,9 @@ from bayesroc.decision.summary import Row, Summarised, Summary, number
 from bayesroc.decision.utility import PayoffLike
 from bayesroc.posterior import Posterior, fit_of
 
-_DEFAULT_SHARE = 0.05
+_DEFAULT_SHARE = 0.05  # of what is at stake: the loss that is tolerated, if none is given
+# Steps of the bisection. A criterion that needs a pass over the draws gets fewer digits.
+_HALVINGS, _SLOW_HALVINGS = 40, 8
 _STEPS = 0.25 * 2.0 ** np.arange(8)  # in log-odds; the last counts as no limit
 
 
@@ -84,8 +86,7 @@ def tipping_points(
     if max_loss is None:
         max_loss = _DEFAULT_SHARE * baseline.at_stake
     tolerated = _checks.non_negative("max_loss", max(max_loss, 0))
-    # A criterion that needs a pass over the draws gets fewer digits.
-    halvings = 40 if baseline.payoff.linear_in and not options else 8
+    halvings = _HALVINGS if baseline.payoff.linear_in and not options else _SLOW_HALVINGS
 
     def holds(cell: Problem) -> bool:
         if not cell.allowed[pick]:
@@ -114,12 +115,19 @@ def _range(holds: Callable[[float], bool], halvings: int) -> Array:
     for side in (-1, 1):
         good, bad = 0.0, side * np.inf
         for step in _STEPS:
-            if not holds(trial := side * step):
+            trial = side * step
+            if not holds(trial):
                 bad = trial
                 break
             good = trial
-        for _ in range(halvings if np.isfinite(bad) else 0):
+        if np.isinf(bad):
+            ends.append(bad)
+            continue
+        for _ in range(halvings):
             middle = (good + bad) / 2
-            good, bad = (middle, bad) if holds(middle) else (good, middle)
-        ends.append(good if np.isfinite(bad) else bad)
+            if holds(middle):
+                good = middle
+            else:
+                bad = middle
+        ends.append(good)
     return np.array(ends)
