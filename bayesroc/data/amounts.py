@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.cases import Cases
 
@@ -21,25 +22,26 @@ class AmountCells(NamedTuple):
 
     @classmethod
     def of(cls, table: Array) -> "AmountCells":
-        return cls(table[0] > 0, table[1].astype(np.intp), table[2], table[3])
+        label, bin_index, cases, amount = table
+        return cls(label > 0, bin_index.astype(np.intp), cases, amount)
 
 
 def band_of(amount: Array) -> Array:
-    bands = np.floor(np.log(amount.clip(1e-300)) * BANDS_PER_LOG + BAND_OFFSET)
+    bands = np.floor(np.log(amount.clip(TINY)) * BANDS_PER_LOG + BAND_OFFSET)
     return np.asarray(bands, dtype=np.intp)
 
 
-def amount_cells(positive: Array, index: Array, weight: Array | None, amount: Array) -> Array:
+def amount_cells(positive: Array, bin_index: Array, weight: Array | None, amount: Array) -> Array:
     """The `AmountCells` of some cases, as one array of shape (4, entries)."""
     band = band_of(amount)
     band -= band.min()
     band = np.cumsum(np.bincount(band) > 0)[band]
-    bands = int(band.max()) + 1
-    cell = (index * 2 + positive) * bands + band
-    cases = np.bincount(cell, weight)
-    sums = np.bincount(cell, amount if weight is None else amount * weight)
+    n_bands = int(band.max()) + 1
+    flat_index = (bin_index * 2 + positive) * n_bands + band
+    cases = np.bincount(flat_index, weight)
+    sums = np.bincount(flat_index, amount if weight is None else amount * weight)
     filled = np.flatnonzero(cases)
-    bins, label = np.divmod(filled // bands, 2)
+    bins, label = np.divmod(filled // n_bands, 2)
     return np.array([label, bins, cases[filled], sums[filled] / cases[filled]], dtype=float)
 
 
@@ -53,13 +55,14 @@ def amount_sums(
     assert cases.amount is not None
     rows = cases.positive
     weighted = (cases.amount if cases.weight is None else cases.amount * cases.weight)[rows]
-    parts = weighted, weighted * cases.amount[rows] if squares is None else squares[rows]
-    cell = (group * shape[1] + index)[rows]
-    sums = np.array(
-        [np.bincount(cell, part, np.prod(shape)).reshape(shape) for part in parts], float
-    )
-    found = {
+    squared = weighted * cases.amount[rows] if squares is None else squares[rows]
+    flat_index = (group * shape[1] + index)[rows]
+    flat_sums = [np.bincount(flat_index, terms, np.prod(shape)) for terms in (weighted, squared)]
+    sums = np.array(flat_sums, float).reshape(2, *shape)
+    fields = {
         "amounts": sums.sum(axis=1),
         "by_amount": amount_cells(cases.positive, index, cases.weight, cases.amount),
     }
-    return found if cases.group is None else found | {"group_amounts": sums}
+    if cases.group is not None:
+        fields["group_amounts"] = sums
+    return fields

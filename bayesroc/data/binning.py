@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.cases import Cases
 from bayesroc.data.columns import as_column, as_numbers
@@ -20,6 +21,12 @@ MAX_UNBINNED = 2000
 _EVEN_QUANTILES = 128
 _TAIL_QUANTILES = 40
 _VERY_MANY = 4_000_000  # rows, at which the hull's corners are too close together to matter
+# The quantiles of each class that outline the hull, and the most corners that are kept.
+_FINE_HULL, _COARSE_HULL = (2**16, 1000), (2**13, 200)
+ROUNDED_QUANTILES = np.linspace(0.01, 0.99, 25)  # each gets an edge at a round number near it
+_ROUND_MULTIPLES = np.arange(1, 10.5, 0.5)  # of a power of ten
+_ROUND_DECADES = 3  # those with most scores get an edge at every such multiple
+_HUGE = 1e300  # rounding a larger score could overflow
 
 
 class Bins(NamedTuple):
@@ -39,7 +46,8 @@ def as_cuts(
     if thresholds is None:
         return None
     values = as_column("thresholds", [thresholds] if np.isscalar(thresholds) else thresholds)
-    if levels and not np.isinf(pd.to_numeric(values, "coerce")).any():  # else another fit's
+    # Another fit's thresholds, known by their infinities, are positions among the levels already.
+    if levels and not np.isinf(pd.to_numeric(values, "coerce")).any():
         values = np.array([as_threshold("thresholds", value, levels) for value in values])
     values = as_numbers("thresholds", values)
     if np.isnan(values).any() or not np.isfinite(values).any():
@@ -64,8 +72,8 @@ def bin_cases(cases: Cases, cuts: Array | None, splits: Sequence[float] = ()) ->
         weights = None if cases.weight is None else cases.weight[rows]
         return ordered(np.compress(rows, cases.score), weights)
 
-    with ThreadPoolExecutor(2) as pool:
-        positives, negatives = pool.map(one_class, (cases.positive, ~cases.positive))
+    with ThreadPoolExecutor(2) as executor:
+        positives, negatives = executor.map(one_class, (cases.positive, ~cases.positive))
     if cuts is not None:
         return _count(positives, negatives, as_compared(cuts))._replace(cuts=cuts)
     edges = _grid(positives.outline, negatives.outline, len(cases.score) > _VERY_MANY)
@@ -73,15 +81,17 @@ def bin_cases(cases: Cases, cuts: Array | None, splits: Sequence[float] = ()) ->
     return without_empty_bins(_count(positives, negatives, edges))
 
 
-def even_runs(positives: Array, negatives: Array, cells: int) -> Array:
-    """Where at most `cells` runs of bins start. Runs are short in the tails of either class."""
-    if len(positives) <= cells:
+def even_runs(positives: Array, negatives: Array, max_runs: int) -> Array:
+    """Where at most `max_runs` runs of bins start. Runs are short in either class's tails."""
+    if len(positives) <= max_runs:
         return np.arange(len(positives))
-    angle = sum(
-        np.arcsin(np.sqrt(((cases.cumsum() - cases / 2) / (cases.sum() or 1)).clip(0, 1)))
-        for cases in (positives, negatives)
-    )
-    return np.flatnonzero(np.diff(np.floor(angle * cells / np.pi), prepend=-1))
+
+    def arcsine_rank(cases: Array) -> Array:
+        mid_rank = (cases.cumsum() - cases / 2) / (cases.sum() or 1)
+        return np.asarray(np.arcsin(np.sqrt(mid_rank.clip(0, 1))))
+
+    angle = arcsine_rank(positives) + arcsine_rank(negatives)
+    return np.flatnonzero(np.diff(np.floor(angle * max_runs / np.pi), prepend=-1))
 
 
 def merged(bins: Bins, starts: Array) -> Bins:
@@ -108,52 +118,57 @@ def without_empty_bins(bins: Bins) -> Bins:
 def _count(
     positives: SortedClass | CelledClass, negatives: SortedClass | CelledClass, edges: Array
 ) -> Bins:
-    one, other = positives.bin(edges), negatives.bin(edges)
-    return Bins(one[0], other[0], edges, np.fmin(one[1], other[1]), np.fmax(one[2], other[2]))
+    positive_weight, positive_lowest, positive_highest = positives.bin(edges)
+    negative_weight, negative_lowest, negative_highest = negatives.bin(edges)
+    lowest = np.fmin(positive_lowest, negative_lowest)
+    highest = np.fmax(positive_highest, negative_highest)
+    return Bins(positive_weight, negative_weight, edges, lowest, highest)
 
 
 def _grid(positives: SortedClass, negatives: SortedClass, very_many: bool) -> Array:
     """An edge at every distinct score; past MAX_UNBINNED, at quantiles and hull corners."""
-    one, other = positives.distinct(MAX_UNBINNED), negatives.distinct(MAX_UNBINNED)
-    if one is not None and other is not None:
-        levels = np.union1d(one, other)
-        if len(levels) <= MAX_UNBINNED:
-            return levels
+    positive_scores = positives.distinct(MAX_UNBINNED)
+    negative_scores = negatives.distinct(MAX_UNBINNED)
+    if positive_scores is not None and negative_scores is not None:
+        distinct = np.union1d(positive_scores, negative_scores)
+        if len(distinct) <= MAX_UNBINNED:
+            return distinct
     edges = [_hull_corners(positives, negatives, very_many)]
     for scores in (positives, negatives):
         reach = np.log(max(scores.total, _EVEN_QUANTILES))
         tails = expit(np.linspace(-reach, reach, _TAIL_QUANTILES))
-        levels = np.r_[np.linspace(0, 1, _EVEN_QUANTILES + 1), tails]
-        values, hits = np.unique(scores.quantiles(levels), return_counts=True)
+        shares = np.r_[np.linspace(0, 1, _EVEN_QUANTILES + 1), tails]
+        values, hits = np.unique(scores.quantiles(shares), return_counts=True)
         # A score that several quantiles share is a heavy tie, and gets a bin to itself.
         edges += [values, np.nextafter(values[hits > 1], np.inf)]
-        edges.append(round_numbers(scores.quantiles(np.linspace(0.01, 0.99, 25))))
+        edges.append(round_numbers(scores.quantiles(ROUNDED_QUANTILES)))
     return np.unique(np.concatenate(edges))
 
 
 def round_numbers(scores: Array) -> Array:
     """Edges at nearby round numbers, which are the thresholds that people ask about."""
-    scores = scores[(np.abs(scores) > 1e-300) & (np.abs(scores) < 1e300)]
-    # Every number from 1.0, 1.5 ... 9.5 in the decades that the scores fill best.
+    scores = scores[(np.abs(scores) > TINY) & (np.abs(scores) < _HUGE)]
     decades = np.sign(scores) * 10 ** np.floor(np.log10(np.abs(scores)))
     values, hits = np.unique(decades, return_counts=True)
-    halves = np.outer(values[np.argsort(-hits, kind="stable")[:3]], np.arange(1, 10.5, 0.5)).ravel()
-    return np.array([0.0, *(float(f"{score:.2g}") for score in np.r_[scores, halves])])
+    fullest = values[np.argsort(-hits, kind="stable")[:_ROUND_DECADES]]
+    multiples = np.outer(fullest, _ROUND_MULTIPLES).ravel()
+    return np.array([0.0, *(float(f"{score:.2g}") for score in np.r_[scores, multiples])])
 
 
 def _hull_corners(positives: SortedClass, negatives: SortedClass, very_many: bool) -> Array:
     """Corners of the ROC curve's concave hull: with them, binning can't hide the best threshold."""
-    quantiles, most = (2**13, 200) if very_many else (2**16, 1000)
-    levels = (np.arange(quantiles) + 0.5) / quantiles
-    positive, negative = (
-        own.scores if len(own.scores) <= quantiles else own.quantiles(levels)
-        for own in (positives, negatives)
-    )
-    edges = np.union1d(positive, np.nextafter(negative, np.inf))
+    n_quantiles, max_corners = _COARSE_HULL if very_many else _FINE_HULL
+    shares = (np.arange(n_quantiles) + 0.5) / n_quantiles
+
+    def thinned(one_class: SortedClass) -> Array:
+        is_small = len(one_class.scores) <= n_quantiles
+        return one_class.scores if is_small else one_class.quantiles(shares)
+
+    edges = np.union1d(thinned(positives), np.nextafter(thinned(negatives), np.inf))
     fine = _count(positives, negatives, edges)
     filled = ~np.isnan(fine.lowest)
     cases = np.maximum(fine.positives + fine.negatives, np.finfo(float).tiny)[filled]
     starts = isotonic_regression(fine.positives[filled] / cases, weights=cases).blocks[:-1]
     # Heavy weights can make nearly every score a corner.
-    corners: Array = fine.lowest[filled][starts[:: 1 + len(starts) // most]]
+    corners: Array = fine.lowest[filled][starts[:: 1 + len(starts) // max_corners]]
     return corners

@@ -30,6 +30,8 @@ NUMBER_COLUMNS = ("sample_weight", "design_weight", "amount", "time")
 ID_COLUMNS = ("groups", "clusters", "event")
 UNLABELLED = object()
 WHOLE_TOLERANCE = 1e-9  # as a share of a count: the rounding error of a sum or a product
+_MIN_AMOUNT, _MAX_AMOUNT = 1e-100, 1e100  # for the largest, whose square must stay a float
+_MIN_DESIGN_WEIGHT = 1e-30  # so that none is rounded to 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +59,11 @@ class Cases:
     detection_limit: float | None = None  # in the user's units; lower scores were raised to it
 
     def take(self, rows: Array) -> "Cases":
-        columns = {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
-        columns.pop("kept", None)
-        taken: dict[str, Any] = {name: own[rows] for name, own in columns.items()}
+        taken: dict[str, Any] = {
+            name: column[rows]
+            for name, column in vars(self).items()
+            if isinstance(column, np.ndarray) and name != "kept"
+        }
         return replace(self, kept=None, **taken)
 
 
@@ -88,8 +92,10 @@ def screen_rows(
         rule = "have no missing or infinite values"
         rules = [RowRule(name, rows, rule, hint) for name, rows in missing.items()]
     counted = complete = ~reduce(operator.or_, missing.values())
-    for name in (name for name in NUMBER_COLUMNS if name in columns):
-        hint = ". If such cases cost nothing to miss, clip them to 0" * (name == "amount")
+    for name in NUMBER_COLUMNS:
+        if name not in columns:
+            continue
+        hint = ". If such cases cost nothing to miss, clip them to 0" if name == "amount" else ""
         rules.append(RowRule(name, complete & (columns[name] < 0), "be 0 or more", hint))
         if name.endswith("_weight"):
             counted = counted & (columns[name] > 0)
@@ -106,7 +112,7 @@ def check_rows_left(name: str, rows: int, counted: int) -> None:
 
 
 def check_largest_amount(largest: float) -> None:
-    if not 1e-100 < largest < 1e100:
+    if not _MIN_AMOUNT < largest < _MAX_AMOUNT:
         raise InputError(
             f"amount must reach 1e-100 to 1e100 among the positives; got at most {largest:g}"
         )
@@ -128,16 +134,18 @@ def read_cases(
     `batch`, to be added to others, may hold one class. If `y_true` is `UNLABELLED`, no
     case is a positive.
     """
-    higher = {name: _checks.flag("higher_is_positive", own[1]) for name, own in scores.items()}
+    higher = {name: _checks.flag("higher_is_positive", flag) for name, (_, flag) in scores.items()}
     labelled = y_true is not UNLABELLED
     given = {"y_true": y_true} if labelled else {}
-    given |= {name: own[0] for name, own in scores.items()}
+    given |= {name: values for name, (values, _) in scores.items()}
     given |= {name: values for name, values in optional.items() if values is not None}
     check_combination(*given)
     grouping = group_columns("groups", given["groups"]) if "groups" in given else {}
-    columns, levels = {"y_true": as_column("y_true", y_true)} if labelled else {}, {}
-    for name, values in list(given.items())[labelled:]:
-        if name in scores:
+    columns, levels = {}, {}
+    for name, values in given.items():
+        if name == "y_true":
+            columns[name] = as_column(name, values)
+        elif name in scores:
             try:
                 columns[name], levels[name] = as_scores(name, values)
             except InputError as error:
@@ -148,13 +156,16 @@ def read_cases(
             columns[name] = raised_to(detection_limit, columns[name], levels[name])
         elif name == "groups":
             columns[name] = as_groups(name, grouping)
+        elif name in ID_COLUMNS:
+            columns[name] = as_ids(name, values)
         else:
-            columns[name] = (as_ids if name in ID_COLUMNS else as_numbers)(name, values)
-    rows = len(columns[first := next(iter(given))])
+            columns[name] = as_numbers(name, values)
+    first = next(iter(given))
+    n_rows = len(columns[first])
     for name, column in columns.items():
-        if len(column) != rows:
+        if len(column) != n_rows:
             raise InputError(
-                f"{first} and {name} must have the same length; got {rows:,} and {len(column):,}"
+                f"{first} and {name} must have the same length; got {n_rows:,} and {len(column):,}"
             )
     check_indexes(given | {"groups": next(iter(grouping.values()), None)})
 
@@ -164,10 +175,10 @@ def read_cases(
         if rule.broken.any():
             got = describe_rows(rule.broken, columns[rule.name])
             raise rule.error(rule.name, f"{got} (counting from 0)")
-    check_rows_left("y_true and y_score" if labelled else first, rows, counted.any())
+    check_rows_left("y_true and y_score" if labelled else first, n_rows, counted.any())
     if not counted.all():
         columns = {name: column[counted] for name, column in columns.items()}
-    # A float32 time must stay one, to equal the horizon that it was meant to.
+    # Times stay float32, or one that was meant to equal the horizon would miss it.
     for name in (columns.keys() & NUMBER_COLUMNS) - {"time"}:
         columns[name] = columns[name].astype(float, copy=False)
 
@@ -176,8 +187,8 @@ def read_cases(
     positive, negative_classes = (
         as_positives("y_true", labels, pos_label, batch) if labelled else (labels, ())
     )
-    default = True if labels.dtype == bool else 1
-    positive_class = name_of(default if pos_label is None else pos_label)
+    default_label = True if labels.dtype == bool else 1
+    positive_class = name_of(default_label if pos_label is None else pos_label)
     if "amount" in columns and positive.any():
         check_largest_amount(columns["amount"][positive].max())
     return [
@@ -219,7 +230,7 @@ def as_count(name: str, value: Any) -> float:
 
 
 def _weights(columns: Mapping[str, Array]) -> tuple[Array | None, bool]:
-    """Each row's, and whether they are design weights, as all are that can't be numbers of rows."""
+    """Each row's weight, and whether they are design weights, as any with fractions are."""
     weight = columns.get("design_weight", columns.get("sample_weight"))
     if weight is None:
         return None, False
@@ -231,7 +242,8 @@ def _weights(columns: Mapping[str, Array]) -> tuple[Array | None, bool]:
 def as_design_weights(weight: Array) -> Array:
     """With a mean of 1. They are rounded, so that a change of scale can't reach any result."""
     weight = weight / weight.max()
-    return np.asarray((weight / weight.mean()).astype(np.float32).astype(float).clip(1e-30))
+    rounded = (weight / weight.mean()).astype(np.float32).astype(float)
+    return np.asarray(rounded.clip(_MIN_DESIGN_WEIGHT))
 
 
 def raised_to(limit: Any, scores: Array, levels: tuple[str, ...]) -> Array:
@@ -249,4 +261,5 @@ def _missing(column: Array) -> Any:
         return np.False_
     if column.dtype.kind != "f":
         return pd.isna(column)
-    return np.False_ if (finite := np.isfinite(column)).all() else ~finite
+    finite = np.isfinite(column)
+    return np.False_ if finite.all() else ~finite

@@ -12,15 +12,25 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import chdtrc, ndtri
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 
-_MOST_STRATA, _FEW_LEVELS = 30, 10
-# Of a stratum. Joining its neighbours moves its weight to other scores, so that is a last resort.
-_HEAVIEST, _MOST_LOST = 2 / 3, 1 / 3
-_LEVEL = 0.1  # lenient, since needless strata do little harm
-_BREAK, _DEPTH, _LEAST = 14, 3, 10  # a step's log-rank chi-square, rounds of search, and cases
-_MOST_CHANGE = 4
+_STRATA_PER_CUBE_ROOT, _MAX_STRATA = 1.6, 30  # n cases get 1.6 n**(1/3) strata, up to the cap
+_FEW_LEVELS = 10  # a score with no more gets a stratum for each
+_MIN_GAP_TO_BREAK = 0.75  # in strata's widths: a nearer centre gives way to the pair at a break
+# Shares of a stratum's weight: that one case may take on, and that may go to nobody. Joining its
+# neighbours moves its weight to other scores, so that is a last resort.
+_MAX_TO_ONE_CASE, _MAX_LOST = 2 / 3, 1 / 3
+_SIGNIFICANCE = 0.1  # lenient, since needless strata do little harm
+# A break is a sharp change in censoring along the scores.
+_BREAK_CHI_SQUARE = 14  # of the log-rank test, at the best split
+_BREAK_DEPTH = 3  # rounds of search, each within the parts of the last
+_MIN_CASES = 10  # on each side of a break, in a level's stratum, or censored in a stranded one
+_TREND_ITERATIONS, _MAX_LOG_STEP = 6, 2  # of Newton's method, for the trend in the hazard
+# A cell shared with other cases would take a lone survivor's huge factor in full.
+_MAX_CHANGE = 4
 _STEPS = 32  # in time, for the weights' error alone
+_ROUNDING_DECIMALS, _ROUNDING_ERROR = 9, 1e-9  # anything smaller is taken for 0
 
 
 class Censoring(NamedTuple):
@@ -35,7 +45,9 @@ class Censoring(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Censoring"]) -> "Censoring":
-        return cls(*(sparse.hstack(own, format="csr") for own in zip(*parts, strict=True)))
+        exits = sparse.hstack([part.exits for part in parts], format="csr")
+        masses = sparse.hstack([part.masses for part in parts], format="csr")
+        return cls(exits, masses)
 
     @property
     def strata(self) -> int:
@@ -46,9 +58,8 @@ class Censoring(NamedTuple):
         exits = self.exits.T @ np.c_[np.ones(len(weights)), weights]
         inflation = _inflation(exits.reshape(-1, _STEPS, 2, exits.shape[1]).transpose(2, 1, 0, 3))
         change = (inflation[..., 1:] / inflation[..., :1]).swapaxes(0, 1)
-        # A cell shared with other cases would take a lone survivor's huge factor in full.
-        change = change.clip(max=_MOST_CHANGE)
-        totals = self.masses.sum(axis=1).clip(1e-300)[:, None]
+        change = change.clip(max=_MAX_CHANGE)
+        totals = self.masses.sum(axis=1).clip(TINY)[:, None]
         return np.asarray(self.masses[:, ::2] @ change.reshape(-1, weights.shape[1]) / totals)
 
 
@@ -73,13 +84,16 @@ class Strata:
         self.stranded = np.zeros(len(rank), dtype=bool)
         while True:
             place = np.interp(rank, centres, np.arange(len(centres)))
-            self.parts = [self._part(1 - np.abs(place - own), steps) for own in range(len(centres))]
-            doubts = [_passed_on(before, after) for _, before, after in self.parts]
-            lost, heaviest = max(doubts)
-            if len(centres) == 1 or not (lost or heaviest > _HEAVIEST):
+            self.parts = [
+                self._part(1 - np.abs(place - stratum), steps) for stratum in range(len(centres))
+            ]
+            transfers = [_passed_on(before, after) for _, before, after in self.parts]
+            lost, heaviest = max(transfers)
+            if len(centres) == 1 or not (lost or heaviest > _MAX_TO_ONE_CASE):
                 break
-            rows, shares, _ = self.parts[worst := doubts.index((lost, heaviest))]
-            if censored[rows].sum() >= _LEAST and not 0 < lost <= _MOST_LOST:
+            worst = transfers.index((lost, heaviest))
+            rows, shares, _ = self.parts[worst]
+            if censored[rows].sum() >= _MIN_CASES and not 0 < lost <= _MAX_LOST:
                 self.stranded[rows[shares > weight[rows] / 2]] = True
             centres = np.delete(centres, worst)
         self.weights = np.zeros(len(rank))
@@ -89,16 +103,16 @@ class Strata:
     def _centres(self, rank: Array, steps: Array) -> Array:
         """Evenly spaced ranks, and a pair astride each place where censoring changes sharply."""
         order = rank.argsort(kind="stable")
-        sides = [*_breaks(rank[order], self.time[order], self.censored[order], _DEPTH)]
-        if not sides and self._p_value(rank / len(rank) - 0.5, steps) >= _LEVEL:
+        sides = [*_breaks(rank[order], self.time[order], self.censored[order], _BREAK_DEPTH)]
+        if not sides and self._p_value(rank / len(rank) - 0.5, steps) >= _SIGNIFICANCE:
             return rank[:1]
         levels, sizes = np.unique(rank, return_counts=True)
         if len(levels) <= _FEW_LEVELS:  # a rare one may be censored in its own way
-            return np.union1d(levels[sizes >= min(_LEAST, sizes.max())], sides)
-        count = int(min(1.6 * np.cbrt(len(rank)), _MOST_STRATA))
-        even = np.quantile(rank, (np.arange(count) + 0.5) / count, method="lower")
-        apart = np.abs(even[:, None] - sides).min(axis=1, initial=np.inf)
-        return np.union1d(even[apart > 0.75 * len(rank) / count], sides)
+            return np.union1d(levels[sizes >= min(_MIN_CASES, sizes.max())], sides)
+        n_strata = int(min(_STRATA_PER_CUBE_ROOT * np.cbrt(len(rank)), _MAX_STRATA))
+        even = np.quantile(rank, (np.arange(n_strata) + 0.5) / n_strata, method="lower")
+        gap_to_break = np.abs(even[:, None] - sides).min(axis=1, initial=np.inf)
+        return np.union1d(even[gap_to_break > _MIN_GAP_TO_BREAK * len(rank) / n_strata], sides)
 
     def _steps(self, times: Array) -> Array:
         """How many of these times of censoring each case outlasts. At a tie, events come first."""
@@ -108,24 +122,27 @@ class Strata:
     def _p_value(self, rank: Array, steps: Array) -> float:
         """The log-rank test that censoring has no trend or bend along the ranks."""
         terms = np.array([rank, rank**2])
+        # Each row is summed at each step: 1, then the two terms, then their four products.
         products = np.array([rank**0, *terms, *(terms[:, None] * terms).reshape(4, -1)])
-        lost, known = (
-            np.array([np.bincount(steps, own * flag) for own in products])
+        n_censored, n_known = (
+            np.array([np.bincount(steps, product * flag) for product in products])
             for flag in (self.censored, ~self.censored)
         )
-        at_risk = (lost + known)[:, ::-1].cumsum(axis=1)[:, ::-1] - known
+        at_risk = (n_censored + n_known)[:, ::-1].cumsum(axis=1)[:, ::-1] - n_known
         means = at_risk / at_risk[0].clip(1)
-        score = lost[1:3].sum(axis=1) - means[1:3] @ lost[0]
-        variance = (means[3:] @ lost[0]).reshape(2, 2) - means[1:3] * lost[0] @ means[1:3].T
-        return float(chdtrc(2, score @ np.linalg.pinv(variance, 1e-9, hermitian=True) @ score))
+        losses, term_means, product_means = n_censored[0], means[1:3], means[3:]
+        log_rank = n_censored[1:3].sum(axis=1) - term_means @ losses
+        variance = (product_means @ losses).reshape(2, 2) - term_means * losses @ term_means.T
+        precision = np.linalg.pinv(variance, _ROUNDING_ERROR, hermitian=True)
+        return float(chdtrc(2, log_rank @ precision @ log_rank))
 
     def _part(self, share: Array, steps: Array) -> tuple[Array, Array, Array]:
         """A stratum's rows, and their weights in it before and after censoring is made up for."""
         rows = np.flatnonzero(share > 0)
         weights, censored = share[rows] * self.weight[rows], self.censored[rows]
-        own = np.unique(steps[rows], return_inverse=True)[1]
-        exits = np.array([np.bincount(own, weights * flag) for flag in (~censored, censored)])
-        return rows, weights, weights * ~censored * _inflation(exits)[own]
+        step = np.unique(steps[rows], return_inverse=True)[1]
+        exits = np.array([np.bincount(step, weights * flag) for flag in (~censored, censored)])
+        return rows, weights, weights * ~censored * _inflation(exits)[step]
 
     def censoring(self, by_unit: Any, by_cell: Any) -> Censoring:
         """From sparse maps of the cases to their units and cells, which have a column for each."""
@@ -135,22 +152,22 @@ class Strata:
         stratum = np.arange(len(self.parts)).repeat([len(part[0]) for part in self.parts])
         places = rows, (stratum * _STEPS + steps[rows]) * 2 + self.censored[rows]
         shape = len(steps), len(self.parts) * _STEPS * 2
-        exits, masses = (sparse.csr_array((own, places), shape) for own in (before, after))
+        exits, masses = (sparse.csr_array((weights, places), shape) for weights in (before, after))
         return Censoring(sparse.csr_array(by_unit @ exits), sparse.csr_array(by_cell @ masses))
 
 
 def _passed_on(before: Array, after: Array) -> tuple[float, float]:
     """The share of a stratum's weight that goes to nobody, and the most that goes to one case."""
-    lost = round(float(1 - after.sum() / before.sum()), 9)
+    lost = round(float(1 - after.sum() / before.sum()), _ROUNDING_DECIMALS)
     return lost, float((after - before).max() / before.sum())
 
 
 def _expected(time: Array, censored: Array) -> Array:
     """Each case's hazard of censoring over its own follow-up, if all have the same."""
-    times, lost = np.unique(time[censored], return_counts=True)
-    at_risk = len(time) - np.searchsorted(np.sort(time), times, "right") + lost
+    times, n_censored = np.unique(time[censored], return_counts=True)
+    at_risk = len(time) - np.searchsorted(np.sort(time), times, "right") + n_censored
     outlasted = np.searchsorted(times, time) + censored
-    return np.asarray(np.r_[0, (lost / at_risk).cumsum()][outlasted])
+    return np.asarray(np.r_[0, (n_censored / at_risk).cumsum()][outlasted])
 
 
 def _ranks(values: Array) -> Array:
@@ -159,24 +176,25 @@ def _ranks(values: Array) -> Array:
 
 
 def _breaks(rank: Array, time: Array, censored: Array, depth: int) -> Iterator[float]:
-    """The sorted ranks on either side of each step in censoring, the clearest first."""
-    if not depth or len(rank) < 2 * _LEAST or not censored.any():
+    """The sorted ranks on either side of each break in censoring, the clearest first."""
+    if not depth or len(rank) < 2 * _MIN_CASES or not censored.any():
         return
     # A smooth trend is fitted first, since the usual strata can follow that.
     z = ndtri((_ranks(rank) - 0.5) / len(rank))
     terms, expected = np.c_[np.ones(len(z)), z], _expected(time, censored)
-    for _ in range(6):
-        inverse = np.linalg.pinv(terms.T * expected @ terms, 1e-9, hermitian=True)
-        expected = expected * np.exp(
-            (terms @ inverse @ (terms.T @ (censored - expected))).clip(-2, 2)
-        )
+    for _ in range(_TREND_ITERATIONS):
+        inverse = np.linalg.pinv(terms.T * expected @ terms, _ROUNDING_ERROR, hermitian=True)
+        log_step = terms @ inverse @ (terms.T @ (censored - expected))
+        expected = expected * np.exp(log_step.clip(-_MAX_LOG_STEP, _MAX_LOG_STEP))
     sums = (terms * expected[:, None]).cumsum(axis=0)
     variance = sums[:, 0] - (sums @ inverse * sums).sum(axis=1)
     # At least one case's worth, since a single early loss shows nothing.
     chi_square = (censored - expected).cumsum() ** 2 / variance.clip(1)
     usable = np.diff(rank, append=rank[-1]) > 0
-    usable[: _LEAST - 1] = usable[-_LEAST:] = False
-    if (chi_square * usable)[last := int((chi_square * usable).argmax())] > _BREAK:
+    usable[: _MIN_CASES - 1] = usable[-_MIN_CASES:] = False
+    chi_square = chi_square * usable
+    last = int(chi_square.argmax())
+    if chi_square[last] > _BREAK_CHI_SQUARE:
         yield from rank[last : last + 2]
         for part in (slice(last + 1), slice(last + 1, None)):
             yield from _breaks(rank[part], time[part], censored[part], depth - 1)
@@ -184,11 +202,10 @@ def _breaks(rank: Array, time: Array, censored: Array, depth: int) -> Iterator[f
 
 def groups_differ(time: Array, censored: Array, members: Sequence[Array]) -> bool:
     """By the log-rank test of their censoring."""
-    each = _expected(time, censored)
-    seen, expected = np.array([(censored[own].sum(), each[own].sum()) for own in members]).T
-    return bool(
-        chdtrc(len(members) - 1, ((seen - expected) ** 2 / expected.clip(1e-9)).sum()) < _LEVEL
-    )
+    hazards = _expected(time, censored)
+    seen, expected = np.array([(censored[rows].sum(), hazards[rows].sum()) for rows in members]).T
+    chi_square = ((seen - expected) ** 2 / expected.clip(_ROUNDING_ERROR)).sum()
+    return bool(chdtrc(len(members) - 1, chi_square) < _SIGNIFICANCE)
 
 
 def _inflation(exits: Array) -> Array:

@@ -45,11 +45,13 @@ def as_table(name: str, values: Any) -> Table | None:
     """The columns of a dict, a data frame or a matrix; None for anything else."""
     if isinstance(values, pa.RecordBatch):  # as an array, it would lose its names
         values = pa.Table.from_batches([values])
-    if given := list(values.items()) if isinstance(values, Mapping) else frame_columns(values):
-        names, places = [name_of(key) for key, _ in given], range(len(given))
-        defaults = [str(i) for i in places], [f"column_{i}" for i in places]  # pandas and Polars
-        named = isinstance(values, Mapping) or names not in defaults
-        return Table(names if named else defaults[0], [column for _, column in given], named)
+    given = list(values.items()) if isinstance(values, Mapping) else frame_columns(values)
+    if given:
+        names = [name_of(key) for key, _ in given]
+        pandas_defaults = [str(i) for i in range(len(given))]
+        polars_defaults = [f"column_{i}" for i in range(len(given))]
+        named = isinstance(values, Mapping) or names not in (pandas_defaults, polars_defaults)
+        return Table(names if named else pandas_defaults, [column for _, column in given], named)
     if sparse.issparse(values):
         values = values.toarray()
     try:
@@ -65,7 +67,8 @@ def as_table(name: str, values: Any) -> Table | None:
 
 
 def score_table(name: str, values: Any) -> Table:
-    if (table := as_table(name, values)) is None:
+    table = as_table(name, values)
+    if table is None:
         raise _checks.refuse(name, "a matrix with a column for each class", np.shape(values))
     by_name(name, table.names, table.columns)
     return table
@@ -196,9 +199,9 @@ def _with_label_columns(
         }
     )
     positions = _positions_of_scores(labels, scores)
-    names = (
-        labels.names if labels.named or not scores.named else [scores.names[i] for i in positions]
-    )
+    names = labels.names
+    if scores.named and not labels.named:
+        names = [scores.names[i] for i in positions]
     order = list(range(len(names)))
     if classes is not None and labels.named and scores.named:
         if set(classes) != set(names):
@@ -225,10 +228,10 @@ def _positions_of_scores(labels: Table, scores: Table) -> list[int]:
         if same_size and (spelt := _spelling(scores.names, wanted)):
             return [spelt.index(name) for name in wanted]
     if labels.named and scores.named:
-        odd = sorted({*labels.names} ^ {*scores.names})
+        unmatched = sorted({*labels.names} ^ {*scores.names})
         raise InputError(
-            f"y_true and y_scores must name the same classes; got {list_values(odd)} in only one "
-            "of them. Rename the columns, or pass an array to pair them by position"
+            f"y_true and y_scores must name the same classes; got {list_values(unmatched)} in "
+            "only one of them. Rename the columns, or pass an array to pair them by position"
         )
     if not same_size:
         raise InputError(
@@ -248,9 +251,10 @@ def _as_flags(labels: Any) -> Any:
     """One class's labels as 1, 0 or NaN (missing), with any pandas index."""
     flags = as_numbers("y_true", labels)
     # -1 is refused too: in some data sets it means "no", and in others "unknown".
-    if (odd := (flags != 0) & (flags != 1) & ~np.isnan(flags)).any():
+    invalid = (flags != 0) & (flags != 1) & ~np.isnan(flags)
+    if invalid.any():
         raise InputError(
             "y_true must hold 0/1 or booleans if it has a column for each class; "
-            f"got {describe_rows(odd, flags)}"
+            f"got {describe_rows(invalid, flags)}"
         )
     return pd.Series(flags, labels.index) if isinstance(labels, pd.Series) else flags

@@ -29,19 +29,21 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]] | None:
         return list(frame.items())
     if is_instance(frame, "pyarrow", "Table"):
         return list(zip(frame.column_names, frame.columns, strict=True))
-    return (
-        [(own.name, own) for own in frame.get_columns()] if hasattr(frame, "get_columns") else None
-    )
+    if hasattr(frame, "get_columns"):
+        return [(column.name, column) for column in frame.get_columns()]
+    return None
 
 
 def column_name(values: Any) -> str:
     """That of a pandas or Polars column; "" if it has none."""
-    return name if isinstance(name := getattr(values, "name", ""), str) else ""
+    name = getattr(values, "name", "")
+    return name if isinstance(name, str) else ""
 
 
 def _from_arrow(values: Any) -> Any:
     """A column of Arrow or Polars as pandas would hold it, if NumPy would lose anything of it."""
-    if len(columns := frame_columns(values) or []) == 1:
+    columns = frame_columns(values) or []
+    if len(columns) == 1:
         values = columns[0][1]
     if is_instance(getattr(values, "dtype", None), "pandas", "ArrowDtype"):
         values = getattr(values, "array", values).__arrow_array__()
@@ -53,7 +55,8 @@ def _from_arrow(values: Any) -> Any:
         return values
     import pyarrow as pa
 
-    if pa.types.is_dictionary(kind := values.type):
+    kind = values.type
+    if pa.types.is_dictionary(kind):
         # Older Arrow can't convert the unsigned codes of Polars.
         values = values.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
     elif not values.null_count:
@@ -79,7 +82,7 @@ def as_column(name: str, values: Any) -> Array:
         column = column[:, 0]
     if column.ndim != 1:
         got = f"shape {column.shape}" if column.ndim else f"a {type(values).__name__}"
-        hint = ". From predict_proba, pass the positive class's column" * (column.ndim == 2)
+        hint = ". From predict_proba, pass the positive class's column" if column.ndim == 2 else ""
         raise InputError(f"{name} must be one-dimensional, one value a row; got {got}{hint}")
     return column
 
@@ -131,12 +134,14 @@ def as_numbers(name: str, values: Any) -> Array:
     if column.dtype.kind in "OUST":
         column = column.astype(object)
         missing = np.fromiter(map(is_missing, column), bool, len(column))
-        odd = [r for r in np.flatnonzero(~missing) if not isinstance(column[r], _NUMBER_TYPES)]
-        if odd:
+        present = np.flatnonzero(~missing)
+        non_numbers = [row for row in present if not isinstance(column[row], _NUMBER_TYPES)]
+        if non_numbers:
             # One word makes a whole column text, so that word is the cause.
-            row = next((row for row in odd if not spells_number(str(column[row]))), odd[0])
+            words = (row for row in non_numbers if not spells_number(str(column[row])))
+            row = next(words, non_numbers[0])
             raise InputError(f"{name} must hold numbers; got {column[row]!r} at row {row}")
-        check_integers(name, np.array([v for v in column if isinstance(v, Integral)]))
+        check_integers(name, np.array([value for value in column if isinstance(value, Integral)]))
         return np.where(missing, np.nan, column).astype(float)
     if column.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers; got dtype {column.dtype}")
@@ -187,7 +192,7 @@ def check_indexes(arguments: Mapping[str, Any]) -> None:
 
 def list_values(values: Sequence[Any], most: int = 8) -> str:
     shown = ", ".join(repr(value) for value in values[:most])
-    return f"[{shown}{', ...' * (len(values) > most)}]"
+    return f"[{shown}, ...]" if len(values) > most else f"[{shown}]"
 
 
 def named_columns(name: str, columns: Any) -> dict[str, Any]:

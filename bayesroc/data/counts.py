@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesroc import _checks
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.amounts import AmountCells, amount_cells
 from bayesroc.data.binning import as_cuts
@@ -16,7 +17,7 @@ from bayesroc.data.cases import Cases, as_count, read_cases
 from bayesroc.data.columns import as_column, check_indexes, list_values
 from bayesroc.data.design import Design, sources_of
 from bayesroc.data.groups import all_groups, group_names
-from bayesroc.data.imputation import Imputation
+from bayesroc.data.imputation import RISK_DECIMALS, Imputation
 from bayesroc.data.labels import shared_negatives, shared_positive
 from bayesroc.data.overlap import check_counted_once, check_rows_differ
 from bayesroc.data.pool import read_pool
@@ -25,6 +26,10 @@ from bayesroc.data.strata import label_strata
 from bayesroc.data.tally import tally, tally_with_pool
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.options import check_combination
+
+_MIN_SEEN = 0.5  # cases, so that a class with no label keeps some weight
+# A large bin holds a hundredth of the cases, and at least a handful.
+_LARGE_BIN_DIVISOR, _LARGE_BIN_CASES = 100, 5
 
 
 class FollowUp(NamedTuple):
@@ -187,24 +192,21 @@ class Counts:
         """
         given = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
         check_indexes(given | {"groups": groups})
-        cells = {
-            name: [
-                as_count(name, n) for n in (as_column(name, value) if np.ndim(value) else [value])
-            ]
-            for name, value in given.items()
-        }
-        names = (
-            list(range(len(cells["tp"]))) if groups is None else list(as_column("groups", groups))
-        )
-        if len({len(names), *map(len, cells.values())}) > 1 or pd.isna(names).any():
-            lengths = {name: len(values) for name, values in (cells | {"groups": names}).items()}
+        entries = {}
+        for name, value in given.items():
+            by_study = as_column(name, value) if np.ndim(value) else [value]
+            entries[name] = [as_count(name, count) for count in by_study]
+        names = list(range(len(entries["tp"])) if groups is None else as_column("groups", groups))
+        if len({len(names), *map(len, entries.values())}) > 1 or pd.isna(names).any():
+            lengths = {name: len(values) for name, values in (entries | {"groups": names}).items()}
             raise InputError(
                 f"each study must have a name and four counts; got the lengths {lengths}"
             )
         cut = _checks.finite("threshold", threshold)
         # The scores are unknown, so each bin is taken to fill its side of the threshold.
         largest = np.finfo(float).max
-        tables = np.array([[cells["tn"], cells["fp"]], [cells["fn"], cells["tp"]]]).swapaxes(1, 2)
+        by_class = [[entries["tn"], entries["fp"]], [entries["fn"], entries["tp"]]]
+        tables = np.array(by_class).swapaxes(1, 2)
         negatives, positives = tables.sum(axis=1)
         studies: dict[str, Any] = {}
         if np.ndim(tp) or groups is not None:
@@ -261,8 +263,10 @@ class Counts:
     @property
     def observed(self) -> Array:
         """The negatives and the positives without any design weights: (2, bins)."""
-        own = self.labelled or self
-        return self.design.cases if self.design else np.array([own.negatives, own.positives])
+        if self.design:
+            return self.design.cases
+        labelled = self.labelled or self
+        return np.array([labelled.negatives, labelled.positives])
 
     @property
     def plain(self) -> bool:
@@ -316,22 +320,25 @@ class Counts:
             "unlabelled": self.unlabelled is not None,
             "time": bool(self.follow_up),
         }
-        return (*filter(given.get, given), *(self.design.sources if self.design else ()))
+        options = tuple(name for name, is_given in given.items() if is_given)
+        return options + self.design.sources if self.design else options
 
     @cached_property
     def effective(self) -> "Counts":
         """The same rates, in as many independent cases as would pin them down as well."""
         if self.labelled is not None:
             negatives, positives = (
-                own * max(seen, 0.5) / max(own.sum(), 1e-300)
-                for own, seen in zip(self.table.sum(axis=1), self.seen[::-1], strict=True)
+                class_counts * max(seen, _MIN_SEEN) / max(class_counts.sum(), TINY)
+                for class_counts, seen in zip(self.table.sum(axis=1), self.seen[::-1], strict=True)
             )
             return replace(self.labelled, positives=positives, negatives=negatives)
         if self.design is None:
             return self
-        negatives, positives = self.design.effects
+        negative_effect, positive_effect = self.design.effects
         return replace(
-            self, positives=self.positives / positives, negatives=self.negatives / negatives
+            self,
+            positives=self.positives / positive_effect,
+            negatives=self.negatives / negative_effect,
         )
 
     @property
@@ -345,8 +352,9 @@ class Counts:
     def coarse(self) -> bool:
         """Whether most cases are in large bins that no threshold can split."""
         cases = self.observed.sum(axis=0)
-        large = (cases >= max(cases.sum() / 100, 5)) & (self.fixed | (self.lowest == self.highest))
-        return bool(cases @ large > cases.sum() / 2)
+        large = cases >= max(cases.sum() / _LARGE_BIN_DIVISOR, _LARGE_BIN_CASES)
+        indivisible = self.fixed | (self.lowest == self.highest)
+        return bool(cases @ (large & indivisible) > cases.sum() / 2)
 
     @property
     def whole(self) -> bool:
@@ -360,7 +368,7 @@ class Counts:
         empty = negatives + positives == 0
         if self.labelled is not None:
             negatives, positives = self.labelled.by_group[:, index]
-        own = replace(
+        group = replace(
             self,
             positives=positives,
             negatives=negatives,
@@ -372,19 +380,21 @@ class Counts:
             **_UNGROUPED,
         )
         if self.labelled is not None and self.unlabelled is not None:
-            own = with_unlabelled(own, self.unlabelled[[index]])
-        return replace(own, finest=self.finest.of_group(index)) if self.finest else own
+            group = with_unlabelled(group, self.unlabelled[[index]])
+        return replace(group, finest=self.finest.of_group(index)) if self.finest else group
 
     def described(self, **fields: Any) -> "Counts":
         """With other names, levels or warnings, which the `labelled` cases share."""
-        return replace(self, labelled=self.labelled and replace(self.labelled, **fields), **fields)
+        labelled = replace(self.labelled, **fields) if self.labelled else None
+        return replace(self, labelled=labelled, **fields)
 
     def split_at(self, position: int) -> "Counts":
         """The cases in two bins, on either side of one threshold. Their scores are forgotten."""
         sides = np.eye(2)[(np.arange(len(self.positives)) >= position).astype(int)]
-        design = self.design and self.design.merged(sides)
+        design = self.design.merged(sides) if self.design else None
         amounts = None if self.amounts is None else self.amounts @ sides
-        positives, negatives, unknown = self.positives @ sides, self.negatives @ sides, np.zeros(2)
+        positives, negatives = self.positives @ sides, self.negatives @ sides
+        unknown = np.zeros(2)
         return Counts(
             positives, negatives, unknown[1:], unknown, unknown, amounts=amounts, design=design
         )
@@ -397,7 +407,7 @@ class Counts:
         """The share of pairs of a positive and a negative whose scores differ within one bin."""
         mixed = self.lowest < self.highest
         pairs = self.positives[mixed] @ self.negatives[mixed]
-        return float(pairs and pairs / (self.n_positives * self.n_negatives))
+        return float(pairs / (self.n_positives * self.n_negatives)) if pairs else 0.0
 
     def with_finest(self, count: Callable[[], "Counts"]) -> "Counts":
         """`count` counts the same cases without the user's thresholds, if that adds anything."""
@@ -426,13 +436,13 @@ class Counts:
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __repr__(self) -> str:
-        own = self.labelled or self
-        rest = (
-            "" if self.unlabelled is None else f", with {self.unlabelled.sum():,.10g} unlabelled,"
-        )
+        labelled = self.labelled or self
+        rest = ""
+        if self.unlabelled is not None:
+            rest = f", with {self.unlabelled.sum():,.10g} unlabelled,"
         return (
-            f"<Counts: {own.n_positives:,.10g} positives and {own.n_negatives:,.10g} negatives"
-            f"{rest} in {len(self.positives):,} bins>"
+            f"<Counts: {labelled.n_positives:,.10g} positives and {labelled.n_negatives:,.10g} "
+            f"negatives{rest} in {len(self.positives):,} bins>"
         )
 
 
@@ -450,7 +460,7 @@ def with_unlabelled(labelled: Counts, unlabelled: Array) -> Counts:
     padded = np.pad(bare.by_stratum(labelled.table), [(0, 0), (0, 0), (1, 1)])
     table = labelled.table.copy()
     for index, (rows, imputation) in enumerate(zip(bare.strata, bare.imputations, strict=True)):
-        risks = imputation.risks(padded[:, [index]]).round(9)
+        risks = imputation.risks(padded[:, [index]]).round(RISK_DECIMALS)
         table[:, rows] += unlabelled[rows] * np.array([1 - risks, risks])
     negatives, positives = table.sum(axis=1)
     by_group = table if labelled.groups else labelled.by_group
@@ -481,17 +491,21 @@ def count_with_pool(
 
 
 def _check_may_have_pool(cases: Cases) -> None:
-    check_combination("unlabelled", *sources_of(cases), *["amount"] * (cases.amount is not None))
+    options = ["unlabelled", *sources_of(cases)]
+    if cases.amount is not None:
+        options.append("amount")
+    check_combination(*options)
 
 
 def count_paired(rivals: Sequence[Cases], splits: Sequence[Sequence[float]]) -> list[Counts]:
     """Several scores of the same rows, each with a design, so that they can share row weights."""
     pairs = zip(rivals, splits, strict=True)
-    counts = [count_cases(cases, None, paired=True, splits=own) for cases, own in pairs]
+    counts = [count_cases(cases, None, paired=True, splits=edges) for cases, edges in pairs]
     # The prior on prevalence must weigh the same for every score, or its draws would differ.
-    shared = np.mean([own.design.effects for own in counts if own.design], axis=0)
+    shared = np.mean([rival.design.effects for rival in counts if rival.design], axis=0)
     return [
-        replace(own, design=own.design and replace(own.design, effects=shared)) for own in counts
+        replace(rival, design=replace(rival.design, effects=shared) if rival.design else None)
+        for rival in counts
     ]
 
 
@@ -521,7 +535,9 @@ def _added(one: Counts, other: Counts) -> Counts:
             f"counts must have the same thresholds to be added; got {shown[0]} and {shown[1]}. "
             "Pass the same thresholds= when you count each batch"
         )
-    pools = [(own.groups, own.unlabelled) for own in (one, other) if own.unlabelled is not None]
+    pools = [
+        (batch.groups, batch.unlabelled) for batch in (one, other) if batch.unlabelled is not None
+    ]
     one, other = one.labelled or one, other.labelled or other
     sums = {
         name: getattr(one, name) + getattr(other, name)
@@ -531,7 +547,8 @@ def _added(one: Counts, other: Counts) -> Counts:
     if one.groups:
         names = group_names(all_groups(one.groups, other.groups), batch=True)
         sums["groups"] = names
-        for name in ("by_group", "group_amounts")[: 1 + (one.amounts is not None)]:
+        grouped_fields = ["by_group"] if one.amounts is None else ["by_group", "group_amounts"]
+        for name in grouped_fields:
             sums[name] = np.zeros((2, len(names), len(one.positives)))
             for batch in (one, other):
                 sums[name][:, list(map(names.index, batch.groups))] += getattr(batch, name)
@@ -540,6 +557,7 @@ def _added(one: Counts, other: Counts) -> Counts:
         sums["by_amount"] = amount_cells(*AmountCells.of(np.c_[one.by_amount, other.by_amount]))
     # Cuts that were chosen for other scores are no longer the middles of their gaps.
     same_bins = np.array_equal([one.lowest, one.highest], [other.lowest, other.highest])
+    distinct_warnings = {str(warning): warning for warning in (*one.warnings, *other.warnings)}
     both = replace(
         one,
         lowest=np.fmin(one.lowest, other.lowest),
@@ -548,14 +566,15 @@ def _added(one: Counts, other: Counts) -> Counts:
         design=None,
         cells=None,
         finest=None,
-        warnings=tuple({str(own): own for own in (*one.warnings, *other.warnings)}.values()),
+        warnings=tuple(distinct_warnings.values()),
         positive_class=positive_class,
         negative_classes=negative_classes,
         **sums,
     )
     unlabelled = np.zeros(both.table.shape[1:])
     for groups, pool in pools:
-        unlabelled[list(map(both.groups.index, groups)) or [0]] += pool
+        rows = [both.groups.index(group) for group in groups] if groups else [0]
+        unlabelled[rows] += pool
     return with_unlabelled(both, unlabelled) if pools else both
 
 

@@ -18,6 +18,7 @@ from bayesroc.errors import InputError
 MAX_KINDS = 50
 _LARGEST_CODE = 8  # 9, 99 and the like often stand for "unknown"
 _LEAST_ROWS_WITH_TOTAL = 10  # among fewer, one time can be the sum of the others by chance
+_TOTAL_TOLERANCE = 1e-6  # relative, since a total may have been rounded
 _DURATIONS = (datetime.timedelta, np.timedelta64)
 _SECONDS_A_DAY = 86_400
 
@@ -59,14 +60,16 @@ def as_times(time: Any) -> tuple[Any, bool]:
     if not durations:
         return time, False
     days = in_days("time", column)
-    return pd.Series(days, time.index) if isinstance(time, pd.Series) else days, True
+    if isinstance(time, pd.Series):
+        return pd.Series(days, time.index), True
+    return days, True
 
 
 def as_horizon(horizon: Any, durations: bool) -> float:
     """In the units of `as_times`."""
     if is_duration(horizon) != durations:
-        kind = "a duration, as the times are" if durations else "a plain number, as the times are"
-        raise _checks.refuse("horizon", kind, horizon)
+        rule = "a duration, as the times are" if durations else "a plain number, as the times are"
+        raise _checks.refuse("horizon", rule, horizon)
     return _checks.finite("horizon", in_days("horizon", [horizon])[0] if durations else horizon)
 
 
@@ -127,9 +130,8 @@ def _check_no_total(time: Array, codes: Array, rows: Array) -> None:
         ("event", codes, codes > _LARGEST_CODE),
         ("time", time, len(time) >= _LEAST_ROWS_WITH_TOTAL),
     ):
-        is_total = (
-            possible & (column > 0) & np.isclose(2 * column, column.sum(dtype=float), 1e-6, 0)
-        )
+        is_half = np.isclose(2 * column, column.sum(dtype=float), rtol=_TOTAL_TOLERANCE, atol=0)
+        is_total = possible & (column > 0) & is_half
         if np.count_nonzero(is_total) == 1:
             raise InputError(
                 f"each row must be one case; got a total at row {rows[is_total][0]}, whose {name} "

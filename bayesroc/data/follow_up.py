@@ -20,7 +20,9 @@ from bayesroc.data.events import Events
 from bayesroc.data.groups import group_names, rows_by_group
 from bayesroc.errors import InputError, ReliabilityWarning, errors_for
 
+# Under either, too few remain at the horizon: a number of cases, and a share of the censored.
 _FEW, _FEW_SHARE = 20, 0.1
+_GROUPS_SHOWN = 3
 # Past both, a wrong risk for the cases that others stand in for outweighs the rates' own error.
 _MANY_STRANDED, _STRANDED_SHARE = 50, 0.1
 
@@ -36,12 +38,13 @@ def count_follow_up(
     """`cases` have a `time`, and no classes yet. `in_days` says that the times were durations."""
     time, cause = cases.time, events.cause
     assert time is not None
-    members = whole = {"": np.arange(len(time))}
+    members = ungrouped = {"": np.arange(len(time))}
     if cases.group is not None:
-        rows = rows_by_group(cases.group)
-        members = dict(zip(group_names(list(rows)), rows.values(), strict=True))
-    for name, own in (whole | members).items():
-        if (longest := time[own].max()) < horizon or horizon <= 0:
+        by_label = rows_by_group(cases.group)
+        members = dict(zip(group_names(list(by_label)), by_label.values(), strict=True))
+    for name, rows in (ungrouped | members).items():
+        longest = time[rows].max()
+        if longest < horizon or horizon <= 0:
             with errors_for(name) if name else nullcontext():
                 rule = f"over 0, and within the longest follow-up, {longest:g}"
                 raise _checks.refuse("horizon", rule, horizon)
@@ -51,59 +54,63 @@ def count_follow_up(
         raise InputError(f"horizon must leave time for an event; got none by {horizon:g}")
     if cases.amount is not None:
         check_largest_amount(cases.amount[positive].max())
-    kinds = np.array([censored, ended & ~positive, ~ended & ~censored])
+    endings = np.array([censored, ended & ~positive, ~ended & ~censored])
     records = [
-        FollowUp(horizon, cause, *kinds[:, own].sum(axis=1).tolist())
-        for own in (whole | members).values()
+        FollowUp(horizon, cause, *endings[:, rows].sum(axis=1).tolist())
+        for rows in (ungrouped | members).values()
     ]
-    label = f"event {cause} by time {name_of(horizon)}" + " days" * in_days
+    label = f"event {cause} by time {name_of(horizon)}"
+    if in_days:
+        label += " days"
     cases = replace(cases, positive=positive, positive_class=label)
-    found = [*_few_remain(records, members)]
+    warnings = [*_few_remain(records, members)]
     if not censored.any():
         counts = count_cases(cases, cuts, splits=splits)
     else:
         weight = np.ones(len(time)) if cases.weight is None else cases.weight
-        columns = cases.score, time.clip(max=horizon), censored, weight
-        # Many small curves would each be a little off, and all the same way.
-        if members is not whole and not groups_differ(*columns[1:3], list(members.values())):
-            members = whole
-        strata = [Strata(*(column[own] for column in columns)) for own in members.values()]
+        followed = time.clip(max=horizon)
+        columns = cases.score, followed, censored, weight
+        # Groups share one Kaplan-Meier curve if they can, as small ones are all biased one way.
+        is_grouped = members is not ungrouped
+        if is_grouped and not groups_differ(followed, censored, list(members.values())):
+            members = ungrouped
+        strata = [Strata(*(column[rows] for column in columns)) for rows in members.values()]
         counts = _weighted(cases, list(members.values()), strata, cuts, splits)
         stranded = [*_stranded(cases, list(members.values()), strata)]
-        found = found or stranded
-    return replace(counts, follow_up=tuple(records), warnings=(*counts.warnings, *found))
+        warnings = warnings or stranded
+    return replace(counts, follow_up=tuple(records), warnings=(*counts.warnings, *warnings))
 
 
 def _weighted(
     cases: Cases, members: list[Array], strata: list[Strata], cuts: Array | None, splits: Any
 ) -> Counts:
     weight = np.zeros(len(cases.score))
-    for rows, own in zip(members, strata, strict=True):
-        weight[rows] = own.weights
+    for rows, group_strata in zip(members, strata, strict=True):
+        weight[rows] = group_strata.weights
     # Censored cases have no weight of their own, but their units move the others'.
     weighted = replace(cases, weight=weight, by_design=True)
     counts = count_cases(weighted.take(weight > 0), cuts, splits=splits)
     bins = Bins(*(getattr(counts, name) for name in Bins._fields))
     units, width = units_of(cases), len(counts.positives)
-    place = bin_of(cases.score, bins)
-    by_cell = _indicator(cases.positive * width + place, 2 * width)
+    bin_index = bin_of(cases.score, bins)
+    by_cell = _indicator(cases.positive * width + bin_index, 2 * width)
     if cases.amount is not None:
-        by_amount = _indicator(place, width) * (cases.amount * cases.positive)
+        by_amount = _indicator(bin_index, width) * (cases.amount * cases.positive)
         by_cell = sparse.vstack([by_cell, by_amount], format="csc")
     by_unit = _indicator(units, units.max() + 1)
     parts = [
-        own.censoring(by_unit[:, rows], by_cell[:, rows])
-        for rows, own in zip(members, strata, strict=True)
+        group_strata.censoring(by_unit[:, rows], by_cell[:, rows])
+        for rows, group_strata in zip(members, strata, strict=True)
     ]
     # A group that shares its weights with the others has little say in them.
-    own_parts = parts if len(parts) > 1 else [None] * len(counts.groups)
-    whole, *each = (
-        replace(design, sources=(*sources_of(cases), "censoring"), censoring=own)
-        for design, own in zip(
-            designs_of(weighted, bins, False), [Censoring.joined(parts), *own_parts], strict=True
-        )
+    group_parts = parts if len(parts) > 1 else [None] * len(counts.groups)
+    censorings = [Censoring.joined(parts), *group_parts]
+    sources = (*sources_of(cases), "censoring")
+    overall, *group_designs = (
+        replace(design, sources=sources, censoring=censoring)
+        for design, censoring in zip(designs_of(weighted, bins, False), censorings, strict=True)
     )
-    counts = replace(counts, design=whole, group_designs=tuple(each))
+    counts = replace(counts, design=overall, group_designs=tuple(group_designs))
     return counts.with_finest(lambda: _weighted(cases, members, strata, None, ()))
 
 
@@ -112,16 +119,18 @@ def _indicator(rows: Array, size: int) -> Any:
 
 
 def _few_remain(records: list[FollowUp], members: dict[str, Array]) -> Iterator[ReliabilityWarning]:
-    few = [
-        f"{own.remaining:,} for {own.censored:,} censored{f' in {name!r}' * bool(name)}"
-        for name, own in zip(members, records[-len(members) :], strict=True)
-        if own.censored and own.remaining < max(_FEW, _FEW_SHARE * own.censored)
-    ]
+    few = []
+    for name, record in zip(members, records[-len(members) :], strict=True):
+        if record.censored and record.remaining < max(_FEW, _FEW_SHARE * record.censored):
+            where = f" in {name!r}" if name else ""
+            few.append(f"{record.remaining:,} for {record.censored:,} censored{where}")
     if few:
-        more = f"; and so in {len(few) - 3} more groups" * (len(few) > 3)
+        shown = "; ".join(few[:_GROUPS_SHOWN])
+        if len(few) > _GROUPS_SHOWN:
+            shown += f"; and so in {len(few) - _GROUPS_SHOWN} more groups"
         yield ReliabilityWarning(
             f"Few cases remain event-free at the horizon to stand in for the others: "
-            f"{'; '.join(few[:3])}{more}. Intervals may be too narrow. Choose an earlier horizon.",
+            f"{shown}. Intervals may be too narrow. Choose an earlier horizon.",
             "few-at-horizon",
         )
 
@@ -129,7 +138,8 @@ def _few_remain(records: list[FollowUp], members: dict[str, Array]) -> Iterator[
 def _stranded(
     cases: Cases, members: list[Array], strata: list[Strata]
 ) -> Iterator[ReliabilityWarning]:
-    rows = np.concatenate([rows[own.stranded] for rows, own in zip(members, strata, strict=True)])
+    pairs = zip(members, strata, strict=True)
+    rows = np.concatenate([group_rows[group_strata.stranded] for group_rows, group_strata in pairs])
     if not len(rows):
         return
     scores = cases.score[rows] * (1 if cases.higher_is_positive else -1)

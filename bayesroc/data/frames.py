@@ -16,7 +16,7 @@ from bayesroc.data.columns import as_numbers, as_scores, check_integers, levels_
 from bayesroc.data.counts import Counts
 from bayesroc.data.groups import CROSS, MAX_CROSSED, column_names, crossed_name, group_names
 from bayesroc.data.labels import against_the_rest, negative_classes, positive_label
-from bayesroc.data.lazy_binning import collect, count_parts
+from bayesroc.data.lazy_binning import UNLABELLED_CODE, collect, count_parts
 from bayesroc.errors import InputError
 from bayesroc.options import check_combination
 
@@ -96,49 +96,56 @@ def count_frame(
     optional = {"sample_weight": sample_weight, "amount": amount}
     given = {"label": label, "score": score} | group_columns
     given |= {name: column for name, column in optional.items() if column is not None}
-    others = None if isinstance(unlabelled, bool | np.bool_ | None) else unlabelled
-    blanks = others is not None or bool(unlabelled)
-    check_combination(*given, *["unlabelled"] * blanks)
+    pool_frame = None if isinstance(unlabelled, bool | np.bool_ | None) else unlabelled
+    has_pool = pool_frame is not None or bool(unlabelled)
+    pool_options = ["unlabelled"] if has_pool else []
+    check_combination(*given, *pool_options)
     if isinstance(label, str) and label == score:
         raise InputError(f"label and score must be different columns; got {label!r} for both")
 
     rows, types, levels = _select(frame, given)
     cuts = as_cuts(thresholds, higher_is_positive, levels)
     blank = _missing("label", types["label"])
-    if blanks and not types["label"].is_numeric() and types["label"] != nw.Boolean:
+    if has_pool and not types["label"].is_numeric() and types["label"] != nw.Boolean:
         rows = rows.with_columns(y=nw.when(nw.col("y").cast(nw.String) != "").then(nw.col("y")))
-    checked = {name: kind for name, kind in types.items() if name != "label" or not blanks}
+    checked = {name: kind for name, kind in types.items() if name != "label" or not has_pool}
     rows, kept, omitted = _complete(rows, checked, nan_policy)
     rows = _with_crossed_groups(rows, list(group_columns))
     keys = ["y", "g"] if group_columns else ["y"]
-    largest = [nw.col("a").max()] * ("amount" in given)
-    found = collect(rows.group_by(keys).agg(nw.len(), *largest).head(_MAX_DISTINCT))
-    if not (labels := found["y"].dropna().unique().tolist()) and (cuts is None or not blanks):
+    largest = [nw.col("a").max()] if "amount" in given else []
+    summary = collect(rows.group_by(keys).agg(nw.len(), *largest).head(_MAX_DISTINCT))
+    labels = summary["y"].dropna().unique().tolist()
+    if not labels and (cuts is None or not has_pool):
         raise InputError(f"label must be known for some rows; got none in {label!r}")
     positive = positive_label("label", labels, pos_label, batch=cuts is not None)
     negatives = negative_classes("label", labels, positive)
-    names = found["g"].unique().tolist() if "g" in found else []
+    names = summary["g"].unique().tolist() if "g" in summary else []
     if names:
         group_names(names, batch=cuts is not None)
     # Compared as the engine spells it: some won't compare a boolean with 1.
     spelt = [value for value in labels if value == positive]
     if spelt and largest:
-        check_largest_amount(found["a"][found["y"] == spelt[0]].max())
+        check_largest_amount(summary["a"][summary["y"] == spelt[0]].max())
     sign = 1.0 if higher_is_positive else -1.0
     is_positive = (nw.col("y") == spelt[0] if spelt else blank).fill_null(False) & ~blank
-    parts = [rows.with_columns(y=is_positive.cast(nw.Int32) + blank.cast(nw.Int32) * 2)]
-    if others is not None:
-        more, kinds, own_levels = _select(others, {n: given[n] for n in given if n != "label"})
-        if own_levels != levels:
-            raise InputError(f"unlabelled must have the score's levels {levels}; got {own_levels}")
-        more, added, left_out = _complete(more, kinds, nan_policy)
-        more = _with_crossed_groups(more, list(group_columns))
-        parts.append(more.with_columns(y=nw.col("s").is_null().cast(nw.Int32) + 2))
+    codes = is_positive.cast(nw.Int32) + blank.cast(nw.Int32) * UNLABELLED_CODE
+    parts = [rows.with_columns(y=codes)]
+    if pool_frame is not None:
+        pool_columns = {name: column for name, column in given.items() if name != "label"}
+        pool_rows, pool_types, pool_levels = _select(pool_frame, pool_columns)
+        if pool_levels != levels:
+            raise InputError(f"unlabelled must have the score's levels {levels}; got {pool_levels}")
+        pool_rows, added, left_out = _complete(pool_rows, pool_types, nan_policy)
+        pool_rows = _with_crossed_groups(pool_rows, list(group_columns))
+        zeros = nw.col("s").is_null().cast(nw.Int32)  # complete rows have a score
+        parts.append(pool_rows.with_columns(y=zeros + UNLABELLED_CODE))
         kept, omitted = kept + added, omitted + left_out
-        types["score"] = types["score"] if kinds["score"] == nw.Float32 else kinds["score"]
-    parts = [own.with_columns(s=nw.col("s") * sign + 0.0) for own in parts]
+        if pool_types["score"] != nw.Float32:
+            types["score"] = pool_types["score"]
+    parts = [part.with_columns(s=nw.col("s") * sign + 0.0) for part in parts]
     by_design = "sample_weight" in given and _has_fractions(parts, types["sample_weight"])
-    check_combination(*["design_weight"] * by_design, *["unlabelled"] * blanks)
+    if by_design:
+        check_combination("design_weight", *pool_options)
     counts = count_parts(
         lambda: parts,
         rows=kept,
@@ -150,14 +157,14 @@ def count_frame(
         omitted=omitted,
         by_design=by_design,
     )
-    name = name_of(spelt[0] if spelt else positive)
+    positive_class = name_of(spelt[0] if spelt else positive)
     return counts.described(
         score_name=score,
         group_name=column_names(list(group_columns.values())),
-        positive_class=name,
+        positive_class=positive_class,
         negative_classes=negatives,
         levels=levels,
-        warnings=(*against_the_rest(negatives, name),),
+        warnings=(*against_the_rest(negatives, positive_class),),
     )
 
 
@@ -174,7 +181,8 @@ def _group_columns(groups: Any) -> dict[str, Any]:
 
 def _with_crossed_groups(rows: Any, arguments: Sequence[str]) -> Any:
     """Name each combination here, since an engine would spell its values in its own way."""
-    if len(columns := [_SHORT[name] for name in arguments]) < 2:
+    columns = [_SHORT[name] for name in arguments]
+    if len(columns) < 2:
         return rows
     combinations = collect(rows.select(columns).unique().head(_MAX_DISTINCT)).astype(object)
     names = [crossed_name("groups", row) for row in combinations.to_numpy().tolist()]
@@ -212,7 +220,8 @@ def _select(frame: Any, given: dict[str, str]) -> tuple[Any, dict[str, Any], tup
                 f"frame must have distinct column names; got {column!r} {names.count(column)} times"
             )
         positions[name] = schema.names()[names.index(column)]
-        if (kind := schema[positions[name]]).is_nested():
+        kind = schema[positions[name]]
+        if kind.is_nested():
             raise InputError(f"{name} must hold one value a row; got dtype {kind} in {column!r}")
     rows = rows.select(nw.col(column).alias(_SHORT[name]) for name, column in positions.items())
     for name, kind in rows.collect_schema().items():
@@ -220,9 +229,9 @@ def _select(frame: Any, given: dict[str, str]) -> tuple[Any, dict[str, Any], tup
             rows = rows.with_columns(nw.col(name).cast(_PORTABLE[kind.base_type()]))
     levels: tuple[str, ...] = ()
     for name in given:
-        plain = _plain_in_memory if isinstance(rows, nw.DataFrame) else _plain_in_engine
-        rows, found = plain(rows, name)
-        levels = levels or found
+        make_plain = _plain_in_memory if isinstance(rows, nw.DataFrame) else _plain_in_engine
+        rows, column_levels = make_plain(rows, name)
+        levels = levels or column_levels
     schema = rows.collect_schema()
     return rows.lazy(), {name: schema[_SHORT[name]] for name in given}, levels
 
@@ -267,15 +276,13 @@ def _plain_in_memory(rows: Any, name: str) -> tuple[Any, tuple[str, ...]]:
         values, levels = as_scores(name, column.to_native())
     elif name in _NUMBERS:
         values = as_numbers(name, column.to_native())
-    elif (
-        rows.implementation.is_pyarrow()
-    ):  # which can't group by chunks with their own dictionaries
+    elif rows.implementation.is_pyarrow():
+        # Arrow can't group by chunks that have their own dictionaries.
         return nw.from_native(rows.to_native().unify_dictionaries()), levels
     else:
         return rows, levels
-    return rows.with_columns(
-        nw.new_series(column.name, values, backend=rows.implementation)
-    ), levels
+    series = nw.new_series(column.name, values, backend=rows.implementation)
+    return rows.with_columns(series), levels
 
 
 def _plain_in_engine(rows: Any, name: str) -> tuple[Any, tuple[str, ...]]:
@@ -309,7 +316,9 @@ def _plain_in_engine(rows: Any, name: str) -> tuple[Any, tuple[str, ...]]:
 def _missing(name: str, kind: Any) -> Any:
     """Some engines tell NaN from null, and rank it above every number."""
     column = nw.col(_SHORT[name])
-    return column.is_null() | ~column.is_finite() if kind.is_float() else column.is_null()
+    if kind.is_float():
+        return column.is_null() | ~column.is_finite()
+    return column.is_null()
 
 
 def _complete(rows: Any, types: dict[str, Any], nan_policy: str) -> tuple[Any, int, int]:

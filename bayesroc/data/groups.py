@@ -14,6 +14,7 @@ from bayesroc.errors import InputError
 
 MAX_GROUPS = 200
 MAX_CROSSED = 7  # columns: with two values each, one more would pass MAX_GROUPS
+_BINS_IN_ALL, _MIN_BINS = 4096, 128  # shared among the groups, and the fewest that each gets
 CROSS = " | "  # between the parts of a crossed group's name
 
 
@@ -60,9 +61,8 @@ def renamed(group: str, columns: Any, new_columns: Any) -> str:
     parts = group.split(CROSS)
     if not isinstance(columns, list | tuple) or len(columns) != len(parts):
         return group
-    return CROSS.join(
-        ordered_like(dict(zip(map(str, columns), parts, strict=True)), new_columns).values()
-    )
+    by_column = dict(zip(map(str, columns), parts, strict=True))
+    return CROSS.join(ordered_like(by_column, new_columns).values())
 
 
 def as_groups(name: str, columns: Mapping[Any, Any]) -> Array:
@@ -75,7 +75,8 @@ def crossed(name: str, columns: Sequence[Array]) -> Array:
     """A group for each combination that occurs, such as "F | old". It is None if a part is."""
     if len(columns) == 1:
         return columns[0]
-    if len(lengths := {len(column) for column in columns}) > 1:
+    lengths = {len(column) for column in columns}
+    if len(lengths) > 1:
         raise InputError(f"{name} must have columns of one length; got {sorted(lengths)}")
     combination = np.zeros(len(columns[0]), dtype=np.int64)
     for column in columns:
@@ -99,14 +100,15 @@ def crossed_name(name: str, values: Sequence[Any]) -> str | None:
 
 def most_bins(groups: int) -> int:
     """Every group gets its own draws at every threshold, so more groups get fewer."""
-    return max(4096 // max(groups, 1), 128)
+    return max(_BINS_IN_ALL // max(groups, 1), _MIN_BINS)
 
 
 def group_names(labels: list[Any], batch: bool = False) -> tuple[str, ...]:
     """The groups' names. A batch, to be added to others, may have a single group."""
     names = tuple(map(name_of, labels))
-    if not (1 if batch else 2) <= len(names) <= MAX_GROUPS:
-        hint = " For many small groups, use clusters" * (len(names) > MAX_GROUPS)
+    fewest = 1 if batch else 2
+    if not fewest <= len(names) <= MAX_GROUPS:
+        hint = " For many small groups, use clusters" if len(names) > MAX_GROUPS else ""
         raise InputError(f"groups must number from 2 to {MAX_GROUPS}; got {len(names):,}.{hint}")
     if len(set(names)) < len(names):
         raise InputError(f"groups must have names that differ as text; got {labels[:12]}")
@@ -115,7 +117,7 @@ def group_names(labels: list[Any], batch: bool = False) -> tuple[str, ...]:
 
 def rows_by_group(group: Array) -> dict[Any, Array]:
     """In the order of the groups' labels."""
-    import pandas as pd  # it sorts mixed types; and a rule, which must load fast, has no need of it
+    import pandas as pd  # for sorting mixed types; imported late, so that a rule loads fast
 
     codes, labels = pd.factorize(group, sort=True)
     rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])

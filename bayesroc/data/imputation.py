@@ -13,17 +13,27 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import convolve1d
 
+from bayesroc._floats import TINY
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 
-_STRATUM = 16  # labels
+RISK_DECIMALS = 9  # any further ones are rounding error
+_LABELS_PER_STRATUM = 16
 _BLOCK = 64  # draws, which fit in the cache
-_NEIGHBOURS, _FAR = 10, 15  # a stretch is this many times as long as the nearest gaps' mean
-_LEAST_STRETCH, _ANY_STRETCH = 0.01, 0.25  # as shares of all cases
-_ENOUGH_CASES = 30  # for a stretch, however small their share
-_BESIDE = 30  # labels that give the risk at a stretch's end
+# A stretch is _GAP_RATIO times as long as the mean gap among the nearest labels on either side.
+_NEIGHBOURS, _GAP_RATIO = 10, 15
+_MIN_STRETCH_SHARE, _MIN_STRETCH_CASES = 0.01, 30  # it must also reach one of these
+_SURE_STRETCH_SHARE = 0.25  # a gap with this share of all cases is one, whatever is beside it
+_END_LABELS = 30  # give the risk at a stretch's end
+_SMOOTHING_WINDOW = np.ones(3)  # a labelled bin and its two neighbours
+_UNEVEN_RATIO = 1.3  # of labels to their effective number, past which they are spread unevenly
+# A stratum's shares vary less than its risk is in doubt. Raising its random weights to a power,
+# which is nearer 1 the more labels it has, makes up for that.
+_POWER_EXCESS, _POWER_MIN_LABELS = 1.2, 4
+_MIN_WEIGHT, _MIN_SQUARES = 1e-12, 1e-9  # added to divisors that could be 0
 # Evenly spaced quantiles of Beta(1/2, 1/2), which leans to both ends of what is possible.
-_LEVELS = np.sin(np.pi / 2 * (np.arange(64) + 0.5) / 64) ** 2
+_N_SHAPES = 64
+_SHAPE_MEANS = np.sin(np.pi / 2 * (np.arange(_N_SHAPES) + 0.5) / _N_SHAPES) ** 2
 
 
 class Stretch(NamedTuple):
@@ -65,8 +75,9 @@ class Imputation:
             self.room = self._in_stratum(nearest)
             # Nearest neighbours alone would add half as much variance again.
             # But labels that lie much closer together than the rest must not spread out.
-            local = convolve1d(nearest, np.ones(3), mode="constant") * self._in_stratum(self.labels)
-            even = np.minimum(self.labels, local / self.room.clip(1e-300)) + 1e-12
+            nearby = convolve1d(nearest, _SMOOTHING_WINDOW, mode="constant")
+            local = nearby * self._in_stratum(self.labels)
+            even = np.minimum(self.labels, local / self.room.clip(TINY)) + _MIN_WEIGHT
             self.widths = (nearest + self.room * even / self._in_stratum(even)) / 2
             self.stands_for[self.seen] = 1 + self.widths / self.labels
 
@@ -74,44 +85,45 @@ class Imputation:
     def worth(self) -> float:
         """As many labels, spread evenly, would say as much of all the cases (Kish's formula)."""
         weights = self.stands_for[self.seen]
-        return float((self.labels @ weights) ** 2 / (self.labels @ weights**2 + 1e-9))
+        return float((self.labels @ weights) ** 2 / (self.labels @ weights**2 + _MIN_SQUARES))
 
     @property
     def uneven(self) -> bool:
         """Whether labels are spread less evenly than at random."""
-        return bool(self.labels.sum() > 1.3 * self.worth)
+        return bool(self.labels.sum() > _UNEVEN_RATIO * self.worth)
 
     def _in_stratum(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts, axis=-1).repeat(self.lengths, axis=-1)
 
     def _stretches(self) -> Iterator[Stretch]:
         """Gaps between labels that are too long to be luck, at the rate on either side."""
-        running, marks = np.r_[0, self.unlabelled.cumsum()], np.r_[0, self.labels.cumsum()]
+        cases_below = np.r_[0, self.unlabelled.cumsum()]
+        labels_below = np.r_[0, self.labels.cumsum()]
         starts, stops = np.r_[0, self.seen + 1], np.r_[self.seen, len(self.unlabelled)]
-        gaps, total = running[stops] - running[starts], running[-1] + marks[-1]
-        for index in np.flatnonzero(
-            (gaps > 0) & (gaps >= min(_LEAST_STRETCH * total, _ENOUGH_CASES))
-        ):
-            first = max(np.searchsorted(marks, marks[index] - _NEIGHBOURS, "right") - 1, 0)
-            last = min(np.searchsorted(marks, marks[index] + _NEIGHBOURS), len(self.seen))
-            beside = (
-                (running[starts[index]] - running[starts[first]], marks[index] - marks[first]),
-                (running[stops[last]] - running[stops[index]], marks[last] - marks[index]),
-            )
-            usual = max(1, *(cases / max(labels, 1) for cases, labels in beside))
-            if gaps[index] >= min(_FAR * usual, _ANY_STRETCH * total):
+        gaps, total = cases_below[stops] - cases_below[starts], cases_below[-1] + labels_below[-1]
+        shortest = min(_MIN_STRETCH_SHARE * total, _MIN_STRETCH_CASES)
+        for index in np.flatnonzero((gaps > 0) & (gaps >= shortest)):
+            n_labels = labels_below[index]
+            first = max(np.searchsorted(labels_below, n_labels - _NEIGHBOURS, "right") - 1, 0)
+            last = min(np.searchsorted(labels_below, n_labels + _NEIGHBOURS), len(self.seen))
+            cases_before = cases_below[starts[index]] - cases_below[starts[first]]
+            cases_after = cases_below[stops[last]] - cases_below[stops[index]]
+            gap_before = cases_before / max(n_labels - labels_below[first], 1)
+            gap_after = cases_after / max(labels_below[last] - n_labels, 1)
+            usual_gap = max(1, gap_before, gap_after)
+            if gaps[index] >= min(_GAP_RATIO * usual_gap, _SURE_STRETCH_SHARE * total):
                 yield Stretch(slice(starts[index], stops[index]), int(index))
 
     def _strata(self) -> Array:
         """Where each starts among the labelled bins. A bin with many labels stands alone."""
-        large = self.labels >= _STRATUM
-        breaks = {0, len(self.seen), *(own.after for own in self.stretches)}
+        large = self.labels >= _LABELS_PER_STRATUM
+        breaks = {0, len(self.seen), *(stretch.after for stretch in self.stretches)}
         breaks |= {*np.flatnonzero(large), *np.flatnonzero(large) + 1}
         ends, starts = sorted(breaks), []
         for first, stop in pairwise(ends):
-            own = self.labels[first:stop]
-            parts = max(round(own.sum() / _STRATUM), 1)
-            stratum = np.floor((own.cumsum() - own / 2) / own.sum() * parts)
+            labels = self.labels[first:stop]
+            n_strata = max(round(labels.sum() / _LABELS_PER_STRATUM), 1)
+            stratum = np.floor((labels.cumsum() - labels / 2) / labels.sum() * n_strata)
             starts += list(first + np.flatnonzero(np.diff(stratum, prepend=-1)))
         return np.array(starts, dtype=np.intp)
 
@@ -128,53 +140,54 @@ class Imputation:
                 rows = slice(start, start + _BLOCK)
                 risks[rows] = self._lay_over(weights[:, rows], random=rng is not None)
 
-            with ThreadPoolExecutor(2) as pool:
-                list(pool.map(fill, range(0, len(risks), _BLOCK)))
+            with ThreadPoolExecutor(2) as executor:
+                list(executor.map(fill, range(0, len(risks), _BLOCK)))
         self.fill_stretches(weights, risks, rng)
         return risks
 
     def _lay_over(self, weights: Array, random: bool) -> Array:
         negatives, positives = np.ascontiguousarray(weights[..., np.r_[0, self.seen + 1, -1]])
-        drawn, labels = negatives + positives + 1e-12, self._in_stratum(self.labels)
-        # A stratum's shares vary less than its risk is in doubt; the power makes up for that.
-        power = 1 + random * 1.2 / np.maximum(labels, 4)
+        drawn, labels = negatives + positives + _MIN_WEIGHT, self._in_stratum(self.labels)
+        excess = _POWER_EXCESS if random else 0.0
+        power = 1 + excess / np.maximum(labels, _POWER_MIN_LABELS)
         widths = self.widths * (drawn[:, 1:-1] / self.labels) ** power
         unseen = drawn[:, [0, -1]] * (self.room / labels)[[0, -1]]
         totals = self._in_stratum(widths)
         totals[:, : self.lengths[0]] += unseen[:, :1]
         totals[:, -self.lengths[-1] :] += unseen[:, 1:]
         widths = np.c_[unseen[:, 0], widths, unseen[:, 1]]
-        widths *= np.pad(self.room / totals.clip(1e-300), [(0, 0), (1, 1)], "edge")
-        ends, found = (
-            np.c_[np.zeros(len(drawn)), own.cumsum(axis=1)]
-            for own in (widths, widths * positives / drawn)
-        )
-        risks = np.diff([np.interp(self.edges, *own) for own in zip(ends, found, strict=True)])
+        widths *= np.pad(self.room / totals.clip(TINY), [(0, 0), (1, 1)], "edge")
+        zeros = np.zeros(len(drawn))
+        cases_below = np.c_[zeros, widths.cumsum(axis=1)]
+        positives_below = np.c_[zeros, (widths * positives / drawn).cumsum(axis=1)]
+        curves = zip(cases_below, positives_below, strict=True)
+        risks = np.diff([np.interp(self.edges, *curve) for curve in curves])
         risks /= np.where(self.unlabelled > 0, self.unlabelled, np.inf)
         return np.asarray(risks.clip(0, 1, out=risks))
 
     def fill_stretches(self, weights: Array, risks: Array, rng: np.random.Generator | None) -> None:
         """There the risk runs, early or late, from that just below to that just above."""
-        marks = np.r_[0, self.labels.cumsum()]
+        labels_below = np.r_[0, self.labels.cumsum()]
         for bins, after in self.stretches:
-            under = np.flatnonzero(marks[1 : after + 1] > marks[after] - _BESIDE)
-            over = after + np.flatnonzero(marks[after:-1] < marks[after] + _BESIDE)
-            low, high = (weights[..., self.seen[own] + 1].sum(axis=2) for own in (under, over))
+            n_labels = labels_below[after]
+            under = np.flatnonzero(labels_below[1 : after + 1] > n_labels - _END_LABELS)
+            over = after + np.flatnonzero(labels_below[after:-1] < n_labels + _END_LABELS)
+            low, high = (weights[..., self.seen[side] + 1].sum(axis=2) for side in (under, over))
             # One more case at each end, which pushes the two apart.
             unseen = np.ones((2, 1)) if rng is None else rng.standard_exponential((2, len(risks)))
             start = (low[1] / (low.sum(axis=0) + unseen[0]))[:, None]
             stop = 1 - (high[0] / (high.sum(axis=0) + unseen[1]))[:, None]
             cases = self.unlabelled[bins]
-            rank, level = np.r_[0, cases.cumsum()] / cases.sum(), _LEVELS[:, None]
-            shapes = np.diff(level * rank ** (1 / level)) / np.diff(rank).clip(1e-300)
-            # The same in every stretch and group, or their doubts would cancel out.
+            rank, mean = np.r_[0, cases.cumsum()] / cases.sum(), _SHAPE_MEANS[:, None]
+            shapes = np.diff(mean * rank ** (1 / mean)) / np.diff(rank).clip(TINY)
+            # The same in every stretch and group, or their errors would cancel out.
             order = fixed_rng("stretches").integers(len(shapes), size=len(risks))
             shape = shapes.mean(axis=0) if rng is None else shapes[order]
             risks[:, bins] = start + (stop - start) * shape.clip(0, 1)
 
     def completed(self, labelled: Array, rng: np.random.Generator | None = None) -> Array:
         """Add the unlabelled cases to counts of shape (class, rows, bins + 2)."""
-        risks = self.risks(labelled, rng).round(9)
-        found = labelled.copy()
-        found[..., 1:-1] += self.unlabelled * np.array([1 - risks, risks])
-        return found
+        risks = self.risks(labelled, rng).round(RISK_DECIMALS)
+        counts = labelled.copy()
+        counts[..., 1:-1] += self.unlabelled * np.array([1 - risks, risks])
+        return counts

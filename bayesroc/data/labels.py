@@ -56,7 +56,8 @@ def as_positives(
         # The common coding needs no search for distinct values.
         ones: Array = labels == 1
         if np.count_nonzero(ones) == np.count_nonzero(labels):
-            return ones, () if ones.all() else (name_of(labels.dtype.type(0)),)
+            negatives = () if ones.all() else (name_of(labels.dtype.type(0)),)
+            return ones, negatives
     if not np.isscalar(labels[0]) and np.ndim(labels[0]):
         raise InputError(f"{name} must hold one label a row; got {labels[0]!r} at row 0")
     distinct = pd.unique(labels.astype(object) if labels.dtype.kind in "UST" else labels)
@@ -75,14 +76,14 @@ def negative_classes(name: str, labels: Sequence[Any], positive: Any) -> tuple[s
     negatives = tuple(sorted(name_of(label) for label in labels if label != positive))
     for label in negatives:
         if class_key(label) == class_key(name_of(positive)):
-            doubt = f"which differs from the positive class {positive!r} only in its spelling"
+            reason = f"which differs from the positive class {positive!r} only in its spelling"
         elif len(negatives) > 1 and class_key(label) in MISSING_WORDS:
-            doubt = "which may stand for a missing one"
+            reason = "which may stand for a missing one"
         else:
             continue
         raise InputError(
             f"{name} must have labels that are plainly positive or negative; got {label!r}, "
-            f"{doubt}. Mend it; or if it is a negative, give the labels as True and False"
+            f"{reason}. Mend it; or if it is a negative, give the labels as True and False"
         )
     return negatives
 
@@ -126,9 +127,9 @@ def against_the_rest(negatives: Sequence[str], positive: str) -> Iterator[Reliab
 
 def doubtful_clusters(ids: Array | None) -> Iterator[ReliabilityWarning]:
     """A word such as NA may be a name, so it is kept. Unlike a group's, it is never shown."""
-    for word in (
-        pd.unique(ids.astype(object)) if ids is not None and ids.dtype.kind in "OUT" else ()
-    ):
+    if ids is None or ids.dtype.kind not in "OUT":
+        return
+    for word in pd.unique(ids.astype(object)):
         if isinstance(word, str) and word.lower() in MISSING_WORDS:
             yield ReliabilityWarning(
                 f"The {np.count_nonzero(ids == word):,} row(s) whose cluster is {word!r} count as "

@@ -17,9 +17,10 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.amounts import BAND_OFFSET, BANDS_PER_LOG
-from bayesroc.data.binning import MAX_UNBINNED, Bins, bin_of, round_numbers
+from bayesroc.data.binning import MAX_UNBINNED, ROUNDED_QUANTILES, Bins, bin_of, round_numbers
 from bayesroc.data.cases import Cases, as_design_weights
 from bayesroc.data.counts import Counts, count_cases, count_with_pool
 from bayesroc.data.scale import as_float32, cuts_between
@@ -29,7 +30,14 @@ from bayesroc.errors import InputError
 MAX_CELLS = 2**18  # about the most that a pass brings back for each class
 MAX_WEIGHTED_ROWS = 5_000_000  # which are all held in memory, and sorted
 _RESOLUTION = 1024  # a cell may span this fraction of a class, and less in its tails
+# Of the logarithm, in the first pass. Groups get fewer, since they multiply the cells.
+_FIRST_BITS, _FIRST_BITS_WITH_GROUPS = 10, 6
+_MIN_ADDED_BITS = 4  # in each further pass, so that there are few
 _FINEST_BITS = 40  # beyond these, the logarithm has no more to give
+_LOG_OFFSET = 700.0  # over -log(TINY), so that a key has the sign of its score
+_BANDS_PER_CELL = 32  # allowed for, since bands of amounts split each cell as groups do
+_BACKLOG = 4  # times MAX_CELLS, past which the parts' tables are merged to save memory
+UNLABELLED_CODE = 2  # in the column y
 _CLASSES = ("negatives", "positives", "unlabelled")
 
 # Called once a pass, it gives the rows as one or more narwhals LazyFrames.
@@ -58,14 +66,14 @@ def count_parts(
         cases = _weighted_rows(parts, rows, higher_is_positive, float32, omitted)
         return count_cases(cases, cuts)
     edges = as_float32(cuts) if float32 and cuts is not None else cuts
-    # Bands of amounts split each cell, as groups do.
-    table = _refined(parts, rows, max(groups, 1) * (32 if amounts else 1), edges, float32)
+    pieces_per_cell = max(groups, 1) * (_BANDS_PER_CELL if amounts else 1)
+    table = _refined(parts, rows, pieces_per_cell, edges, float32)
     cells = _by_cell(table)
     start = cells["lo"].to_numpy()
     if cuts is None:
         # An engine's logarithm may be off in its last bit. Cells that overlap stay together.
-        apart = start > np.r_[-np.inf, np.maximum.accumulate(cells["hi"].to_numpy())[:-1]]
-        start = np.maximum.accumulate(np.where(apart, start, -np.inf))
+        is_separate = start > np.r_[-np.inf, np.maximum.accumulate(cells["hi"].to_numpy())[:-1]]
+        start = np.maximum.accumulate(np.where(is_separate, start, -np.inf))
     score, weight = start[cells.index.get_indexer(table["cell"])], table["w"].to_numpy(float)
     # Each cell stands in as one weighted case of each class, so the usual grid applies.
     cases = Cases(
@@ -76,7 +84,8 @@ def count_parts(
         higher_is_positive=higher_is_positive,
         omitted=omitted,
     )
-    if (blank := table["y"].to_numpy() == 2).any():
+    blank = table["y"].to_numpy() == UNLABELLED_CODE
+    if blank.any():
         return _with_pool(replace(cases, weight=weight), blank, cuts, table["hi"].to_numpy())
     return _filled(count_cases(cases, cuts), replace(cases, weight=weight), table)
 
@@ -107,8 +116,8 @@ def _weighted_rows(
 def _with_pool(cells: Cases, blank: Array, cuts: Array | None, tops: Array) -> Counts:
     def part(rows: Array, omitted: int) -> Cases:
         columns = {name: getattr(cells, name) for name in ("positive", "score", "weight", "group")}
-        own = {name: column[rows] for name, column in columns.items() if column is not None}
-        return replace(cells, omitted=omitted, **own)
+        taken = {name: column[rows] for name, column in columns.items() if column is not None}
+        return replace(cells, omitted=omitted, **taken)
 
     grid = count_with_pool(part(~blank, cells.omitted), part(blank, 0), cuts)
     widened = grid.described(cells=None, **_widened(grid, cells, tops))
@@ -125,7 +134,7 @@ def _widened(grid: Counts, cases: Cases, tops: Array) -> dict[str, Any]:
 
 
 def _finest(grid: Counts, cases: Cases, tops: Array) -> Counts | None:
-    return grid.finest and grid.finest.described(**_widened(grid.finest, cases, tops))
+    return grid.finest.described(**_widened(grid.finest, cases, tops)) if grid.finest else None
 
 
 def _bins(grid: Counts) -> Bins:
@@ -140,28 +149,29 @@ def _steady(sums: Array) -> Array:
 
 def _filled(grid: Counts, cases: Cases, table: pd.DataFrame) -> Counts:
     """Put the cells' own sums and highest scores into the grid's bins."""
-    index = bin_of(cases.score, bins := _bins(grid))
+    bins = _bins(grid)
+    index = bin_of(cases.score, bins)
 
     def total(column: str, rows: Array) -> Array:
-        return np.bincount(index[rows], table[column].to_numpy()[rows], len(grid.highest)).astype(
-            float
-        )
+        sums = np.bincount(index[rows], table[column].to_numpy()[rows], len(grid.highest))
+        return sums.astype(float)
 
     if "a" in table:
         cases = replace(cases, amount=(table["a"] / table["w"]).to_numpy(float))
     squares = table["aa"].to_numpy(float) if "a" in table else None
-    found = further_sums(cases, bins, batch=True, squares=squares)
-    found |= _widened(grid, cases, table["hi"].to_numpy())
-    found["finest"] = _finest(grid, cases, table["hi"].to_numpy())
+    fields = further_sums(cases, bins, batch=True, squares=squares)
+    fields |= _widened(grid, cases, table["hi"].to_numpy())
+    fields["finest"] = _finest(grid, cases, table["hi"].to_numpy())
     positives, negatives = total("w", cases.positive), total("w", ~cases.positive)
-    return replace(grid, positives=positives, negatives=negatives, cells=None, **found)
+    return replace(grid, positives=positives, negatives=negatives, cells=None, **fields)
 
 
 def _refined(
-    parts: Parts, rows: int, groups: int, edges: Array | None, float32: bool
+    parts: Parts, rows: int, pieces_per_cell: int, edges: Array | None, float32: bool
 ) -> pd.DataFrame:
     """A row for each cell, class and group, once no cell is too coarse."""
-    bits = None if rows <= MAX_CELLS else 10 if groups == 1 else 6
+    first_bits = _FIRST_BITS if pieces_per_cell == 1 else _FIRST_BITS_WITH_GROUPS
+    bits = None if rows <= MAX_CELLS else first_bits
     done: list[pd.DataFrame] = []
     within, numbered = None, 0
     while True:
@@ -181,8 +191,11 @@ def _refined(
         done = [table[~table["cell"].isin(coarse.index)]]
         within = _key(bits).is_in(keys[coarse.index - numbered].tolist())
         rows, numbered = int(coarse["n"].sum()), numbered + len(keys)
-        step = max((MAX_CELLS // (groups * len(coarse))).bit_length() - 1, 4)
-        bits = None if rows <= MAX_CELLS or bits == _FINEST_BITS else min(bits + step, _FINEST_BITS)
+        affordable_bits = (MAX_CELLS // (pieces_per_cell * len(coarse))).bit_length() - 1
+        if rows <= MAX_CELLS or bits == _FINEST_BITS:
+            bits = None
+        else:
+            bits = min(bits + max(affordable_bits, _MIN_ADDED_BITS), _FINEST_BITS)
 
 
 def _key(bits: int | None) -> Any:
@@ -190,8 +203,9 @@ def _key(bits: int | None) -> Any:
     score = nw.col("s")
     if bits is None:
         return score
-    size = (((score.abs() + 1e-300).log() + 700.0) * float(2**bits)).floor()
-    return size.cast(nw.Int64) * ((score > 0).cast(nw.Int64) * 2 - 1)
+    size = (((score.abs() + TINY).log() + _LOG_OFFSET) * float(2**bits)).floor()
+    sign = (score > 0).cast(nw.Int64) * 2 - 1
+    return size.cast(nw.Int64) * sign
 
 
 def _tally(parts: Parts, bits: int | None, within: Any) -> pd.DataFrame:
@@ -199,25 +213,28 @@ def _tally(parts: Parts, bits: int | None, within: Any) -> pd.DataFrame:
     for part in parts():
         names = part.collect_schema().names()
         part = (part if within is None else part.filter(within)).with_columns(k=_key(bits))
+        keys = ["k", "y", "g"] if "g" in names else ["k", "y"]
+        sums = ["w"] if "w" in names else []
         if "a" in names:
             weighted = nw.col("a") * nw.col("w") if "w" in names else nw.col("a")
-            band = nw.col("a").clip(lower_bound=1e-300).log() * float(BANDS_PER_LOG) + BAND_OFFSET
+            band = nw.col("a").clip(lower_bound=TINY).log() * float(BANDS_PER_LOG) + BAND_OFFSET
             part = part.with_columns(band=band.floor().cast(nw.Int64))
             part = part.with_columns(a=weighted, aa=weighted * nw.col("a"))
-        keys = ["k", "y", *["g"] * ("g" in names), *["band"] * ("a" in names)]
-        sums = [*["w"] * ("w" in names), *["a", "aa"] * ("a" in names)]
+            keys.append("band")
+            sums += ["a", "aa"]
         query = part.group_by(keys).agg(
             *(nw.col(name).sum() for name in sums),
             n=nw.len(),
             lo=nw.col("s").min(),
             hi=nw.col("s").max(),
         )
-        found = collect(query).astype({"n": np.int64, "y": np.int8, "lo": float, "hi": float})
+        part_table = collect(query).astype({"n": np.int64, "y": np.int8, "lo": float, "hi": float})
         if "g" in names:
-            found["g"] = found["g"].astype(object)  # categories would sort in their own order
-        tables.append(found)
+            # Categories would sort in their own order.
+            part_table["g"] = part_table["g"].astype(object)
+        tables.append(part_table)
         how = dict.fromkeys(["n", *sums], "sum") | {"lo": "min", "hi": "max"}
-        if sum(map(len, tables[1:])) > 4 * MAX_CELLS:
+        if sum(map(len, tables[1:])) > _BACKLOG * MAX_CELLS:
             tables = [pd.concat(tables).groupby(keys, as_index=False).agg(how)]
     table = pd.concat(tables).groupby(keys, as_index=False).agg(how)
     return table.assign(w=table["w" if "w" in table else "n"].astype(float))
@@ -239,15 +256,15 @@ def _too_coarse(cells: pd.DataFrame, edges: Array | None, float32: bool) -> Arra
     if edges is None:
         if len(cells) + mixed.sum() <= MAX_UNBINNED:
             return mixed
-        found = []
+        round_edges = []
         for name in _CLASSES:
-            if (running := cells[name].to_numpy().cumsum())[-1] > 0:
+            running = cells[name].to_numpy().cumsum()
+            if running[-1] > 0:
                 share = running / running[-1]
                 heavy |= np.diff(np.arcsin(np.sqrt(share)), prepend=0) > np.pi / 2 / _RESOLUTION
-                found.append(
-                    round_numbers(low[np.searchsorted(share, np.linspace(0.01, 0.99, 25))])
-                )
-        edges = np.unique(np.concatenate(found))
+                quantiles = low[np.searchsorted(share, ROUNDED_QUANTILES)]
+                round_edges.append(round_numbers(quantiles))
+        edges = np.unique(np.concatenate(round_edges))
         edges = as_float32(edges) if float32 else edges
     split = np.searchsorted(edges, low, "right") < np.searchsorted(edges, high, "right")
     return np.asarray(mixed & (heavy | split))

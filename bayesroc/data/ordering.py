@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 
 _LONG = 2**19  # scores, past which a sort is most of a fit's time
-_BLOCK = 2**16
+_BLOCK = 2**16  # scores, which fit in the cache
+_SAMPLE_FACTOR = 4  # times a limit on distinct scores: a sample that can rule them out quickly
+_MIN_SPREAD = 2500  # a cell with one score in this many shows a heavy tie, or a far outlier
+_EXPONENT_BIAS, _MANTISSA_BITS = 127, 23  # of float32
 _OCTAVES, _BITS = 12, 16  # cells are float32 numbers from 2**-12 to 1, cut to 16 bits
-_FIRST_CELL = (127 - _OCTAVES) << _BITS
-_CELLS = (_OCTAVES << _BITS) + (1 << _BITS - _OCTAVES) + 1
+_DROPPED_BITS = _MANTISSA_BITS - _BITS
+_FIRST_CELL = (_EXPONENT_BIAS - _OCTAVES) << _BITS
+_CELLS = (_OCTAVES << _BITS) + (1 << (_BITS - _OCTAVES)) + 1
 
 
 class SortedClass:
@@ -23,7 +28,8 @@ class SortedClass:
         if weights is None:
             scores.sort()
         else:
-            order = scores.argsort(kind="stable" if (scores[1:] >= scores[:-1]).all() else None)
+            is_sorted = (scores[1:] >= scores[:-1]).all()
+            order = scores.argsort(kind="stable" if is_sorted else None)
             self.scores, self.cumulative = scores[order], np.r_[0.0, weights[order].cumsum()]
         self.scores = self.scores.astype(float, copy=False)
         self.total = len(scores) if self.cumulative is None else self.cumulative[-1]
@@ -35,7 +41,8 @@ class SortedClass:
 
     def distinct(self, most: int) -> Array | None:
         """The distinct scores, or None if there are over `most`."""
-        if len(np.unique(self.scores[:: 1 + len(self.scores) // (4 * most)])) > most:
+        stride = 1 + len(self.scores) // (_SAMPLE_FACTOR * most)
+        if len(np.unique(self.scores[::stride])) > most:
             return None
         first = np.ones(len(self.scores), dtype=bool)
         np.not_equal(self.scores[1:], self.scores[:-1], out=first[1:])
@@ -47,8 +54,8 @@ class SortedClass:
         ranks = levels * self.total
         if self.cumulative is not None:
             ranks = np.searchsorted(self.cumulative, ranks, side="right") - 1
-        found: Array = self.scores[np.minimum(ranks.astype(np.intp), len(self.scores) - 1)]
-        return found
+        scores: Array = self.scores[np.minimum(ranks.astype(np.intp), len(self.scores) - 1)]
+        return scores
 
     def bin(self, edges: Array) -> tuple[Array, Array, Array]:
         """The weight, lowest score and highest score in each bin."""
@@ -70,8 +77,8 @@ class CelledClass:
 
         def count(part: slice) -> Array:
             counts = np.zeros(_CELLS, np.int64)
-            for own, cells in self._blocks(part):
-                cells[:] = self._cell_of(own)
+            for block, cells in self._blocks(part):
+                cells[:] = self._cell_of(block)
                 np.add.at(counts, cells, 1)
             return counts
 
@@ -88,21 +95,23 @@ class CelledClass:
         unit = np.subtract(scores, self.low, dtype=float)
         unit /= self.span
         unit += 2.0**-_OCTAVES
-        return np.asarray((unit.astype(np.float32).view(np.int32) >> 23 - _BITS) - _FIRST_CELL)
+        bit_patterns = unit.astype(np.float32).view(np.int32)
+        return np.asarray((bit_patterns >> _DROPPED_BITS) - _FIRST_CELL)
 
     @property
     def outline(self) -> SortedClass:
         filled = np.flatnonzero(self.counts).astype(np.int32)
-        unit = ((filled + _FIRST_CELL) << 23 - _BITS).view(np.float32).astype(float)
+        unit = ((filled + _FIRST_CELL) << _DROPPED_BITS).view(np.float32).astype(float)
         return SortedClass((unit - 2.0**-_OCTAVES) * self.span + self.low, self.counts[filled])
 
     def bin(self, edges: Array) -> tuple[Array, Array, Array]:
         filled, wanted = np.flatnonzero(self.counts), np.zeros(_CELLS, dtype=bool)
         near = np.searchsorted(filled, self._cell_of(edges.clip(self.low, self.low + self.span)))
-        wanted[filled[np.r_[0, near - 1, near, near + 1, len(filled)].clip(0, len(filled) - 1)]] = 1
+        beside_edges = np.r_[0, near - 1, near, near + 1, len(filled)].clip(0, len(filled) - 1)
+        wanted[filled[beside_edges]] = True
 
         def extract(part: slice) -> Array:
-            blocks = [own.compress(wanted.take(cells)) for own, cells in self._blocks(part)]
+            blocks = [block.compress(wanted.take(cells)) for block, cells in self._blocks(part)]
             return np.sort(np.concatenate(blocks))
 
         scores = np.sort(np.concatenate(_in_halves(extract, len(self.scores))), kind="stable")
@@ -115,13 +124,13 @@ def ordered(scores: Array, weights: Array | None) -> SortedClass | CelledClass:
     """The scores are used up."""
     if weights is None and len(scores) > _LONG:
         low, high = float(scores.min()), float(scores.max())
-        if 1e-300 < high - low < np.inf:
+        if TINY < high - low < np.inf:
             celled = CelledClass(scores, low, high - low)
-            if celled.counts.max() < len(scores) / 2500:  # no heavy tie, and no far outlier
+            if celled.counts.max() < len(scores) / _MIN_SPREAD:
                 return celled
     return SortedClass(scores, weights)
 
 
 def _in_halves(function: Callable[[slice], Any], length: int) -> list[Array]:
-    with ThreadPoolExecutor(2) as pool:  # NumPy works without the interpreter's lock
-        return list(pool.map(function, (slice(length // 2), slice(length // 2, None))))
+    with ThreadPoolExecutor(2) as executor:  # NumPy works without the interpreter's lock
+        return list(executor.map(function, (slice(length // 2), slice(length // 2, None))))

@@ -19,6 +19,7 @@ _FALSE_ALARM = 1e-4  # about the chance that either test refuses sound data
 _MOST_SPLIT, _MANY_SPLIT, _FEW_TRIPLES = 0.6, 0.2, 0.05
 # Of direction along the shared rows, so that sorted columns can't agree by chance.
 _LEAST_CHANGES = 10
+_FLOAT32_ERROR = 1e-6  # relative: one copy may have been saved as float32
 _COUNTED_TWICE = (
     "unlabelled must hold only the cases that have no label; got the labelled cases' scores among "
     "them, so that those would count twice. Leave them out there"
@@ -36,23 +37,25 @@ def check_rows_differ(labelled: Any, unlabelled: Any) -> None:
     one, other = (column.loc[shared].to_numpy(float, na_value=np.nan) for column in columns)
     steps = np.sign(np.diff(one))
     changes = np.count_nonzero(np.diff(steps[steps != 0]))
-    if changes >= _LEAST_CHANGES and np.allclose(one, other, rtol=1e-6, atol=0, equal_nan=True):
+    if changes < _LEAST_CHANGES:
+        return
+    if np.allclose(one, other, rtol=_FLOAT32_ERROR, atol=0, equal_nan=True):
         raise InputError(_COUNTED_TWICE)
 
 
 def check_counted_once(cases: Cases, pool: Cases) -> None:
     """Refuse scores that recur in the pool more exactly than chance allows."""
     if cases.score.dtype != pool.score.dtype:  # one copy may have been saved as float32
-        cases, pool = (replace(each, score=as_float32(each.score)) for each in (cases, pool))
+        cases = replace(cases, score=as_float32(cases.score))
+        pool = replace(pool, score=as_float32(pool.score))
     recurring = pd.Series(pool.score).isin(cases.score).to_numpy()
     if not recurring.any():
         return
     labelled = _cases_by_score(cases, slice(None))
-    again = _cases_by_score(pool, recurring).reindex(labelled.index, fill_value=0)
+    unlabelled = _cases_by_score(pool, recurring).reindex(labelled.index, fill_value=0)
     pool_size = len(pool.score) if pool.weight is None else pool.weight.sum()
-    if _repeats_ties(labelled.to_numpy(), again.to_numpy(), pool_size) or _splits_pairs(
-        labelled.to_numpy(), again.to_numpy(), pool, ~recurring
-    ):
+    by_score = labelled.to_numpy(), unlabelled.to_numpy()
+    if _repeats_ties(*by_score, pool_size) or _splits_pairs(*by_score, pool, ~recurring):
         raise InputError(_COUNTED_TWICE)
 
 
@@ -62,7 +65,7 @@ def _cases_by_score(cases: Cases, rows: Array | slice) -> pd.Series:
     return pd.Series(cases.weight[rows]).groupby(cases.score[rows]).sum()
 
 
-def _splits_pairs(labelled: Array, again: Array, pool: Cases, others: Array) -> bool:
+def _splits_pairs(labelled: Array, unlabelled: Array, pool: Cases, others: Array) -> bool:
     """Whether too many scores occur just twice, once with a label and once without.
 
     If each case of a pair gets its label independently, by any chance, the split pairs are
@@ -72,23 +75,23 @@ def _splits_pairs(labelled: Array, again: Array, pool: Cases, others: Array) -> 
     def most_expected(pairs: Array) -> float:
         return float(gammainccinv(np.count_nonzero(pairs) + 1, _FALSE_ALARM))
 
-    split = np.count_nonzero((labelled == 1) & (again == 1))
+    split = np.count_nonzero((labelled == 1) & (unlabelled == 1))
     share = split / max(int(np.count_nonzero(labelled == 1)), 1)
-    triples = np.count_nonzero(labelled + again == 3)
+    triples = np.count_nonzero(labelled + unlabelled == 3)
     if share < _MANY_SPLIT or (share < _MOST_SPLIT and triples > _FEW_TRIPLES * split):
         return False
-    both = most_expected((labelled == 2) & (again == 0))
+    both = most_expected((labelled == 2) & (unlabelled == 0))
     if split <= 2 * math.sqrt(both * most_expected(np.zeros(0))):
         return False  # whatever the rest of the pool holds, which is slow to count
     neither = most_expected(_cases_by_score(pool, others).to_numpy() == 2)
     return bool(split > 2 * math.sqrt(both * neither))
 
 
-def _repeats_ties(labelled: Array, again: Array, pool_size: float) -> bool:
+def _repeats_ties(labelled: Array, unlabelled: Array, pool_size: float) -> bool:
     """Whether tied scores recur just as often, as where every case had a label, and none less."""
     # Exactly half of each score may have been labelled on purpose.
-    if (again < labelled).any() or pool_size <= labelled.sum() + len(labelled):
+    if (unlabelled < labelled).any() or pool_size <= labelled.sum() + len(labelled):
         return False
-    ties = labelled[(labelled == again) & (labelled > 1)]
+    ties = labelled[(labelled == unlabelled) & (labelled > 1)]
     log_chance_of_even_splits = gammaln(2 * ties + 1) - 2 * gammaln(ties + 1) - ties * math.log(4)
     return bool(log_chance_of_even_splits.sum() < math.log(_FALSE_ALARM))

@@ -12,6 +12,7 @@ from bayesroc._names import name_of
 from bayesroc._types import Array
 from bayesroc.data.binning import (
     MAX_UNBINNED,
+    ROUNDED_QUANTILES,
     Bins,
     bin_cases,
     bin_of,
@@ -26,7 +27,11 @@ from bayesroc.data.scale import Scale, as_float32
 from bayesroc.errors import InputError
 
 # Each step flags 4% fewer of the highest scores, so that a cap on the share flagged can be filled.
-_LEVELS = expit(np.r_[np.arange(-16, -7, 0.5), np.arange(-7, 7, 0.04), np.arange(7, 16, 0.5)])
+_SHARES = expit(np.r_[np.arange(-16, -7, 0.5), np.arange(-7, 7, 0.04), np.arange(7, 16, 0.5)])
+_BINS_FOR_ALL_SHARES = 800  # where groups allow fewer bins, the shares are thinned in proportion
+# Labelling within a bin is refused as uneven if the Kolmogorov-Smirnov test finds it so, at this
+# level over all the cuts, and if it misplaces this share of all the cases.
+_SIGNIFICANCE, _MIN_MISPLACED = 0.001, 0.01
 
 
 def read_pool(
@@ -38,17 +43,18 @@ def read_pool(
         return Cases(
             np.zeros(0, dtype=bool), np.zeros(0), higher, 0, detection_limit=like.detection_limit
         )
-    like_groups = getattr(like, "group_name", "")
+    if like.levels:
+        scores = level_positions(name, scores, like.levels)
+    if groups is not None:
+        groups = ordered_like(group_columns("groups", groups), getattr(like, "group_name", ""))
     (pool,) = read_cases(
         UNLABELLED,
-        {name: (level_positions(name, scores, like.levels) if like.levels else scores, higher)},
+        {name: (scores, higher)},
         pos_label=None,
         nan_policy=nan_policy,
         batch=True,
         detection_limit=like.detection_limit,
-        groups=None
-        if groups is None
-        else ordered_like(group_columns("groups", groups), like_groups),
+        groups=groups,
     )
     if pool.levels:
         raise InputError(f"{name} must hold numbers, as the labelled scores do; got categories")
@@ -67,10 +73,10 @@ def pool_tables(
     scores = ordered(pool.score.copy(), pool.weight)
 
     def between(edges: Array) -> tuple[Bins, Array]:
-        own = bin_cases(cases, edges)
+        labelled = bin_cases(cases, edges)
         unlabelled, lowest, highest = scores.bin(as_float32(edges) if float32 else edges)
-        lowest, highest = np.fmin(own.lowest, lowest), np.fmax(own.highest, highest)
-        return own._replace(lowest=lowest, highest=highest), unlabelled
+        lowest, highest = np.fmin(labelled.lowest, lowest), np.fmax(labelled.highest, highest)
+        return labelled._replace(lowest=lowest, highest=highest), unlabelled
 
     edges = _edges(cases, scores, len(names))
     bins, unlabelled = between(np.union1d(edges, splits if cuts is None else cuts))
@@ -80,11 +86,12 @@ def pool_tables(
         _check_even(bins, unlabelled, cuts, cases.higher_is_positive)
         bins, unlabelled = between(cuts)
     shape = max(len(names), 1), len(unlabelled)
-    cell = (cases.positive * shape[0] + codes[0]) * shape[1] + bin_of(cases.score, bins)
-    table = np.bincount(cell, cases.weight, 2 * np.prod(shape)).reshape(2, *shape) * 1.0
+    flat_index = (cases.positive * shape[0] + codes[0]) * shape[1] + bin_of(cases.score, bins)
+    flat_table = np.bincount(flat_index, cases.weight, 2 * np.prod(shape))
+    table = flat_table.reshape(2, *shape).astype(float)
     if names:
-        place = codes[1] * shape[1] + bin_of(pool.score, bins)
-        unlabelled = np.bincount(place, pool.weight, np.prod(shape)) * 1.0
+        pool_index = codes[1] * shape[1] + bin_of(pool.score, bins)
+        unlabelled = np.bincount(pool_index, pool.weight, np.prod(shape)).astype(float)
     return bins, names, table, unlabelled.reshape(shape)
 
 
@@ -96,43 +103,54 @@ def _groups(cases: Cases, pool: Cases, batch: bool) -> tuple[tuple[str, ...], li
         )
     if cases.group is None:
         return (), [0, 0]
-    found = [pd.factorize(own.group, sort=True) for own in (cases, pool)]
-    own, others = ([*map(name_of, labels)] for _, labels in found)
-    if not {*own} & {*others} and not batch:
+    case_codes, case_labels = pd.factorize(cases.group, sort=True)
+    pool_codes, pool_labels = pd.factorize(pool.group, sort=True)
+    case_names, pool_names = [*map(name_of, case_labels)], [*map(name_of, pool_labels)]
+    if set(case_names).isdisjoint(pool_names) and not batch:
         raise InputError(
             "unlabelled_groups must name the same groups as groups; got "
-            f"{list_values(others)} and {list_values(own)}"
+            f"{list_values(pool_names)} and {list_values(case_names)}"
         )
-    names = group_names(others if {*own} <= {*others} else [*dict.fromkeys(own + others)], batch)
-    pairs = zip((own, others), found, strict=True)
-    return names, [np.array([*map(names.index, labels)])[codes] for labels, (codes, _) in pairs]
+    if set(case_names) <= set(pool_names):
+        names = group_names(pool_names, batch)
+    else:
+        names = group_names([*dict.fromkeys(case_names + pool_names)], batch)
+    case_places = np.array([names.index(name) for name in case_names])
+    pool_places = np.array([names.index(name) for name in pool_names])
+    return names, [case_places[case_codes], pool_places[pool_codes]]
 
 
 def _edges(cases: Cases, pool: SortedClass | CelledClass, groups: int) -> Array:
     """Midway between labelled scores, and at quantiles of the pool."""
     outline, most = pool.outline, most_bins(groups)
-    if (own := outline.distinct(min(len(_LEVELS), most))) is None:
-        own, hits = np.unique(outline.quantiles(_LEVELS[:: 1 + 800 // most]), return_counts=True)
+    pool_edges = outline.distinct(min(len(_SHARES), most))
+    if pool_edges is None:
+        shares = _SHARES[:: 1 + _BINS_FOR_ALL_SHARES // most]
+        quantiles, hits = np.unique(outline.quantiles(shares), return_counts=True)
         # A score that several quantiles share is a heavy tie, and gets a bin to itself.
-        ties = np.nextafter(own[hits > 1], np.inf)
-        own = np.r_[own, ties, round_numbers(outline.quantiles(np.linspace(0.01, 0.99, 25)))]
+        ties = np.nextafter(quantiles[hits > 1], np.inf)
+        pool_edges = np.r_[quantiles, ties, round_numbers(outline.quantiles(ROUNDED_QUANTILES))]
     if not len(cases.score):
-        return np.unique(own)
+        return np.unique(pool_edges)
     bins = bin_cases(cases, None)
     step = 1 + len(bins.cuts) // min(most, MAX_UNBINNED)
     # So that labels which stop at an old threshold stop at an edge too.
     ends = [bins.lowest[0], np.nextafter(bins.highest[-1], np.inf)]
-    return np.unique(np.r_[own, bins.cuts[::step], ends])
+    return np.unique(np.r_[pool_edges, bins.cuts[::step], ends])
 
 
 def _check_even(fine: Bins, unlabelled: Array, cuts: Array, higher_is_positive: bool) -> None:
     """A bin's labels can speak for its unlabelled cases only if they are spread alike."""
     cases = np.array([fine.positives + fine.negatives, unlabelled])
-    for index, own in enumerate(np.split(cases, np.searchsorted(fine.cuts, cuts) + 1, axis=1)):
-        if (totals := own.sum(axis=1)).all():
-            apart = np.abs(np.subtract(*own.cumsum(axis=1) / totals[:, None])).max()
-            chance = kolmogorov(apart / np.sqrt((1 / totals).sum()))
-            if chance < 0.001 / len(cuts) and apart * totals[1] > 0.01 * cases.sum():
+    by_bin = np.split(cases, np.searchsorted(fine.cuts, cuts) + 1, axis=1)
+    for index, within in enumerate(by_bin):
+        totals = within.sum(axis=1)
+        if totals.all():
+            labelled_cdf, unlabelled_cdf = within.cumsum(axis=1) / totals[:, None]
+            distance = np.abs(labelled_cdf - unlabelled_cdf).max()
+            p_value = kolmogorov(distance / np.sqrt((1 / totals).sum()))
+            misplaced = distance * totals[1]
+            if p_value < _SIGNIFICANCE / len(cuts) and misplaced > _MIN_MISPLACED * cases.sum():
                 edges = np.r_[-np.inf, cuts, np.inf][index : index + 2]
                 low, high = np.sort(edges if higher_is_positive else -edges)
                 raise InputError(

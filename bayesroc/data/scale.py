@@ -9,8 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesroc import _checks
+from bayesroc._floats import TINY
 from bayesroc._names import name_of
 from bayesroc._types import Array
+
+_TABLE_THRESHOLD = 0.5  # the default of `Counts.from_confusion`
+# How far across its gap a threshold near the loose or the strict edge is tried, nearest first.
+_NEAR_LOOSE_EDGE, _NEAR_STRICT_EDGE = (0.001, 0.03), (0.999, 0.97)
+_SHOWN_DIGITS = range(4, 17)  # tried in turn; past these, repr is exact
+_FLOAT32_DIGITS, _FLOAT64_DIGITS = 6, 13  # of a midpoint, which the sum's rounding leaves alone
+_MAX_DECIMALS = 22  # 1e22 is the largest power of ten that a float holds exactly
+_GAP_PARTS = 20  # shortening may move a midpoint by one such part of its gap
+_BLUR = 1e-14  # relative: more than rounding to 15 digits moves a number
 
 
 class Place(NamedTuple):
@@ -70,7 +80,7 @@ class Scale:
     @property
     def unnamed(self) -> bool:
         """Whether the one threshold is a mere stand-in for the test's own."""
-        return self.from_table and self.cuts[1] == 0.5
+        return self.from_table and self.cuts[1] == _TABLE_THRESHOLD
 
     def read(self, name: str, value: Any) -> float:
         """Check a user's threshold."""
@@ -94,7 +104,8 @@ class Scale:
 
     def around(self, threshold: float) -> list[Place]:
         """Where a threshold falls; or, if it is inside a bin, both of that bin's edges."""
-        if not (place := self.locate(threshold)).moved:
+        place = self.locate(threshold)
+        if not place.moved:
             return [place]
         after = int(np.searchsorted(self.cuts, self.sign * threshold))
         return [Place(after - 1), Place(after)]
@@ -117,7 +128,8 @@ class Scale:
         cut = self.cuts[position]
         if np.isfinite(cut) and not self.fixed:
             below = np.float32(self.below[position]) if self.float32 else self.below[position]
-            loosest = max(float(below) + self.whole_numbers, float(np.nextafter(below, np.inf)))
+            step = 1 if self.whole_numbers else 0
+            loosest = max(float(below) + step, float(np.nextafter(below, np.inf)))
             cut = loosest if side < 0 else self.above[position]
         return float(self.sign * cut + 0.0)
 
@@ -126,8 +138,8 @@ class Scale:
         below, above = self.below[position], self.above[position]
         if self.fixed or self.whole_numbers or not np.isfinite([below, above]).all():
             return self.edge(position, side)
-        parts = np.array([0.001, 0.03]) if side < 0 else np.array([0.999, 0.97])
-        tried = np.r_[(1 - parts) * below + parts * above, self.cuts[position]]
+        fractions = np.array(_NEAR_LOOSE_EDGE if side < 0 else _NEAR_STRICT_EDGE)
+        tried = np.r_[(1 - fractions) * below + fractions * above, self.cuts[position]]
         safe = survives_rounding(tried, below, above)
         return float(self.sign * tried[safe.argmax() if safe.any() else -1] + 0.0)
 
@@ -144,14 +156,14 @@ class Scale:
         """A short spelling that, read back, flags the same test cases."""
         if not np.isfinite(threshold):
             return f"{threshold:g}"
-        if self.unnamed and threshold == 0.5:
+        if self.unnamed and threshold == _TABLE_THRESHOLD:
             return "the test's own"
         level = self.sign * np.ceil(self.sign * threshold)
         if 0 <= level < len(self.levels):
             return repr(self.levels[int(level)])
         place = self.locate(threshold)
         # A threshold at the very edge of its gap must be rounded inwards.
-        for digits, rounding in product(range(4, 17), (ROUND_HALF_EVEN, ROUND_UP, ROUND_DOWN)):
+        for digits, rounding in product(_SHOWN_DIGITS, (ROUND_HALF_EVEN, ROUND_UP, ROUND_DOWN)):
             short = float(Context(digits, rounding).create_decimal_from_float(threshold))
             exact = self.fixed or self.whole_numbers or place.moved
             ends = self.below[place.position], self.above[place.position]
@@ -201,11 +213,15 @@ def cuts_between(below: Array, above: Array) -> Array:
     middle = below / 2 + above / 2  # halved first, so that huge scores don't overflow
     # Without the last digits of the sum, so that 0.2 and 0.21 give 0.205.
     narrow = (as_float32(below) == below).all() and (as_float32(above) == above).all()
-    size = np.ceil(np.log10(np.maximum(np.maximum(abs(below), abs(above)), 1e-300)))
-    unit = 10.0 ** np.clip((6 if narrow else 13) - size, 0, 22)
+    size = np.ceil(np.log10(np.maximum(np.maximum(abs(below), abs(above)), TINY)))
+    digits = _FLOAT32_DIGITS if narrow else _FLOAT64_DIGITS
+    unit = 10.0 ** np.clip(digits - size, 0, _MAX_DECIMALS)
     short = np.rint(middle * unit) / unit
-    short = np.where(abs(short - middle) <= above / 20 - below / 20, short, middle)
-    tried = [short, middle, below / 4 + above * 0.75, top - np.abs(top) * 2e-14]
+    max_shift = above / _GAP_PARTS - below / _GAP_PARTS
+    short = np.where(abs(short - middle) <= max_shift, short, middle)
+    upper_quarter = below / 4 + above * 0.75
+    under_top = top - np.abs(top) * (2 * _BLUR)
+    tried = [short, middle, upper_quarter, under_top]
     safe = [survives_rounding(cuts, below, above) for cuts in tried]
     return np.select(safe, tried, np.where((middle > below) & (middle <= above), middle, above))
 
@@ -213,13 +229,13 @@ def cuts_between(below: Array, above: Array) -> Array:
 def survives_rounding(cuts: Array, below: Array, above: Array) -> Array:
     """Whether cuts stay in their gaps at 15 digits, and in each float type that keeps the gap."""
     with np.errstate(over="ignore", invalid="ignore"):
-        blur = np.abs(cuts) * 1e-14
+        blur = np.abs(cuts) * _BLUR
         safe = (below < cuts - blur) & (cuts + blur <= above)
-        for kind in (np.float32, np.float16):
+        for dtype in (np.float32, np.float16):
             low, cut, high = (
-                np.asarray(x).astype(kind).astype(float) for x in (below, cuts, above)
+                np.asarray(values).astype(dtype).astype(float) for values in (below, cuts, above)
             )
             # Scores are often saved as float32, but are float16 only if they began so.
-            applies = low < high if kind is np.float32 else (low == below) & (high == above)
+            applies = low < high if dtype is np.float32 else (low == below) & (high == above)
             safe &= ~applies | ((low < np.minimum(cut, cuts - blur)) & (cuts + blur <= high))
     return np.asarray(safe)

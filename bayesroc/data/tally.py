@@ -54,11 +54,12 @@ def tally_with_pool(
 ) -> tuple[dict[str, Any], Array]:
     """The fields of the labelled cases, and the pool's counts in the same bins."""
     if pool.score.dtype != cases.score.dtype:
-        cases, pool = (replace(own, score=own.score.astype(float)) for own in (cases, pool))
+        cases = replace(cases, score=cases.score.astype(float))
+        pool = replace(pool, score=pool.score.astype(float))
     bins, names, table, unlabelled = pool_tables(cases, pool, cuts, splits, batch)
-    found = {"groups": names, "by_group": table} if names else {"cells": _cells(cases, bins)}
+    fields = {"groups": names, "by_group": table} if names else {"cells": _cells(cases, bins)}
     traits = _traits(replace(cases, omitted=cases.omitted + pool.omitted), cuts)
-    return bins._asdict() | traits | found, unlabelled
+    return bins._asdict() | traits | fields, unlabelled
 
 
 def further_sums(cases: Cases, bins: Bins, batch: bool, squares: Any = None) -> dict[str, Any]:
@@ -67,15 +68,15 @@ def further_sums(cases: Cases, bins: Bins, batch: bool, squares: Any = None) -> 
         return {}
     codes, labels = (0, [0]) if cases.group is None else pd.factorize(cases.group, sort=True)
     index, shape = bin_of(cases.score, bins), (len(labels), len(bins.positives))
-    found: dict[str, Any] = {}
+    fields: dict[str, Any] = {}
     if cases.group is not None:
-        found["groups"] = group_names(list(labels), batch)
-        cell = (cases.positive * shape[0] + codes) * shape[1] + index
-        table = np.bincount(cell, cases.weight, 2 * np.prod(shape)).astype(float)
-        found["by_group"] = table.reshape(2, *shape)
+        fields["groups"] = group_names(list(labels), batch)
+        flat_index = (cases.positive * shape[0] + codes) * shape[1] + index
+        table = np.bincount(flat_index, cases.weight, 2 * np.prod(shape)).astype(float)
+        fields["by_group"] = table.reshape(2, *shape)
     if cases.amount is not None:
-        found |= amount_sums(cases, index, codes, shape, squares)
-    return found
+        fields |= amount_sums(cases, index, codes, shape, squares)
+    return fields
 
 
 def _traits(cases: Cases, cuts: Array | None) -> dict[str, Any]:
@@ -92,8 +93,9 @@ def _cells(cases: Cases, bins: Bins) -> Array | None:
         return None
     cells = np.repeat(_cell_of(cases, bins), np.asarray(repeats, int))
     # With weights, cases are numbered as if each row had been written out that many times.
-    by_row = cases.kept is not None and cases.weight is None
-    return np.array([cells, np.flatnonzero(cases.kept) if by_row else np.arange(len(cells))])  # type: ignore[arg-type]
+    if cases.kept is None or cases.weight is not None:
+        return np.array([cells, np.arange(len(cells))])
+    return np.array([cells, np.flatnonzero(cases.kept)])
 
 
 def _cell_of(cases: Cases, bins: Bins) -> Array:
