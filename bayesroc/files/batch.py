@@ -14,7 +14,9 @@ from bayesroc._types import Array
 
 BATCH_CELLS = 500_000  # enough to hide the cost of a call, in some tens of megabytes
 _WIDE = 500  # columns, past which a batch keeps its rows, or the calls would grow as the square
-_SMALL_BYTES = 2**25
+# A batch is small, and waits for more, under a quarter of the usual rows and under these bytes.
+_SMALL_DIVISOR, _SMALL_BYTES = 4, 2**25
+_TERMINAL_PAUSE, _LOG_PAUSE = 0.2, 5  # seconds between a bar's updates
 PROGRESS_DELAY = 2.0  # seconds: a small file shows no bar
 # The type of a column in which each cell has a type of its own, as in JSON and Excel.
 LOOSE = pa.null()
@@ -149,7 +151,8 @@ def enlarged(batches: Iterable[Batch]) -> Iterator[Batch]:
         waiting.append(batch)
         n_rows += len(batch.rows)
         n_bytes += sum(column.nbytes for column in batch.cells.values())
-        if 4 * n_rows >= rows_per_batch(len(batch.cells)) or n_bytes >= _SMALL_BYTES:
+        has_enough_rows = _SMALL_DIVISOR * n_rows >= rows_per_batch(len(batch.cells))
+        if has_enough_rows or n_bytes >= _SMALL_BYTES:
             yield joined(waiting)
             waiting, n_rows, n_bytes = [], 0, 0
     if waiting:
@@ -158,7 +161,7 @@ def enlarged(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 def progress(task: str, total: int, unit: str) -> Any:
     """A bar on standard error. A log gets few updates."""
-    pause = 0.2 if sys.stderr.isatty() else 5
+    pause = _TERMINAL_PAUSE if sys.stderr.isatty() else _LOG_PAUSE
     return tqdm(
         desc=task, total=total, unit=unit, unit_scale=True, delay=PROGRESS_DELAY, mininterval=pause
     )

@@ -125,8 +125,8 @@ class CaseFile:
     def _file_batches(
         self, source: Source, labelled: bool, filled: Filled | None
     ) -> Iterator[Rows]:
-        others = dict.fromkeys([*self.scores, *self.extras.values(), *self.groups])
-        wanted = Wanted(list(others), self.label if labelled else None)
+        value_columns = dict.fromkeys([*self.scores, *self.extras.values(), *self.groups])
+        wanted = Wanted(list(value_columns), self.label if labelled else None)
         numeric = [column for name, column in self.extras.items() if name in NUMBER_COLUMNS]
         reader, rows = NumberReader([*self.scores, *numeric], source.decimal), None
         reader.levels = self.levels
@@ -137,12 +137,12 @@ class CaseFile:
             batch = self._with_days(batch)
             numbers, free = reader.read(batch), np.zeros(len(labels), dtype=bool)
             if filled:
-                free = ~filled.put_back(batch.rows, labels, numbers[self.scores[0]]) & np.isnan(
-                    labels
-                )
+                copied_out = filled.put_back(batch.rows, labels, numbers[self.scores[0]])
+                free = ~copied_out & np.isnan(labels)
             if self.unlabelled:
                 labels = np.nan_to_num(labels, nan=NO_LABEL)
-            yield (rows := self._checked(batch, labels, numbers, free))
+            rows = self._checked(batch, labels, numbers, free)
+            yield rows
         if rows is None:
             raise InputError(f"FILE must have rows under its header; got none in {source.name}")
 
@@ -152,11 +152,10 @@ class CaseFile:
         if name is None:
             return batch
         column = batch.columns[name]
-        times = (
-            pd.Series(column).infer_objects()
-            if isinstance(column, np.ndarray)
-            else column.to_pandas()
-        )
+        if isinstance(column, np.ndarray):
+            times = pd.Series(column).infer_objects()
+        else:
+            times = column.to_pandas()
         if times.dtype.kind != "m":
             return batch
         self.durations = True
@@ -172,28 +171,31 @@ class CaseFile:
     @property
     def positive_class(self) -> str:
         """Its label as the file spells it."""
-        return self.labels.get(key := positive_key(self.labels, self.pos_label), key)
+        key = positive_key(self.labels, self.pos_label)
+        return self.labels.get(key, key)
 
     def gather(self, batches: Iterable[Rows]) -> tuple[Array, Any, Any]:
         """Join the batches into labels, scores by column, and keywords of `fit`."""
         parts = list(batches)
         labels = np.concatenate([part.labels for part in parts])
-        scores = {name: np.concatenate([p.scores[name] for p in parts]) for name in self.scores}
-        extras = {name: np.concatenate([p.extras[name] for p in parts]) for name in parts[0].extras}
+        scores = {
+            name: np.concatenate([part.scores[name] for part in parts]) for name in self.scores
+        }
+        extras = {
+            name: np.concatenate([part.extras[name] for part in parts]) for name in parts[0].extras
+        }
         for name in filter(self.levels.get, self.scores):
             codes = np.nan_to_num(scores[name], nan=-1).astype(int)
             scores[name] = pd.Categorical.from_codes(codes, self.levels[name], ordered=True)
         return labels, scores, extras
 
     def _checked(self, batch: Batch, labels: Array, numbers: dict[str, Array], free: Array) -> Rows:
-        scores, extras = (
-            {
-                name: raised_to(self.detection_limit, numbers[name], self.levels.get(name, ()))
-                for name in self.scores
-            },
-            {},
-        )
-        columns = {"label": self.label, **{f"score {c}": c for c in scores}, **self.extras}
+        scores = {
+            name: raised_to(self.detection_limit, numbers[name], self.levels.get(name, ()))
+            for name in self.scores
+        }
+        extras = {}
+        columns = {"label": self.label, **{f"score {name}": name for name in scores}, **self.extras}
         missing = {} if "time" in self.extras else {"label": pd.isna(labels)}
         missing |= {f"score {name}": ~np.isfinite(score) for name, score in scores.items()}
         for name, column in self.extras.items():
@@ -216,7 +218,7 @@ class CaseFile:
             if rule.broken.any():
                 column = columns[rule.name]
                 first, more = int(rule.broken.argmax()), np.count_nonzero(rule.broken) - 1
-                others = f", and {more:,} more up to {batch.describe_row(-1)}" * bool(more)
+                others = f", and {more:,} more up to {batch.describe_row(-1)}" if more else ""
                 if rule.name == "label" and self.classes is None and len(self.scores) == 1:
                     rule = rule._replace(hint=f"{rule.hint}, or --unlabelled to count their scores")
                 raise rule.error(f"column {column!r}", batch.describe_cell(column, first) + others)

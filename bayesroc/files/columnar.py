@@ -73,7 +73,8 @@ def _batches(parts: Iterable[Any], stored: Any, n_rows: int, wanted: Wanted) -> 
     yield empty_batch(schema, places)
     with progress("Reading", n_rows, " rows") as bar:
         for part in parts:
-            cells, rows = {}, np.arange(done, done := done + len(part))
+            cells, rows = {}, np.arange(done, done + len(part))
+            done += len(part)
             for place in places:
                 field = schema.field(place)
                 if place == len(stored):
@@ -100,20 +101,23 @@ def _plain(kind: Any) -> Any:
 
 def _with_index(schema: Any, n_rows: int, is_part: bool) -> tuple[Any, range]:
     """Ids that pandas kept as a range become a column, as it stores any other index."""
-    if not (about := schema.pandas_metadata):
+    metadata = schema.pandas_metadata
+    if not metadata:
         return schema, range(0)
     # Told that the names were numbers or tuples, pandas would fail on that of a new column.
-    if [level["pandas_type"] for level in about.get("column_indexes", ())] not in _NAMES_ARE_TEXT:
-        about["column_indexes"] = []
+    name_types = [level["pandas_type"] for level in metadata.get("column_indexes", ())]
+    if name_types not in _NAMES_ARE_TEXT:
+        metadata["column_indexes"] = []
     name, ids = None, range(n_rows)
-    match about["index_columns"]:
+    match metadata["index_columns"]:
         case [{"kind": "range", "name": name, "start": start, "stop": stop, "step": step}]:
             ids = range(start, stop, step)
     # With no name, it only counts the rows; or in a folder, those of the frame that was sliced.
-    if len(ids) == n_rows and not (name is None and (is_part or ids == range(n_rows))):
+    is_row_count = name is None and (is_part or ids == range(n_rows))
+    if len(ids) == n_rows and not is_row_count:
         is_free = name is not None and str(name) not in schema.names
         field = pa.field(str(name) if is_free else "__index_level_0__", pa.int64())
         entry = {"name": name, "field_name": field.name, "metadata": None}
-        about["columns"].append(entry | dict.fromkeys(("pandas_type", "numpy_type"), "int64"))
-        schema, about["index_columns"] = schema.append(field), [field.name]
-    return schema.with_metadata({**schema.metadata, b"pandas": json.dumps(about)}), ids
+        metadata["columns"].append(entry | dict.fromkeys(("pandas_type", "numpy_type"), "int64"))
+        schema, metadata["index_columns"] = schema.append(field), [field.name]
+    return schema.with_metadata({**schema.metadata, b"pandas": json.dumps(metadata)}), ids

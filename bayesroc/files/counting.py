@@ -62,7 +62,8 @@ def count_timed_file(
     )
     rows = np.concatenate([batch.numbers[batch.counted] for batch in batches])
     # Typed values are read as the cells are.
-    cause = cause and (event_key(cause) or cause)
+    if cause:
+        cause = event_key(cause) or cause
     censored_keys = [event_key(text) or text for text in censored] or None
     events = read_events(cases, rows, cause, censored_keys)
     horizon, splits = as_horizon(horizon, file.durations), _splits(asked, higher_is_positive)
@@ -79,15 +80,16 @@ def _described(counts: Counts, file: CaseFile) -> Counts:
 
 
 def _splits(asked: Sequence[float], higher_is_positive: bool) -> list[float]:
-    return [own if higher_is_positive else -own for own in asked if np.isfinite(own)]
+    finite = filter(np.isfinite, asked)
+    return [threshold if higher_is_positive else -threshold for threshold in finite]
 
 
 def _count(file: CaseFile, higher_is_positive: bool, asked: Sequence[float]) -> Counts:
-    batches, head, rows = file.batches(), [], 0
+    batches, head, n_rows = file.batches(), [], 0
     for batch in batches:
         head.append(batch)
-        rows += len(batch.labels)
-        if rows > MAX_ROWS_IN_MEMORY and not _NEED_ROWS & file.extras.keys():
+        n_rows += len(batch.labels)
+        if n_rows > MAX_ROWS_IN_MEMORY and not _NEED_ROWS & file.extras.keys():
             try:
                 with tempfile.TemporaryFile() as scratch:
                     spool = _Spool(scratch, higher_is_positive)
@@ -105,8 +107,9 @@ def _count(file: CaseFile, higher_is_positive: bool, asked: Sequence[float]) -> 
     rules: dict[str, Any] = {"pos_label": None, "nan_policy": file.nan_policy, "batch": False}
 
     def read(rows: Array | slice, y_true: Any) -> Cases:
-        own = {name: column[rows] for name, column in extras.items()}
-        return read_cases(y_true, {"y_score": (score[rows], higher_is_positive)}, **rules, **own)[0]
+        columns = {name: column[rows] for name, column in extras.items()}
+        given = {"y_score": (score[rows], higher_is_positive)}
+        return read_cases(y_true, given, **rules, **columns)[0]
 
     _check_some_labels(file)
     positive = np.where(np.isnan(labels), labels, labels == file.positive_code)
@@ -168,12 +171,13 @@ class _Spool:
     def count(self, positive: int) -> Counts:
         import narwhals as nw
 
-        from bayesroc.data.lazy_binning import count_parts
+        from bayesroc.data.lazy_binning import UNLABELLED_CODE, count_parts
 
         check_rows_left("FILE", self.read, self.rows)
         if positive in self.largest_amounts:
             check_largest_amount(self.largest_amounts[positive])
-        check_combination(*["design_weight"] * self.by_design, *["unlabelled"] * self.unlabelled)
+        if self.by_design and self.unlabelled:
+            check_combination("design_weight", "unlabelled")
         passes = count(1)
 
         def parts() -> Iterator[Any]:
@@ -181,7 +185,7 @@ class _Spool:
             with progress(f"Counting, pass {next(passes)}", self.rows, " rows") as bar:
                 for batch in pa.ipc.open_stream(self.scratch):
                     codes = batch["y"].to_numpy()
-                    y = (codes == positive) + (codes == NO_LABEL) * np.int8(2)
+                    y = (codes == positive) + (codes == NO_LABEL) * np.int8(UNLABELLED_CODE)
                     yield nw.from_native(pa.table(batch).set_column(0, "y", [y])).lazy()
                     bar.update(len(batch))
 

@@ -22,6 +22,7 @@ from bayesroc.files.layout import MAX_LINE, Layout, find_layout, is_score, is_sp
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _PADDING = r"(?m)^[^\S\r\n]|[^\S\r\n]([ \t\r]|$)|\r[ \t]"  # among cells that spaces separate
+_MAX_CHARACTER_BYTES = 4  # in UTF-8
 _MOST_LABELS = 1000  # that are remembered, to tell a row from a line of text
 
 
@@ -38,14 +39,16 @@ def lines_of(block: str) -> Iterator[str]:
 
 def delimited_batches(blocks: Iterator[str], source: Source, wanted: Wanted) -> Iterator[Batch]:
     blocks = whole_lines(blocks)
-    head = list(islice(lines_of(block := next(blocks, "")), HEADER_ROWS))
+    block = next(blocks, "")
+    head = list(islice(lines_of(block), HEADER_ROWS))
     layout = find_layout(head, source, wanted)
     table = _Table(layout, "".join(head[layout.start - 1 : layout.start]), source, wanted)
     yield table.empty
     block = block[sum(map(len, head[: layout.start])) :] or next(blocks, "")
     while block:
         regular = table.regular(block)
-        for batch in [regular] if regular else gathered(table.rows(block, blocks), table.empty):
+        batches = [regular] if regular else gathered(table.rows(block, blocks), table.empty)
+        for batch in batches:
             table.check_quotes(batch)
             yield batch
         block = next(blocks, "")
@@ -94,22 +97,22 @@ class _Table:
             return None
         names = numbered(self.width)
         kinds = {names[place]: pa.string() for place in self.empty.cells}
+        block_size = _MAX_CHARACTER_BYTES * len(block) + 1
         try:
             table = arrow_csv.read_csv(
                 content.as_buffer(),
-                arrow_csv.ReadOptions(block_size=4 * len(block) + 1, column_names=names),
+                arrow_csv.ReadOptions(block_size=block_size, column_names=names),
                 arrow_csv.ParseOptions(
                     delimiter=self.separator,
-                    quote_char=has_quotes and '"',
+                    quote_char='"' if has_quotes else False,
                     ignore_empty_lines=False,
                 ),
                 arrow_csv.ConvertOptions(column_types=kinds, include_columns=list(kinds)),
             )
         except pa.ArrowInvalid:
             return None
-        cells = dict(
-            zip(self.empty.cells, (c.combine_chunks() for c in table.columns), strict=True)
-        )
+        columns = [column.combine_chunks() for column in table.columns]
+        cells = dict(zip(self.empty.cells, columns, strict=True))
         are_blank = (pc.equal(pc.utf8_trim_whitespace(cells[i]), "") for i in self.places)
         if reduce(pc.and_, are_blank).true_count:
             return None  # the row may be empty
@@ -166,7 +169,8 @@ class _Table:
         lines = _LINE_END.split(self.separator.join(row))
         if len(lines) == 1 and len(row) >= self.width:
             return
-        split = [line.split(self.separator.strip(" ") or None) for line in lines]
+        separator = self.separator.strip(" ") or None  # None splits at any run of spaces
+        split = [line.split(separator) for line in lines]
         is_short = len(split[0]) == self.width > len(row)
         if is_short and self.separator in "".join(row[: max(self.empty.cells)]):
             raise _stray_quote(f"one at row {number} that joins cells")

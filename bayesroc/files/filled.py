@@ -20,7 +20,7 @@ _FLOAT32_ERROR = 1e-6  # relative, with room to spare
 
 def _shown(column: Column) -> dict[str, Array]:
     """What each score may have been before a spreadsheet rounded it, under each decimal mark."""
-    found: dict[str, Array] = {}
+    columns: dict[str, Array] = {}
     for mark in ".,":
         texts = readings(tidied(as_text(column)), mark)
         scores = np.asarray(texts.cast(pa.float64()))
@@ -28,8 +28,9 @@ def _shown(column: Column) -> dict[str, Array]:
         decimals = np.asarray(pc.utf8_length(pc.struct_field(parts, "digits")))
         unit = pc.binary_join_element_wise("1", pc.struct_field(parts, "exponent"), "")
         last_digit = np.asarray(unit.cast(pa.float64())) * 0.1**decimals
-        found |= {f"score{mark}": scores, f"slack{mark}": last_digit + _FLOAT32_ERROR * abs(scores)}
-    return found
+        columns[f"score{mark}"] = scores
+        columns[f"slack{mark}"] = last_digit + _FLOAT32_ERROR * abs(scores)
+    return columns
 
 
 class Filled:
@@ -44,13 +45,15 @@ class Filled:
             with errors_for(source.path):
                 for batch in read_batches(source, Wanted([SOURCE_ROW, score], label)):
                     rows = reader.read(batch)[SOURCE_ROW]
-                    if not (whole := rows % 1 == 0).all():
-                        got = batch.describe_cell(SOURCE_ROW, int(whole.argmin()))
+                    is_whole = rows % 1 == 0
+                    if not is_whole.all():
+                        got = batch.describe_cell(SOURCE_ROW, int(is_whole.argmin()))
                         raise InputError(f"column {SOURCE_ROW!r} must stay as it was; got {got}")
                     columns = {"label": code(batch), **_shown(batch.columns[score])}
                     parts.append(pd.DataFrame(columns, rows))
         self.table, self.found = pd.concat(parts), 0
-        if (twice := self.table.index[self.table.index.duplicated()]).size:
+        twice = self.table.index[self.table.index.duplicated()]
+        if twice.size:
             raise InputError(
                 f"--filled must hold each row once; got {SOURCE_ROW} {twice[0]:.0f} twice"
             )
@@ -58,19 +61,24 @@ class Filled:
     def put_back(self, rows: Array, labels: Array, scores: Array) -> Array:
         """Write the labels into a batch's, and flag the rows that were copied out."""
         index = self.table.index.get_indexer(rows)
-        copies = self.table.iloc[index[inside := index >= 0]]
-        new = copies["label"].to_numpy()
-        excess = [abs(copies[f"score{m}"] - scores[inside]) - copies[f"slack{m}"] for m in ".,"]
+        is_copied = index >= 0
+        copies = self.table.iloc[index[is_copied]]
+        new_labels = copies["label"].to_numpy()
+        excess = [
+            abs(copies[f"score{mark}"] - scores[is_copied]) - copies[f"slack{mark}"]
+            for mark in ".,"
+        ]
         moved = np.asarray(np.fmin(*excess) > 0)  # a level or "<20" has no number to compare
-        for wrong, what in ((moved, "score"), (np.abs(new - labels[inside]) > 0, "label")):
+        relabelled = np.abs(new_labels - labels[is_copied]) > 0
+        for wrong, what in ((moved, "score"), (relabelled, "label")):
             if wrong.any():
                 raise InputError(
                     f"the file that was labelled from must stay as it was; got another {what} at "
-                    f"its row {rows[inside][wrong][0]} than in the filled-in copy of that row"
+                    f"its row {rows[is_copied][wrong][0]} than in the filled-in copy of that row"
                 )
-        labels[inside] = np.fmax(new, labels[inside])
-        self.found += len(new)
-        return np.asarray(inside)
+        labels[is_copied] = np.fmax(new_labels, labels[is_copied])
+        self.found += len(new_labels)
+        return np.asarray(is_copied)
 
     def check_all_found(self) -> None:
         if lost := len(self.table) - self.found:

@@ -65,12 +65,14 @@ def _parts(folder: Path, source: Source) -> tuple[list[Path], str]:
                 )
     formats = {}
     for part in (path for path in files if not _is_skipped(path)):
-        with readable(named := replace(source, path=str(folder / part))):
-            if part_format := format_of(folder / part, named):
+        part_source = replace(source, path=str(folder / part))
+        with readable(part_source):
+            if part_format := format_of(folder / part, part_source):
                 formats[part] = part_format
     if not formats:
         raise InputError(f"FILE must be a folder with data files; got none in {source.name}")
-    if len(examples := {kind: str(part) for part, kind in formats.items()}) > 1:
+    examples = {kind: str(part) for part, kind in formats.items()}
+    if len(examples) > 1:
         raise InputError(f"FILE must be a folder of files of one format; got {examples}")
     return list(formats), next(iter(examples))
 
@@ -109,15 +111,19 @@ def folder_batches(folder: Path, source: Source, wanted: Wanted) -> Generator[Ba
         with closing(_part_batches(folder, part, source, wanted)) as batches:
             empty = next(batches)
         # The types of columns that are not read need not agree.
-        fields = [f if i in empty.cells else f.with_type(LOOSE) for i, f in enumerate(empty.schema)]
+        fields = [
+            field if place in empty.cells else field.with_type(LOOSE)
+            for place, field in enumerate(empty.schema)
+        ]
         schemas[part] = _spelt_like(pa.schema(fields, empty.schema.metadata), schemas.get(parts[0]))
     schema = _merged(schemas)
-    places, last = places_to_read(schema.names, wanted), 0
+    places, last_row = places_to_read(schema.names, wanted), 0
     yield empty_batch(schema, places)
     offsets: list[tuple[int, str]] = []
     with progress("Reading", len(parts), " files") as bar:
         for part in parts:
-            offsets.append((offset := last, str(part)))
+            offset = last_row
+            offsets.append((offset, str(part)))
             batches = _part_batches(folder, part, source, wanted)
             for batch in (batch for batch in batches if len(batch.rows)):
                 rows = batch.rows + offset
@@ -125,7 +131,7 @@ def folder_batches(folder: Path, source: Source, wanted: Wanted) -> Generator[Ba
                     cells = {place: batch.cells[place] for place in places}
                 else:
                     cells = _conformed(batch, schemas[part].names, schema, places)
-                last = int(rows[-1])
+                last_row = int(rows[-1])
                 yield replace(batch, schema=schema, cells=cells, rows=rows, parts=offsets)
             bar.update()
 

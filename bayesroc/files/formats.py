@@ -22,6 +22,7 @@ from bayesroc.files.records import record_batches
 from bayesroc.files.statistical import READERS, statistical_batches
 
 BLOCK = 2**21  # characters
+_SIGNATURE_BYTES = 32  # enough for each of _FIRST_BYTES
 _ZIP = b"PK\x03\x04"
 _FIRST_BYTES = {
     "parquet": rb"PAR1\x15",
@@ -66,7 +67,7 @@ def readable(source: Source) -> Iterator[None]:
 def format_of(path: Path, source: Source) -> str | None:
     """None if the file is empty."""
     with path.open("rb") as file:
-        start = file.read(32)
+        start = file.read(_SIGNATURE_BYTES)
     if not start:
         return None
     kind = next((name for name, first in _FIRST_BYTES.items() if re.match(first, start)), None)
@@ -80,7 +81,9 @@ def format_of(path: Path, source: Source) -> str | None:
         return known
     with closing(_blocks(path, source.encoding)) as blocks:
         text = next(blocks, None)
-    return text and ("jsonl" if _JSON_START.match(text) else "csv")
+    if not text:
+        return None
+    return "jsonl" if _JSON_START.match(text) else "csv"
 
 
 def file_batches(path: Path, source: Source, wanted: Wanted) -> Generator[Batch, None, None]:

@@ -33,17 +33,17 @@ def numbered(width: int) -> list[str]:
 def find_header(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
     """The first of the rows that names every column."""
     wanted = set(map(folded, names))
-    found = [len(wanted.intersection(map(folded, row))) for row in rows]
+    n_matches = [len(wanted.intersection(map(folded, row))) for row in rows]
     if all(name.isdigit() for name in wanted):  # under other numbers, these would be data
-        first = next((i for i, count in enumerate(found) if count == len(wanted)), 0)
+        first = next((i for i, count in enumerate(n_matches) if count == len(wanted)), 0)
         above = any(re.fullmatch(r"[\d.,\s-]*\d", cell) for row in rows[:first] for cell in row)
-        beside = rows[first] if len(wanted) == 1 and 1 in found else ()  # one is easily met
+        beside = rows[first] if len(wanted) == 1 and 1 in n_matches else ()  # one is easily met
         if above or any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in beside):
             raise InputError("--no-header must be given to name columns by number; got no header")
-    if len(wanted) in found:
-        return found.index(len(wanted))
-    words = [sum(cell.strip()[:1].isalpha() for cell in row) for row in rows]
-    best = max(range(len(rows)), key=lambda i: (found[i], words[i]), default=None)
+    if len(wanted) in n_matches:
+        return n_matches.index(len(wanted))
+    n_words = [sum(cell.strip()[:1].isalpha() for cell in row) for row in rows]
+    best = max(range(len(rows)), key=lambda i: (n_matches[i], n_words[i]), default=None)
     header = [] if best is None else [cell.strip() for cell in rows[best] if cell.strip()]
     spelt = {folded(cell): cell for cell in header}
     name = next(name for name in names if folded(name) not in spelt)
@@ -51,7 +51,7 @@ def find_header(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
     hint = f". Did you mean {spelt[close[0]]!r}?" if close else ""
     if any("\0" in cell for cell in header):
         hint = ". If it is UTF-16 text, pass --encoding utf-16-le"
-    elif not close and (not any(found) or name.isdigit()) and header != numbered(len(header)):
+    elif not close and (not any(n_matches) or name.isdigit()) and header != numbered(len(header)):
         hint = ". If it has no header, pass --no-header and name the columns 1, 2, ..."
     shown = list_values([cell[:60] for cell in header], 30)
     raise InputError(f"no column {name!r}; the file has {shown}{hint}")
@@ -60,7 +60,7 @@ def find_header(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
 def positions(header: Sequence[str], names: Sequence[str]) -> list[int]:
     """Where each name is. An exact spelling comes first."""
     find_header([header], names)
-    found = []
+    columns = []
     for name in names:
         places = [i for i, cell in enumerate(header) if cell == name]
         places = places or [i for i, cell in enumerate(header) if folded(cell) == folded(name)]
@@ -69,8 +69,8 @@ def positions(header: Sequence[str], names: Sequence[str]) -> list[int]:
                 f"{name!r} must name one column; got {list_values([header[i] for i in places])}, "
                 f"the columns {[i + 1 for i in places]}. Rename one, or spell it exactly"
             )
-        found.append(places[0])
-    return found
+        columns.append(places[0])
+    return columns
 
 
 def outer_name(name: str, header: Sequence[str]) -> str:

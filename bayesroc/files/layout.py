@@ -44,14 +44,15 @@ def find_layout(head: list[str], source: Source, wanted: Wanted) -> Layout:
         separator = source.separator or _separator_by_score(head, source, wanted)
         first: list[str] = next(filter(any, split_rows(head, separator, source)), [])
         return Layout(0, separator, numbered(len(first)))
-    found: list[Layout] = []
+    candidates: list[Layout] = []
     for separator in source.separator or ",|;\t ":
         # Spaces come last, or a title that mentions the columns would pass for the header.
-        if separator != " " or not any(has_names(row, wanted.names) for *_, row in found):
-            found.sort(key=itemgetter(0))
+        if separator != " " or not any(has_names(row, wanted.names) for *_, row in candidates):
+            candidates.sort(key=itemgetter(0))
             reader = split_rows(head, separator, source)
-            found += [Layout(reader.line_num, separator, row) for row in reader]
-    start, separator, header = found[find_header([row for *_, row in found], wanted.names)]
+            candidates += [Layout(reader.line_num, separator, row) for row in reader]
+    chosen = find_header([candidate.header for candidate in candidates], wanted.names)
+    start, separator, header = candidates[chosen]
     is_open = len(header) == 1 and not source.separator  # one name shows no separator
     if is_open and (after_row_name := re.match(r'"[^"]*"([\t; ])\S', "".join(head[start:]))):
         separator = after_row_name[1]
@@ -101,4 +102,5 @@ def _has_row_names(layout: Layout, head: list[str], rows: list[list[str]], wante
     if wanted.label is None:
         return are_quoted and not (layout.separator == "," and is_split(rows[0], first))
     n_unshifted, n_shifted = (len({row[i] for row in rows}) for i in (first, first + 1))
-    return n_unshifted > 2 >= n_shifted or (are_quoted and n_unshifted >= n_shifted)
+    labels_are_shifted = n_unshifted > 2 and n_shifted <= 2
+    return labels_are_shifted or (are_quoted and n_unshifted >= n_shifted)

@@ -22,10 +22,17 @@ from bayesroc.files.values import EXACT_INTEGERS, text_of
 MISSING = (*MISSING_WORDS, "#div/0!", "#value!", "#num!")
 _NO_NUMBER = (*MISSING, "none", "-", "\u2013", "\u2014")
 # The positive label, then the negative one.
-_PAIRS = (
-    *(("1", "0"), ("1", "-1"), ("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n")),
-    *(("positive", "negative"), ("pos", "neg"), ("wahr", "falsch"), ("vrai", "faux")),
+_WORD_PAIRS = (
+    ("true", "false"),
+    ("t", "f"),
+    ("yes", "no"),
+    ("y", "n"),
+    ("positive", "negative"),
+    ("pos", "neg"),
+    ("wahr", "falsch"),
+    ("vrai", "faux"),
 )
+_PAIRS = (("1", "0"), ("1", "-1"), *_WORD_PAIRS)
 _UNDETECTED = r"^(<|≤|(bdl|blq|bql|lod|not detected|undetect(ed|able))$)"
 _SPACES = " '\u00a0\u202f\u2019"
 _STATED = f"(?P<limit>(?:[0-9]+(?:[{_SPACES}.,][0-9]+)*|[.,][0-9]+)(?:e[+-]?[0-9]+| ?%)?)"
@@ -62,26 +69,26 @@ class NumberReader:
 
     def read(self, batch: Batch) -> dict[str, Array]:
         """Floats, with NaN for missing values."""
-        found, texts, stored = {}, {}, {}
+        by_column, texts, stored = {}, {}, {}
         for name in self.names:
             column = batch.columns[name]
             if isinstance(column, np.ndarray) or not len(column):
                 column, stored[name] = _split_loose(column)
             if not is_text(column):
-                found[name], levels = as_scores(f"column {name!r}", column)
+                by_column[name], levels = as_scores(f"column {name!r}", column)
                 if self.levels.setdefault(name, levels) != levels:
                     raise InputError(
                         f"column {name!r} must keep its levels; got {list(levels)} too"
                     )
             elif (plain := self._plain(name, column)) is not None:
-                found[name] = plain
+                by_column[name] = plain
             else:
                 texts[name] = self._without_words(batch, name, tidied(column))
                 self._learn_mark(name, texts[name])
-        found |= {name: self._parse(batch, name, text) for name, text in texts.items()}
+        by_column |= {name: self._parse(batch, name, text) for name, text in texts.items()}
         for name, numbers in stored.items():
-            found[name] = np.where(np.isnan(numbers), found[name], numbers)
-        return found
+            by_column[name] = np.where(np.isnan(numbers), by_column[name], numbers)
+        return by_column
 
     def _without_words(self, batch: Batch, name: str, text: Any) -> Any:
         """An undetected value is -inf, unless the limit that it states is higher than ours."""
@@ -119,10 +126,12 @@ class NumberReader:
         """The column's mark. If every value reads both ways, as 1,234 does, that of the others."""
         if name in self.marks:
             return self.marks[name]
-        if len(others := set(self.marks.values())) == 1:
+        others = set(self.marks.values())
+        if len(others) == 1:
             return others.pop()
         # Where commas separate the cells, a point does not separate thousands.
-        doubtful = rf"^[+-]?[0-9]+[,{'' if batch.separator in ',' else '.'}][0-9]{{3}}.?%?$"
+        marks = "," if batch.separator in ("", ",") else ",."
+        doubtful = rf"^[+-]?[0-9]+[{marks}][0-9]{{3}}.?%?$"
         if (index := _first(pc.match_substring_regex(text, doubtful))) is not None:
             raise InputError(
                 f"column {name!r} must show which mark is the decimal one; got "
@@ -194,7 +203,11 @@ def tidied(column: Any) -> Any:
 def as_texts(name: str, column: Column) -> tuple[Array, list[str]]:
     """Each row's place among the distinct texts, and those texts. A missing value is empty."""
     is_loose = isinstance(column, np.ndarray)
-    if {list, dict} & set(map(type, column)) if is_loose else pa.types.is_nested(column.type):
+    if is_loose:
+        is_nested = not {list, dict}.isdisjoint(map(type, column))
+    else:
+        is_nested = pa.types.is_nested(column.type)
+    if is_nested:
         raise InputError(
             f"column {name!r} must hold one value a row; got lists or objects. Name one within "
             f"them, as in {name}.key or {name}.0"
@@ -227,9 +240,9 @@ def spaced(text: str) -> str:
 def label_key(text: str) -> str:
     """One spelling for Yes and yes, and for 1, +1, 1.00 and 1,0."""
     key = folded(text).replace("\u2212", "-")
-    if re.fullmatch(r"[+-]?([0-9]{1,99}+([.,]0*)?|[.,]0+)(e\+00)?", key) and not re.match(
-        "0[0-9]", key
-    ):
+    is_integer = re.fullmatch(r"[+-]?([0-9]{1,99}+([.,]0*)?|[.,]0+)(e\+00)?", key)
+    is_zero_padded = re.match("0[0-9]", key)
+    if is_integer and not is_zero_padded:
         return str(int(Decimal(key.replace(",", "."))))
     return key
 
@@ -237,7 +250,7 @@ def label_key(text: str) -> str:
 def event_key(text: str) -> str | None:
     """As `label_key`, but yes is 1 and no is 0. It is None if the event is missing."""
     key = label_key(text)
-    for yes, no in _PAIRS[2:]:
+    for yes, no in _WORD_PAIRS:
         if key in (yes, no):
             return "1" if key == yes else "0"
     return None if key in _NO_NUMBER and key != "none" else key
@@ -257,8 +270,10 @@ def positive_key(labels: dict[str, str], typed: str | None) -> str:
 def class_named(text: str, classes: Sequence[str]) -> str | None:
     """The class that a label spells; the label itself if there is none, or None if missing."""
     alike = [name for name in classes if label_key(name) == label_key(text)]
-    if text in classes or len(alike) == 1:
-        return text if text in classes else alike[0]
+    if text in classes:
+        return text
+    if len(alike) == 1:
+        return alike[0]
     if alike:
         raise InputError(f"y_true must spell one of {list_values(alike)} exactly; got {text!r}")
     return None if label_key(text) in MISSING else text

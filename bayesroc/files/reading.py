@@ -33,12 +33,14 @@ def read_batches(source: Source, wanted: Wanted) -> Generator[Batch, None, None]
     with readable(source), ExitStack() as stack:
         path = _saved(source.path, stack)
         batches = stack.enter_context(_opened(path, source, wanted))
-        paths = _paths(empty := next(batches), wanted.names)
+        empty = next(batches)
+        paths = _paths(empty, wanted.names)
         if wanted.label and paths[wanted.label] in map(paths.get, wanted.values):
             raise InputError(
                 f"--label must have a column to itself; got {wanted.label!r} for two options"
             )
-        for name in (name for name, (_, keys) in paths.items() if keys):
+        nested = [name for name, (_, keys) in paths.items() if keys]
+        for name in nested:
             if lack := _lack(path, source, replace(wanted, whole=False), name):
                 raise InputError(f"no column {name!r}; {lack}")
         if wanted.whole:
@@ -54,17 +56,22 @@ def has_column(source: Source, name: str, score: str) -> bool:
 
 
 def _opened(path: Path, source: Source, wanted: Wanted) -> closing[Generator[Batch, None, None]]:
-    return closing((folder_batches if path.is_dir() else file_batches)(path, source, wanted))
+    read = folder_batches if path.is_dir() else file_batches
+    return closing(read(path, source, wanted))
 
 
 def _lack(path: Path, source: Source, wanted: Wanted, name: str) -> str:
     """What the file has in place of a column or a nested key; nothing, if some row has it."""
     with _opened(path, source, wanted) as batches:
-        header = (empty := next(batches)).schema.names
+        empty = next(batches)
+        header = empty.schema.names
         if not has_names(header, [outer_name(name, header)]):
             return f"the file has {list_values(header)}"
-        (place, keys), lack = _paths(empty, [name])[name], ""
-        for batch in enlarged(batches) if keys else ():
+        place, keys = _paths(empty, [name])[name]
+        if not keys:
+            return ""
+        lack = ""
+        for batch in enlarged(batches):
             values = values_of(batch.cells[place])
             if any(_inner(value, keys) is not ABSENT for value in values):
                 return ""
@@ -126,7 +133,8 @@ def _picked(batches: Iterator[Batch], source: Source, paths: dict[str, _Path]) -
     for batch in batches:
         is_picked = np.ones(len(batch.rows), dtype=bool)
         for name, values in asked.values():
-            codes, texts = as_texts(name, column := batch.columns[name])
+            column = batch.columns[name]
+            codes, texts = as_texts(name, column)
             is_spelt = np.isin(texts, values)[codes]
             is_equal = np.isin(texts, _typed_names(values, column))[codes]
             is_picked &= is_spelt | (is_equal & ~_are_text(column))

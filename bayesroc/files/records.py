@@ -21,9 +21,11 @@ def record_batches(read: Callable[[], Iterator[str]], wanted: Wanted) -> Iterato
     """`read` gives the file's text from the top. A first pass finds the keys."""
     header = _keys(_records(read(), json.JSONDecoder()), wanted)
     schema = pa.schema((key, LOOSE) for key in header)
-    yield (empty := empty_batch(schema, places_to_read(header, wanted)))
-    keys, number = [header[place] for place in empty.cells], Spelt if wanted.whole else float
-    records = _records(read(), json.JSONDecoder(parse_float=number))
+    empty = empty_batch(schema, places_to_read(header, wanted))
+    yield empty
+    keys = [header[place] for place in empty.cells]
+    float_type = Spelt if wanted.whole else float
+    records = _records(read(), json.JSONDecoder(parse_float=float_type))
     rows = ((row, [record.get(key, ABSENT) for key in keys]) for row, record in records)
     yield from gathered(rows, empty)
 
@@ -36,9 +38,8 @@ def _keys(records: Iterator[tuple[int, dict[str, Any]]], wanted: Wanted) -> list
         n_values += len(record)
         if n_rows == HEADER_ROWS and not wanted.whole:
             header = list(keys)
-            if has_names(
-                header, [outer_name(name, header) for name in (*wanted.names, *wanted.extras)]
-            ):
+            needed = [outer_name(name, header) for name in (*wanted.names, *wanted.extras)]
+            if has_names(header, needed):
                 break
         if wanted.whole and n_rows * len(keys) > MAX_SPARSITY * n_values:
             raise InputError(
@@ -51,7 +52,8 @@ def _keys(records: Iterator[tuple[int, dict[str, Any]]], wanted: Wanted) -> list
 def _records(
     blocks: Iterator[str], decoder: json.JSONDecoder
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    blocks = chain([first := next(blocks, "")], blocks)
+    first = next(blocks, "")
+    blocks = chain([first], blocks)
     parse = _items if first.lstrip().startswith("[") else _lines
     for number, record in parse(blocks, decoder):
         if not isinstance(record, dict):
@@ -72,7 +74,8 @@ def _items(blocks: Iterator[str], decoder: json.JSONDecoder) -> Iterator[tuple[i
     parts, size = [], 0
     for block in blocks:
         parts.append(block)
-        if (size := size + len(block)) > MAX_ARRAY:
+        size += len(block)
+        if size > MAX_ARRAY:
             raise InputError(
                 f"a JSON array must have at most {MAX_ARRAY:,} characters; got more. "
                 "Save it as JSON Lines"

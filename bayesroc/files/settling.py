@@ -28,7 +28,8 @@ class _Typing:
         if not isinstance(column, np.ndarray):
             self.types.add(column.type)
             return
-        for value in (values := without_absent(column)):
+        values = without_absent(column)
+        for value in values:
             self._note(value, ())
         try:
             self.types.add(pa.array(values).type)
@@ -36,9 +37,12 @@ class _Typing:
             self.kinds[()].add("text")
 
     def _note(self, value: Any, path: tuple[Any, ...]) -> None:
-        if isinstance(value, dict | list):
-            for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-                self._note(inner, (*path, key if isinstance(value, dict) else 0))
+        if isinstance(value, dict):
+            for key, inner in value.items():
+                self._note(inner, (*path, key))
+        elif isinstance(value, list):
+            for inner in value:
+                self._note(inner, (*path, 0))  # a list's members share one type
         elif isinstance(value, Spelt):
             self.kinds[path].add("float" if value.is_exact() else "text")
         elif type(value) is int and abs(value) > EXACT_INTEGERS:

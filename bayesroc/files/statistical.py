@@ -45,26 +45,28 @@ def statistical_batches(
     if kind == "xport":
         _check_transport(path)
     read = partial(getattr(pyreadstat, READERS[kind]), path, encoding=encoding)
-    about = read(metadataonly=True)[1]
-    header, formats = about.column_names, [*filter(None, about.original_variable_types.values())]
+    metadata = read(metadataonly=True)[1]
+    header = metadata.column_names
+    formats = [*filter(None, metadata.original_variable_types.values())]
     read = partial(read, extra_date_formats=[*filter(_DAYS.match, formats)])
     read = partial(read, extra_datetime_formats=[*filter(_TIMES.match, formats)])
     schema = pa.schema((name, LOOSE) for name in header)
     yield empty_batch(schema, places_to_read(header, wanted))
-    places, codes = places_to_read(header, wanted), wanted.whole and kind != "xport"
+    places = places_to_read(header, wanted)
+    keeps_missing_codes = wanted.whole and kind != "xport"
     names = [name for name in wanted.names if has_names(header, [name])]
     stored_names = dict(zip(names, (header[i] for i in positions(header, names)), strict=True))
     size = _BATCHES_A_PART * rows_per_batch(len(header)) if wanted.whole else 0  # 0 is all
     for done in count(0, size):
         read_part = partial(read, row_offset=done, row_limit=size)
-        options = {"user_missing": True} if codes else {}
-        frame, about = read_part(usecols=[header[place] for place in places], **options)
-        cells = {place: _column(frame[header[place]], about) for place in places}
-        if {*about.missing_ranges, *about.missing_user_values} & {*stored_names.values()}:
-            frame, about = read_part(usecols=list(set(stored_names.values())))
-        columns = {name: _column(frame[key], about) for name, key in stored_names.items()}
+        options = {"user_missing": True} if keeps_missing_codes else {}
+        frame, metadata = read_part(usecols=[header[place] for place in places], **options)
+        cells = {place: _column(frame[header[place]], metadata) for place in places}
+        if {*metadata.missing_ranges, *metadata.missing_user_values} & {*stored_names.values()}:
+            frame, metadata = read_part(usecols=list(set(stored_names.values())))
+        columns = {name: _column(frame[key], metadata) for name, key in stored_names.items()}
         yield Batch(schema, cells, done + 1 + np.arange(len(frame)), columns=columns)
-        if not 0 < size == len(frame):
+        if size == 0 or len(frame) != size:
             return
 
 
@@ -79,10 +81,10 @@ def _check_transport(path: Path) -> None:
             )
 
 
-def _column(series: Any, about: Any) -> Column:
-    storage = about.readstat_variable_types[series.name]
-    period = _PERIODS.match(about.original_variable_types[series.name] or "")
-    if not period and (storage == "string" or series.name not in about.missing_user_values):
+def _column(series: Any, metadata: Any) -> Column:
+    storage = metadata.readstat_variable_types[series.name]
+    period = _PERIODS.match(metadata.original_variable_types[series.name] or "")
+    if not period and (storage == "string" or series.name not in metadata.missing_user_values):
         column = pa.array(series, from_pandas=True)
         is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
         return column.cast(storage) if is_number else column

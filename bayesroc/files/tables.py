@@ -14,7 +14,9 @@ from bayesroc.files.reading import read_batches
 
 def read_tables(source: Source, columns: Mapping[str, str], study: str | None) -> Counts:
     """`columns` maps the arguments of `Counts.from_confusion` to the file's."""
-    wanted = [*columns.values(), *filter(None, [study])]
+    wanted = [*columns.values()]
+    if study:
+        wanted.append(study)
     if len({*wanted}) < len(wanted):
         raise InputError(f"each of the columns must be another one; got {', '.join(wanted)}")
     reader, names = NumberReader([*columns.values()], source.decimal), []
@@ -22,8 +24,9 @@ def read_tables(source: Source, columns: Mapping[str, str], study: str | None) -
     for batch in read_batches(source, Wanted(wanted)):
         numbers = reader.read(batch)
         for name, column in columns.items():
-            if not (whole := (numbers[column] >= 0) & (numbers[column] % 1 == 0)).all():
-                got = batch.describe_cell(column, int(whole.argmin()))
+            is_count = (numbers[column] >= 0) & (numbers[column] % 1 == 0)
+            if not is_count.all():
+                got = batch.describe_cell(column, int(is_count.argmin()))
                 raise InputError(f"column {column!r} must hold counts of cases; got {got}")
             cells[name] += numbers[column].tolist()
         if study:

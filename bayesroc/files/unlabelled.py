@@ -45,32 +45,33 @@ class UnlabelledFile:
             numbers = reader.read(batch)
             if reader.limits:
                 numbers[self.score] = raised_to(self.detection_limit, numbers[self.score], ())
-            for name in filter(reader.levels.get, numeric):
-                raise InputError(f"column {name!r} must hold numbers; got categories")
+            for name in numeric:
+                if reader.levels.get(name):
+                    raise InputError(f"column {name!r} must hold numbers; got categories")
             yield batch, self._checked(batch, numbers)
 
     def _checked(self, batch: Batch, numbers: dict[str, Array]) -> dict[str, Array]:
         if self.levels:
-            found = {"scores": _among(batch, [self.score], self.levels, "levels")}
+            keywords = {"scores": _among(batch, [self.score], self.levels, "levels")}
         else:
-            found = {"scores": numbers[self.score]}
-            _require(batch, self.score, np.isfinite(found["scores"]), "a finite score")
+            keywords = {"scores": numbers[self.score]}
+            _require(batch, self.score, np.isfinite(keywords["scores"]), "a finite score")
         if self.group_columns:
-            found["groups"] = _among(batch, self.group_columns, self.groups, "groups")
+            keywords["groups"] = _among(batch, self.group_columns, self.groups, "groups")
         if self.eer is not None:
-            found["eer"] = numbers[self.eer]
-            _require(batch, self.eer, found["eer"] >= 0, "an EER of 0 or more")
+            keywords["eer"] = numbers[self.eer]
+            _require(batch, self.eer, keywords["eer"] >= 0, "an EER of 0 or more")
         if self.amount is not None:
             amounts = numbers[self.amount].astype(float)
             _require(batch, self.amount, np.isfinite(amounts), "a finite amount")
             if not self.clip_amounts:
                 hint = ". To count it as 0, pass --clip-amounts"
                 _require(batch, self.amount, amounts >= 0, "an amount of 0 or more", hint)
+            false_positive_cost, miss_cost = self.costs
             with np.errstate(all="ignore"):
-                found["eer"] = np.where(
-                    amounts > 0, self.costs[0] / (self.costs[1] * amounts), np.inf
-                )
-        return found
+                eer = false_positive_cost / (miss_cost * amounts)
+                keywords["eer"] = np.where(amounts > 0, eer, np.inf)
+        return keywords
 
 
 def _given(*names: str | None) -> list[str]:
@@ -85,7 +86,7 @@ def _require(batch: Batch, name: str, good: Array, rule: str, hint: str = "") ->
 
 def _among(batch: Batch, columns: Sequence[str], known: Sequence[str], kind: str) -> Array:
     """Each row's name as the rule spells it. One made in Python may have padding."""
-    spelling = {spaced(own): own for own in known}
+    spelling = {spaced(name): name for name in known}
     if len(spelling) < len(known):
         raise InputError(
             f"the policy's {kind} must differ in more than spaces; got {list_values(known)}"

@@ -86,11 +86,8 @@ def json_of(value: Any) -> str:
         return "null" if math.isnan(value) else repr(float(value))
     if isinstance(value, dict):
         present = ((key, inner) for key, inner in value.items() if inner is not ABSENT)
-        return (
-            "{"
-            + ", ".join(f"{_encode(text_of(key))}: {json_of(inner)}" for key, inner in present)
-            + "}"
-        )
+        entries = (f"{_encode(text_of(key))}: {json_of(inner)}" for key, inner in present)
+        return "{" + ", ".join(entries) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(json_of, value)) + "]"
     return _encode(value.isoformat() if isinstance(value, datetime) else text_of(value))
@@ -105,7 +102,7 @@ def as_text(column: Column) -> Any:
         if pa.types.is_floating(kind):  # Arrow would give a long id an exponent
             wide = column.cast(pa.float64())
             is_whole = pc.and_(
-                pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), 1.0 * EXACT_INTEGERS)
+                pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), float(EXACT_INTEGERS))
             )
             integers = pc.if_else(is_whole, wide, None).cast(pa.int64())
             return pc.coalesce(integers.cast(pa.string()), column.cast(pa.string()))

@@ -77,10 +77,12 @@ def workbook_batches(file: IO[bytes], source: Source, wanted: Wanted) -> Iterato
     start = find_header(head, names)
     # A column may have values and no name.
     width = max(i + 1 for row in head[start:] for i, cell in enumerate(row) if cell.strip())
-    header = [*head[start], *[""] * width][:width]
+    header = head[start][:width]
+    header += [""] * (width - len(header))
     rows = _rows(sheets[titles[0]], 0 if source.no_header else start + 1)
     schema = pa.schema((name, LOOSE) for name in header)
-    yield (empty := empty_batch(schema, places_to_read(header, wanted)))
+    empty = empty_batch(schema, places_to_read(header, wanted))
+    yield empty
     yield from gathered(_values(rows, _formulas(file, titles[0]), empty, wanted.whole), empty)
 
 

@@ -87,7 +87,9 @@ def batch_of(frame: pd.DataFrame, name: Path) -> Batch:
 def write_batches(batches: Iterable[Batch], file: IO[bytes], name: Path) -> int:
     """Return how many cells got an apostrophe, so that a spreadsheet does not run them."""
     kind, compression = output_format(name)
-    batches = chain([first := next(batches := iter(batches))], batches)
+    remaining = iter(batches)
+    first = next(remaining)
+    batches = chain([first], remaining)
     repeated = [label for label, times in Counter(first.schema.names).items() if times > 1]
     if repeated and kind in ("json", "jsonl", "parquet"):
         raise InputError(
@@ -131,13 +133,13 @@ def _converted(batch: Batch, convert: Callable[[Column], Any]) -> list[Any]:
     return columns
 
 
-def _ahead(items: Iterator[Any]) -> Iterator[Any]:
+def _ahead(batches: Iterator[Any]) -> Iterator[Any]:
     """The next is read on another core while this one is written."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item
+    with ThreadPoolExecutor(1) as executor:
+        coming = executor.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = executor.submit(next, batches, None)
+            yield batch
 
 
 def _write_delimited(
@@ -173,8 +175,9 @@ def _lines(rows: Any, separator: str) -> Any:
     options = arrow_csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style="none"
     )
+    sink = pa.BufferOutputStream()
     try:
-        arrow_csv.write_csv(rows, sink := pa.BufferOutputStream(), options)
+        arrow_csv.write_csv(rows, sink, options)
         return sink.getvalue()
     except pa.ArrowInvalid:
         lines: list[str] = []
