@@ -13,6 +13,8 @@ from bayesroc import _checks
 from bayesroc._types import FilePath
 from bayesroc.errors import InputError
 
+_WRITE_BITS = 0o222  # for the owner, the group and others
+
 
 def check_target(path: FilePath) -> Path:
     """Refuse a path that can't be written, before any slow work."""
@@ -20,7 +22,7 @@ def check_target(path: FilePath) -> Path:
     if target.is_dir() or not target.resolve().parent.is_dir():
         raise InputError(f"path must name a file in a folder that exists; got {str(path)!r}")
     # A rename would ignore the file's own protection, and so would root.
-    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+    if target.exists() and not (target.stat().st_mode & _WRITE_BITS and os.access(target, os.W_OK)):
         raise PermissionError(errno.EACCES, "The file is read-only", str(path))
     return target
 
@@ -41,7 +43,8 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
             return
         target = target.resolve()
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bayesroc-") as folder:
-            with (scratch := Path(folder, "new")).open("wb") as file:
+            scratch = Path(folder, "new")
+            with scratch.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())  # some disks only say here that they are full

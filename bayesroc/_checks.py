@@ -14,7 +14,7 @@ from bayesroc._names import name_of
 from bayesroc._types import Seed
 from bayesroc.errors import InputError
 
-_NO_NUMBERS = (bool, np.timedelta64)  # which pass for integers
+_NO_NUMBERS = (bool, np.timedelta64)  # isinstance takes these for integers
 _LONGEST_SHOWN = 80  # characters of a value
 
 
@@ -87,7 +87,8 @@ def whole(name: str, value: Any, least: int = 1) -> int:
 
 def at_most(name: str, values: Any, most: int) -> None:
     """A limit on how many values a request has, each of which takes time."""
-    if (size := len(values) if isinstance(values, Sized) and np.iterable(values) else 1) > most:
+    size = len(values) if isinstance(values, Sized) and np.iterable(values) else 1
+    if size > most:
         raise InputError(f"{name} must number at most {most:,}; got {size:,}")
 
 
@@ -118,14 +119,14 @@ def in_order(name: str, values: Any) -> list[Any]:
 
 def per_name(name: str, given: Any, names: Collection[str]) -> dict[str, Any]:
     """A dict with a value for exactly these names, matched as text."""
-    found = {name_of(key): given[key] for key in given} if isinstance(given, Mapping) else {}
-    if found.keys() != set(names):
-        odd = sorted(found.keys() ^ set(names))[:8]
+    by_name = {name_of(key): given[key] for key in given} if isinstance(given, Mapping) else {}
+    if by_name.keys() != set(names):
+        mismatched = sorted(by_name.keys() ^ set(names))[:8]
         raise InputError(
             f"{name} must be a dict with exactly the keys {list(names)[:8]}; "
-            f"got a mismatch in {odd}"
+            f"got a mismatch in {mismatched}"
         )
-    return found
+    return by_name
 
 
 def path(value: Any) -> Path:

@@ -24,9 +24,9 @@ def jsonable(value: Any, spell: Callable[[float], float | str] = _as_in_results)
     elif isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): jsonable(item, spell) for key, item in value.items()}
+        return {str(key): jsonable(member, spell) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [jsonable(item, spell) for item in value]
+        return [jsonable(member, spell) for member in value]
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and math.isnan(value):

@@ -8,6 +8,8 @@ from uuid import UUID
 import numpy as np
 
 _DAY = np.timedelta64(1, "D")
+_INTEGER_LIMIT = 1e38  # past 38 digits, a whole number is spelt as a float
+_UUID_BYTES = 16
 
 
 def name_of(value: Any) -> str:
@@ -17,10 +19,11 @@ def name_of(value: Any) -> str:
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return _duration_name(value)
     if isinstance(value, float | np.floating | Decimal):
-        whole = abs(float(value)) < 1e38 and value == int(value)
-        return str(int(value) if whole else float(value))
-    # Arrow hands over a UUID as its bytes.
-    return str(UUID(bytes=value) if isinstance(value, bytes) and len(value) == 16 else value)
+        is_whole = abs(float(value)) < _INTEGER_LIMIT and value == int(value)
+        return str(int(value) if is_whole else float(value))
+    if isinstance(value, bytes) and len(value) == _UUID_BYTES:  # as Arrow hands over a UUID
+        return str(UUID(bytes=value))
+    return str(value)
 
 
 def _time_name(time: Any) -> str:

@@ -67,13 +67,13 @@ def adapt(
     >>> now.shift.scores_shifted
     False
     """
-    given = fit_of(posterior)
+    given_fit = fit_of(posterior)
     check_rows_differ(y_score, unlabelled)
-    pool = read_pool("unlabelled", unlabelled, given.scale, nan_policy=nan_policy)
-    cases = _labelled(given, pool, y_true, y_score, pos_label, nan_policy)
+    pool = read_pool("unlabelled", unlabelled, given_fit.scale, nan_policy=nan_policy)
+    cases = _labelled(given_fit, pool, y_true, y_score, pos_label, nan_policy)
     if not len(pool.score) + len(cases.score):
         raise InputError("unlabelled must hold the new cases' scores; got none")
-    old = with_risk_curve(given)
+    old = with_risk_curve(given_fit)
     settings = as_settings("smooth", "laplace", None, None, old.size // old.chains, old.chains, rng)
     # The old thresholds stay, to be audited. Inside bins of the user's own, nothing more is known.
     splits = old.scale.cuts[1:-1]
@@ -84,11 +84,11 @@ def adapt(
         counts = count_cases(cases, cuts, splits=splits.tolist())
     check_memory([counts], settings)
     fit = adapted(old, counts, settings, np.random.default_rng(settings.seed))
-    found = *data_warnings(counts, ranking=False), *Shift.of(fit).warnings(), *fit.warnings
+    warnings = *data_warnings(counts, ranking=False), *Shift.of(fit).warnings(), *fit.warnings
     if len(cases.score):
-        found += (*stretch_warnings(counts, "The risk there rests on the old fit"),)
-    emit(found)
-    return Posterior(replace(fit, warnings=found))
+        warnings += (*stretch_warnings(counts, "The risk there rests on the old fit"),)
+    emit(warnings)
+    return Posterior(replace(fit, warnings=warnings))
 
 
 def _labelled(
@@ -100,13 +100,15 @@ def _labelled(
     names: dict[str, Any] = {
         key: getattr(counts, key, "") for key in ("positive_class", "score_name")
     }
-    known = names["negative_classes"] = counts.negative_classes if counts else ()
-    if y_true is None or not len(labels := as_column("y_true", y_true)) + len(y_score):
+    old_negatives = names["negative_classes"] = counts.negative_classes if counts else ()
+    labels = None if y_true is None else as_column("y_true", y_true)
+    if labels is None or len(labels) + len(y_score) == 0:
         return replace(pool, positive=pool.positive[:0], score=pool.score[:0], omitted=0, **names)
     timed = counts is not None and counts.follow_up  # its class has a description, not a label
     if pos_label is None and not timed and names["positive_class"] not in ("", "1", "True"):
         pos_label = names["positive_class"]
-        pos_label = float(pos_label == "True") if pos_label == "False" else pos_label
+        if pos_label == "False":
+            pos_label = 0.0
         if labels.dtype.kind in "biuf":
             with suppress(ValueError):  # the labels' own check then names the mismatch
                 pos_label = float(pos_label)
@@ -120,18 +122,18 @@ def _labelled(
         batch=True,
         detection_limit=pool.detection_limit,
     )
-    if labels.dtype != bool and class_key(cases.positive_class) in map(class_key, known):
+    if labels.dtype != bool and class_key(cases.positive_class) in map(class_key, old_negatives):
         raise InputError(
             f"pos_label must be the old fit's positive class, {names['positive_class']!r}; got "
             f"{cases.positive_class!r}, which was a negative"
         )
     # With a pos_label of their own, the new labels may be coded afresh.
-    afresh = class_key(names["positive_class"]) != class_key(cases.positive_class)
-    afresh = afresh and (bool(cases.positive.any()) or labels.dtype == bool)
-    if not afresh and (unknown := unknown_classes(cases.negative_classes, known)):
-        old_labels = list_values([names["positive_class"], *known])
+    has_new_name = class_key(names["positive_class"]) != class_key(cases.positive_class)
+    is_recoded = has_new_name and (bool(cases.positive.any()) or labels.dtype == bool)
+    if not is_recoded and (unknown := unknown_classes(cases.negative_classes, old_negatives)):
+        old_labels = list_values([names["positive_class"], *old_negatives])
         raise InputError(
             f"y_true must have the old fit's labels, {old_labels}; got {list_values(unknown)}. "
             "Mend that, or give the labels as True and False with pos_label=True"
         )
-    return replace(cases, levels=levels, negative_classes=cases.negative_classes or known)
+    return replace(cases, levels=levels, negative_classes=cases.negative_classes or old_negatives)

@@ -54,14 +54,14 @@ def errors_for(name: str) -> Iterator[None]:
         raise InputError(f"for {name!r}: {error}") from None
 
 
-def warnings_for(name: str, found: Iterable[ReliabilityWarning]) -> list[ReliabilityWarning]:
-    return [ReliabilityWarning(f"{name}: {warning}", warning.code) for warning in found]
+def warnings_for(name: str, unnamed: Iterable[ReliabilityWarning]) -> list[ReliabilityWarning]:
+    return [ReliabilityWarning(f"{name}: {warning}", warning.code) for warning in unnamed]
 
 
-def emit(found: Iterable[ReliabilityWarning]) -> None:
+def emit(reliability_warnings: Iterable[ReliabilityWarning]) -> None:
     """Issue warnings at the user's own line, however deep in the package they arose."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    for warning in found:
+    for warning in reliability_warnings:
         warnings.warn(warning, stacklevel=level)

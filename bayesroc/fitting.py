@@ -5,6 +5,7 @@ from typing import Any
 
 from bayesroc import _checks
 from bayesroc._types import Seed
+from bayesroc.data.columns import LARGEST_EXACT_INTEGER
 from bayesroc.data.counts import Counts
 from bayesroc.errors import emit, errors_for, warnings_for
 from bayesroc.models.base import Fit
@@ -208,7 +209,7 @@ def as_settings(
     """Check the arguments that concern the model."""
     # Every fit gets a seed that can be written down, so that any result can be repeated.
     generator = _checks.generator(rng)
-    seed = int(rng) if isinstance(rng, Integral) else int(generator.integers(2**53))
+    seed = int(rng) if isinstance(rng, Integral) else int(generator.integers(LARGEST_EXACT_INTEGER))
     settings = Settings(
         model=_checks.choice("model", model, MODELS),
         prior=as_prior(prior),
@@ -232,8 +233,8 @@ def fit_each(counts: dict[str, Counts], settings: dict[str, Settings]) -> dict[s
     """Fit several sets of counts, with each one's name in its errors and warnings."""
     check_memory(list(counts.values()), next(iter(settings.values())))
     fits = {}
-    for name, own in counts.items():
+    for name, named_counts in counts.items():
         with errors_for(name):
-            fits[name] = fit_model(own, settings[name])
+            fits[name] = fit_model(named_counts, settings[name])
         emit(warnings_for(name, fits[name].warnings))
     return fits

@@ -75,7 +75,8 @@ def fit_classes(
     if unknown := sorted(case_options.keys() - allowed):
         raise InputError(f"fit_classes takes fit's options but pos_label; got {', '.join(unknown)}")
     scores = score_table("y_scores", y_scores)
-    pairs, unlabelled = class_columns(y_true, scores, classes), case_options.pop("unlabelled", None)
+    pairs = class_columns(y_true, scores, classes)
+    unlabelled = case_options.pop("unlabelled", None)
     pools = None if unlabelled is None else pool_columns(unlabelled, scores, pairs)
     counts = {}
     for name, pair in pairs.items():
@@ -84,7 +85,7 @@ def fit_classes(
             counts[name] = Counts.from_cases(
                 pair.labels, pair.scores, unlabelled=pool, **case_options
             )
-    fitted = {name: each for name, each in counts.items() if all(each.seen)}
+    fitted = {name: class_counts for name, class_counts in counts.items() if all(class_counts.seen)}
     if len(fitted) < len(counts) and classes is None and not scores.named:
         _check_guessed_pairing(fitted)
     shares = {}
@@ -146,7 +147,7 @@ def fit_confusion(
 
 
 def _check_guessed_pairing(counts: dict[str, Counts]) -> None:
-    """Labels were taken for the columns' numbers. If the absent class comes first, they aren't."""
+    """Labels were read as column numbers. An AUC under a half suggests that they are not."""
     for name, class_counts in counts.items():
         if class_counts.empirical_auc() < 0.5:
             raise InputError(
@@ -184,10 +185,10 @@ def _confusion_counts(matrix: Any, classes: Any) -> dict[str, Counts]:
     classes = list(classes) if isinstance(classes, str) else _checks.in_order("classes", classes)
     if len(classes) != shape[0]:
         raise _checks.refuse("classes", f"{shape[0]} names, one for each row", classes)
-    cells = np.reshape([as_count("each count", n) for n in np.ravel(matrix)], shape)
+    confusion = np.reshape([as_count("each count", n) for n in np.ravel(matrix)], shape)
     tables = []
-    for index, row in enumerate(cells):
-        others = np.delete(cells, index, axis=0)
+    for index, row in enumerate(confusion):
+        others = np.delete(confusion, index, axis=0)
         fn, tn = np.delete(row, index).sum(), np.delete(others, index, axis=1).sum()
         tables.append(Counts.from_confusion(tp=row[index], fn=fn, fp=others[:, index].sum(), tn=tn))
     return by_name("matrix", classes, tables)

@@ -47,6 +47,8 @@ __all__ = [
     "value_of_data",
 ]
 
+_PLAN_PANEL_WIDTH, _PLAN_PANEL_HEIGHT = 3.7, 3.3  # inches
+
 
 def roc(
     posterior: Posterior,
@@ -361,9 +363,10 @@ def sweep_map(
     if not isinstance(sweep, xr.Dataset):
         raise _checks.refuse("sweep", "a Dataset from sensitivity.sweep", type(sweep))
     grid = sweep[_checks.choice("variable", variable, list(map(str, sweep.data_vars)))]
-    axes = {"prevalence", "eer"}
-    grid = grid.squeeze([name for name in grid.dims if name not in axes and grid.sizes[name] == 1])
-    if set(grid.dims) != axes:
+    map_dims = {"prevalence", "eer"}
+    lone_dims = [name for name in grid.dims if name not in map_dims and grid.sizes[name] == 1]
+    grid = grid.squeeze(lone_dims)
+    if set(grid.dims) != map_dims:
         raise _checks.refuse("sweep", "over prevalence and eer alone (use .sel)", grid.dims)
     ax = study_plots.draw_map(grid, axes_or_new(ax))
     ax.set_title(variable.replace("_", " ").capitalize(), parse_math=False)
@@ -470,8 +473,9 @@ def plan(study: xr.Dataset, *, axes: Any = None) -> list[Axes]:
     """
     if not isinstance(study, xr.Dataset) or "tpr_width" not in study:
         raise _checks.refuse("study", "a Dataset from sensitivity.plan", type(study))
-    count = 2 + ("certified" in study)
-    return list(study_plots.draw_plan(study, panels_or_new(axes, count, (3.7 * count, 3.3))))
+    n_panels = 3 if "certified" in study else 2
+    size = _PLAN_PANEL_WIDTH * n_panels, _PLAN_PANEL_HEIGHT
+    return list(study_plots.draw_plan(study, panels_or_new(axes, n_panels, size)))
 
 
 def summary_roc(meta: MetaAnalysis, *, ax: Axes | None = None) -> Axes:

@@ -89,7 +89,8 @@ def fit_survival(
     FollowUp(horizon=5.0, cause=1, censored=2, competing=0, remaining=2)
     """
     settings = as_settings(model, prior, prevalence, sampler, draws, chains, rng)
-    check_combination("time", *["unlabelled"] * (unlabelled is not None))
+    if unlabelled is not None:
+        check_combination("time", "unlabelled")
     if time is None or event is None:
         raise InputError("time and event must each hold one value a row; got None")
     time, durations = as_times(time)

@@ -43,6 +43,8 @@ from bayesroc.posterior import Posterior
 from bayesroc.priors import NAMED_PRIORS
 
 MAX_THRESHOLDS = 100_000
+_DRAWS, _CHAINS = 1000, 4  # the defaults of `bayesroc.fit`
+_SEED_LIMIT = 2**31 - 1  # the largest int32, which `randint` takes on every platform
 _RESPONSES = ("predict_proba", "decision_function")
 
 
@@ -168,33 +170,29 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
         self
         """
         # Bad arguments are refused before the slow part.
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        settings = as_settings(self.model, self.prior, self.prevalence, None, 1000, 4, seed)
+        seed = int(check_random_state(self.random_state).randint(_SEED_LIMIT))
+        settings = as_settings(self.model, self.prior, self.prevalence, None, _DRAWS, _CHAINS, seed)
         _checks.choice("response_method", self.response_method, ("auto", *_RESPONSES))
         check_indexes({"y": y, "clusters": clusters, "amount": amount})
         X, y = indexable(X, _checked_target(y))
         negative, positive = self._pair = self._classes(np.unique(y).tolist())
         payoff = as_payoff(self.payoff, negative, positive)
         given = {"sample_weight": sample_weight, "clusters": clusters, "amount": amount}
-        own, fit_params, split_params = self._routed(given, params)
-        own = {name: indexable(y, _checked_column(name, own[name]))[1] for name in own}
-        if "clusters" in own:
-            split_params = {"groups": own["clusters"]} | dict(split_params)
+        columns, fit_params, split_params = self._routed(given, params)
+        columns = {name: indexable(y, _checked_column(name, columns[name]))[1] for name in columns}
+        if "clusters" in columns:
+            split_params = {"groups": columns["clusters"]} | dict(split_params)
         elif "groups" in split_params:  # rows that must stay together are not independent
-            own["clusters"] = _checked_column("clusters", split_params["groups"])
+            columns["clusters"] = _checked_column("clusters", split_params["groups"])
         if self._named_class(self._pair) is None and not (positive == 1 and negative in (0, -1)):
-            self._check_either_class_will_do(payoff, settings, "amount" in own)
-        rows, scores = self._held_out_scores(X, y, "clusters" in own, fit_params, split_params)
-        if "clusters" in own and (held_out := len(np.unique(own["clusters"][rows]))) < MIN_CLUSTERS:
-            raise InputError(
-                f"cv must hold out {MIN_CLUSTERS} clusters or groups in all, to show how they "
-                f"vary; got {held_out}. For a threshold that suits just those, pass the splits as "
-                "cv, with no groups"
-            )
-        fitted = fit_model(self._counted(y == positive, rows, scores, own), settings)
-        counts, found = fitted.inputs()[0], fitted.warnings
-        emit(found)
-        self._fitted = counts, settings, found
+            self._check_either_class_will_do(payoff, settings, "amount" in columns)
+        rows, scores = self._held_out_scores(X, y, "clusters" in columns, fit_params, split_params)
+        if "clusters" in columns:
+            _check_enough_clusters(columns["clusters"][rows])
+        fitted = fit_model(self._counted(y == positive, rows, scores, columns), settings)
+        counts, warnings = fitted.inputs()[0], fitted.warnings
+        emit(warnings)
+        self._fitted = counts, settings, warnings
         self.posterior_ = Posterior(fitted)
         self.decision_ = decide(self.posterior_, payoff, self.constraints, self.ci_prob)
         self.best_threshold_ = self.decision_.threshold
@@ -219,8 +217,10 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
             **{name: values[rows] for name, values in columns.items()},
         )
         rows = rows if cases.kept is None else rows[cases.kept]
-        if (times := np.bincount(rows)[rows]).max() > 1:
-            cases = replace(cases, weight=(1 if cases.weight is None else cases.weight) / times)
+        times_held_out = np.bincount(rows)[rows]
+        if times_held_out.max() > 1:
+            weight = 1 if cases.weight is None else cases.weight
+            cases = replace(cases, weight=weight / times_held_out)
             if cases.by_design and cases.cluster is None:
                 cases = replace(cases, cluster=rows)
         negative_class, positive_class = map(name_of, self._pair)
@@ -234,8 +234,8 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
     @cached_property
     def posterior_(self) -> Posterior:
         check_is_fitted(self, "decision_")
-        counts, settings, found = self._fitted
-        return Posterior(replace(fit_model(counts, settings), warnings=found))
+        counts, settings, warnings = self._fitted
+        return Posterior(replace(fit_model(counts, settings), warnings=warnings))
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -249,10 +249,14 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **passed)
             requests = super().get_metadata_routing().fit.requests
-            own = {n: passed[n] for n in given if n in passed and requests.get(n) is not False}
+            columns = {
+                name: passed[name]
+                for name in given
+                if name in passed and requests.get(name) is not False
+            }
             if self._prefit:
-                return own, {}, {}
-            return own, routed.estimator.fit, routed.splitter.split
+                return columns, {}, {}
+            return columns, routed.estimator.fit, routed.splitter.split
         weights = {name: passed[name] for name in passed.keys() & {"sample_weight"}}
         if params or (
             weights and not self._prefit and not has_fit_parameter(self.estimator, "sample_weight")
@@ -274,7 +278,8 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
             "the prior": str(settings.prior) not in NAMED_PRIORS,
             "amount": amounts,
         }
-        if reason := next(filter(reasons.get, reasons), None):
+        reason = next((name for name, applies in reasons.items() if applies), None)
+        if reason:
             raise InputError(
                 f"pos_label must say which of {list(self._pair)} is the positive class, since the "
                 f"meaning of {reason} depends on that; got None"
@@ -303,9 +308,9 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
             raise _checks.refuse("cv", "one or more splits", self.cv)
         if not refit and len(splits) > 1:
             raise InputError(f"refit must be True when cv has several splits; got {len(splits)}")
-        trains, tests = (
-            [np.arange(len(y))[rows] for rows in own] for own in zip(*splits, strict=True)
-        )
+        all_rows = np.arange(len(y))
+        trains = [all_rows[train] for train, _ in splits]
+        tests = [all_rows[test] for _, test in splits]
         folds = Parallel(self.n_jobs)(
             delayed(fit_rows)(self.estimator, X, y, train, fit_params) for train in trains
         )
@@ -314,10 +319,8 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
             self._scores(fold, take(fold, X, test, train))
             for fold, test, train in zip(folds, tests, trains, strict=True)
         ]
-        models, fitted_on = (
-            [*folds, self.estimator_],
-            [*trains, np.arange(len(y)) if refit else trains[0]],
-        )
+        models = [*folds, self.estimator_]
+        fitted_on = [*trains, all_rows if refit else trains[0]]
         shared = shared_scores(self._scores, models, fitted_on, X, len(y))
         return np.concatenate(tests), np.concatenate(on_one_scale(scores, shared[:-1], shared[-1]))
 
@@ -326,16 +329,18 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
 
     def _classes(self, labels: list[Any]) -> tuple[Any, Any]:
         """The negative and the positive one."""
-        if (named := self._named_class(labels)) is not None and named not in labels:
+        named = self._named_class(labels)
+        if named is not None and named not in labels:
             raise _checks.refuse("pos_label", f"one of {labels}", named)
         # A metric's default of 1 is scikit-learn's own, and gives way.
-        scorers = scorer_label(self.payoff, [label for label in labels if label != 1])
-        if scorers not in (None, named):
-            raise _checks.refuse("pos_label", f"the scorer's, {scorers!r}", named)
+        scorer_class = scorer_label(self.payoff, [label for label in labels if label != 1])
+        if scorer_class not in (None, named):
+            raise _checks.refuse("pos_label", f"the scorer's, {scorer_class!r}", named)
         return (labels[1], labels[0]) if named == labels[0] else (labels[0], labels[1])
 
     def _positive_column(self, estimator: Any) -> int:
-        if sorted(labels := estimator.classes_.tolist()) != sorted(self._pair):
+        labels = estimator.classes_.tolist()
+        if sorted(labels) != sorted(self._pair):
             raise InputError(
                 f"each training set must hold the classes {sorted(self._pair)}; got {len(labels)} "
                 f"class(es), {labels}"
@@ -349,7 +354,10 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
             raise _checks.refuse("estimator", f"one with {' or '.join(wanted)}", estimator)
         response = np.asarray(getattr(estimator, method)(X))
         column = self._positive_column(estimator)
-        return response[:, column] if response.ndim == 2 else response if column else -response
+        if response.ndim == 2:
+            return response[:, column]
+        # A lone score is for the second class.
+        return response if column == 1 else -response
 
     def predict(self, X: Any) -> Array:
         """The positive class where the score reaches `best_threshold_`: shape (n,)."""
@@ -409,25 +417,38 @@ class BayesianThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstim
         return tags
 
 
+def _check_enough_clusters(held_out: Array) -> None:
+    n_clusters = len(np.unique(held_out))
+    if n_clusters < MIN_CLUSTERS:
+        raise InputError(
+            f"cv must hold out {MIN_CLUSTERS} clusters or groups in all, to show how they "
+            f"vary; got {n_clusters}. For a threshold that suits just those, pass the splits as "
+            "cv, with no groups"
+        )
+
+
 def _checked_target(y: Any) -> Array:
     if y is None:
         raise InputError(
             "BayesianThresholdClassifier requires y to be passed, but the target y is None"
         )
     labels: Array = column_or_1d(y, warn=True)
-    if (kind := type_of_target(labels, input_name="y")) != "binary":
-        hint = ". Convert labels of dtype object, as by y.astype(bool)" * (kind == "unknown")
+    kind = type_of_target(labels, input_name="y")
+    if kind != "binary":
+        hint = ". Convert labels of dtype object, as by y.astype(bool)" if kind == "unknown" else ""
         raise InputError(
             f"Only binary classification is supported. Unknown label type: {kind}{hint}"
         )
-    if len(classes := np.unique(labels)) < 2:
+    classes = np.unique(labels)
+    if len(classes) < 2:
         raise InputError(f"y must hold two classes; got {len(classes)} class(es)")
     return labels
 
 
 def _checked_column(name: str, values: Any) -> Array:
     column = as_ids(name, values) if name == "clusters" else as_numbers(name, values)
-    if (missing := pd.isna(column)).any():
+    missing = pd.isna(column)
+    if missing.any():
         raise InputError(
             f"{name} must have no missing values; got {describe_rows(missing, column)}"
         )

@@ -17,7 +17,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from bayesroc import _checks
 from bayesroc._types import Array
 
-_SHARED_ROWS = 200
+_SHARED_ROWS = 200  # that every fold's model scores, to compare their scales
 
 
 def splitter_for(cv: Any, y: Array, clustered: bool, random_state: Any) -> Any:
@@ -28,27 +28,28 @@ def splitter_for(cv: Any, y: Array, clustered: bool, random_state: Any) -> Any:
             1, test_size=_checks.probability("cv, as a share,", cv), random_state=random_state
         )
     splitter = check_cv(cv, y, classifier=True)
-    own = cv is None or np.isscalar(cv)
-    return StratifiedGroupKFold(splitter.n_splits) if own and clustered else splitter
+    if clustered and (cv is None or np.isscalar(cv)):
+        return StratifiedGroupKFold(splitter.n_splits)
+    return splitter
 
 
 def take(estimator: Any, X: Any, rows: Array, train: Array) -> Any:
     """Some rows; of a precomputed kernel, also only the training rows' columns."""
     taken = _safe_indexing(X, rows)
-    return (
-        _safe_indexing(taken, train, axis=1) if get_tags(estimator).input_tags.pairwise else taken
-    )
+    if get_tags(estimator).input_tags.pairwise:
+        return _safe_indexing(taken, train, axis=1)
+    return taken
 
 
 def fit_rows(estimator: Any, X: Any, y: Array, rows: Array, params: dict[str, Any]) -> Any:
-    def own(value: Any) -> Any:
+    def for_rows(value: Any) -> Any:
         if isinstance(value, list | tuple) or issparse(value):
             size = getattr(value, "shape", None) or [len(value)]
         else:
             size = np.shape(np.asarray(value)) if hasattr(value, "__array__") else ()
         return _safe_indexing(*indexable(value), rows) if tuple(size[:1]) == y.shape else value
 
-    sliced = {name: own(value) for name, value in params.items()}
+    sliced = {name: for_rows(value) for name, value in params.items()}
     return clone(estimator).fit(take(estimator, X, rows, rows), y[rows], **sliced)
 
 

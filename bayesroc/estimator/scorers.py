@@ -23,7 +23,13 @@ from bayesroc.decision.utility import Metric, Objective, Utility, as_objective, 
 from bayesroc.errors import InputError
 from bayesroc.models.outcomes import ALIASES, Outcomes, ratio
 
-_TRIALS, _CASES = 60, 2000
+_TRIALS, _CASES = 60, 2000  # confusion matrices, and the cases in each
+_CONCENTRATION = 0.7  # of the Dirichlet that fills their cells; under 1, many are lopsided
+_TRIAL_RATES = 0.1, 0.9  # the range of TPR and FPR in which the classes are swapped
+_DEGREES, _ROOTS = (1, 2, 3), (1, 2)  # of the fractions that are tried, simplest first
+_MATCH_TOLERANCE = 1e-6  # relative, within which two formulas agree
+# Relative sizes under which a value, a singular value and a coefficient are rounding error.
+_ZERO_VALUE, _ZERO_SINGULAR_VALUE, _ZERO_COEFFICIENT = 1e-9, 1e-11, 1e-8
 _CELLS = ("tp", "fn", "fp", "tn")
 
 
@@ -56,7 +62,7 @@ class _Fraction:
 
 def _terms(cells: Any, degree: int) -> Array:
     factors = combinations_with_replacement(np.broadcast_arrays(*cells), degree)
-    return np.stack([np.prod(own, axis=0) for own in factors], axis=-1)
+    return np.stack([np.prod(factor, axis=0) for factor in factors], axis=-1)
 
 
 def _takes(function: Any, arguments: int) -> bool:
@@ -82,9 +88,10 @@ def scorer_label(payoff: Any, labels: Sequence[Any] = ()) -> Any:
     scikit-learn has no public way to the first.
     """
     given = getattr(payoff, "_kwargs", getattr(payoff, "keywords", {})).get("pos_label")
-    if given is None and (default := _default_label(payoff)) in labels:
-        return default
-    return given
+    if given is not None:
+        return given
+    default = _default_label(payoff)
+    return default if default in labels else None
 
 
 def takes_labels(payoff: Any) -> bool:
@@ -95,12 +102,13 @@ def takes_labels(payoff: Any) -> bool:
 
 def is_even_handed(payoff: Objective) -> bool:
     """Whether it ranks thresholds the same way if the two classes change places."""
-    tpr, fpr = fixed_rng("even-handed").uniform(0.1, 0.9, (2, _TRIALS))
+    tpr, fpr = fixed_rng("even-handed").uniform(*_TRIAL_RATES, (2, _TRIALS))
     prevalence = np.array(0.3)  # any but a half, which would stay the same
     values = {name: mean_of(quantity) for name, quantity in payoff.parameters.items()}
     gain = payoff.gain(Outcomes(tpr, fpr, prevalence), values)
     swapped = payoff.gain(Outcomes(1 - fpr, 1 - tpr, 1 - prevalence), values)
-    return bool(np.allclose(gain - gain.mean(), swapped - swapped.mean(), atol=1e-6 * np.ptp(gain)))
+    tolerance = _MATCH_TOLERANCE * np.ptp(gain)
+    return bool(np.allclose(gain - gain.mean(), swapped - swapped.mean(), atol=tolerance))
 
 
 def _labels_for(payoff: Any, negative: Any, positive: Any) -> Array:
@@ -125,21 +133,21 @@ def as_payoff(payoff: Any, negative: Any, positive: Any) -> Objective:
     if _takes(payoff, 2) and names[1:2] in (["y_score"], ["y_proba"], ["y_prob"]):
         raise _refusal(payoff, "which reads scores and not predicted classes")
     classes = _labels_for(payoff, negative, positive)
-    shares = fixed_rng("trials").dirichlet([0.7] * 4, _TRIALS)
-    tables = 1 + fixed_rng("cases").multinomial(_CASES - 4, shares)
+    shares = fixed_rng("trials").dirichlet([_CONCENTRATION] * len(_CELLS), _TRIALS)
+    tables = 1 + fixed_rng("cases").multinomial(_CASES - len(_CELLS), shares)  # no cell is empty
     try:
         values = np.array([_score(scorer, table, classes) for table in tables])
-        total = np.isclose(_score(scorer, 2 * tables[0], classes), 2 * values[0])  # not a mean
+        is_total = np.isclose(_score(scorer, 2 * tables[0], classes), 2 * values[0])  # not a mean
     except (ValueError, TypeError, AttributeError) as error:
         raise _refusal(payoff, f"which fails on predicted classes ({error})") from error
-    return _formula(payoff, tables / _CASES, values / (_CASES if total else 1))
+    return _formula(payoff, tables / _CASES, values / (_CASES if is_total else 1))
 
 
 def _score(scorer: Callable[..., Any], table: Array, classes: Array) -> float:
     order = fixed_rng("order").permutation(table.sum())
-    truth, predicted = (
-        classes[np.repeat(own, table)[order]] for own in ([1, 1, 0, 0], [1, 0, 1, 0])
-    )
+    # Each cell's true and predicted class, in the order of _CELLS.
+    truth = classes[np.repeat([1, 1, 0, 0], table)[order]]
+    predicted = classes[np.repeat([1, 0, 1, 0], table)[order]]
     with warnings.catch_warnings(action="ignore"):
         return float(scorer(_Echo(np.sort(classes)), predicted, truth))
 
@@ -148,30 +156,32 @@ def _formula(payoff: Any, cells: Array, values: Array) -> Objective:
     tp, fn, fp, tn = cells.T
     trials = Outcomes(tp / (tp + fn), fp / (fp + tn), tp + fn)
 
-    def matches(found: Array) -> bool:
-        return bool(np.allclose(found, values, rtol=1e-6, atol=1e-9 * np.ptp(values)))
+    def matches(gains: Array) -> bool:
+        negligible = _ZERO_VALUE * np.ptp(values)
+        return bool(np.allclose(gains, values, rtol=_MATCH_TOLERANCE, atol=negligible))
 
     if not (np.isfinite(values).all() and (values - values.mean()) @ (trials.tpr - trials.fpr) > 0):
         raise _refusal(payoff, "which does not reward right answers")
     for metric in map(Metric, Metric.NAMED):
         if matches(metric.gain(trials, {})):
             return metric
-    if matches(cells @ (worth := np.linalg.lstsq(cells, values)[0])):
-        worth = np.where(abs(worth) > 1e-9 * abs(worth).max(), worth, 0)
-        return Payoff(
-            **{cell: float(f"{own:.9g}") for cell, own in zip(_CELLS, worth, strict=True)}
-        )
-    for degree, root in product((1, 2, 3), (1, 2)):
+    utilities = np.linalg.lstsq(cells, values)[0]
+    if matches(cells @ utilities):
+        utilities = np.where(abs(utilities) > _ZERO_VALUE * abs(utilities).max(), utilities, 0)
+        rounded = [float(f"{utility:.9g}") for utility in utilities]
+        return Payoff(**dict(zip(_CELLS, rounded, strict=True)))
+    for degree, root in product(_DEGREES, _ROOTS):
         terms, size = _terms(cells.T, degree), abs(values**root).max()
         # top - value * bottom = 0 is linear in their coefficients.
-        for found in null_space(np.c_[terms, -terms * values[:, None] ** root / size], 1e-11).T[:1]:
-            top, bottom = np.split(np.where(abs(found) > 1e-8, found, 0), 2)
-            if matches(
-                (formula := _Fraction(size * top, bottom, degree, root, min(values.min(), 0)))(
-                    trials
-                )
-            ):
-                return Utility(formula)
+        equations = np.c_[terms, -terms * values[:, None] ** root / size]
+        solutions = null_space(equations, _ZERO_SINGULAR_VALUE).T
+        if not len(solutions):
+            continue
+        coefficients = np.where(abs(solutions[0]) > _ZERO_COEFFICIENT, solutions[0], 0)
+        top, bottom = np.split(coefficients, 2)
+        formula = _Fraction(size * top, bottom, degree, root, min(values.min(), 0))
+        if matches(formula(trials)):
+            return Utility(formula)
     raise _refusal(payoff, "which is no ratio of its cells")
 
 
