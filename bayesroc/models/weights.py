@@ -15,10 +15,15 @@ from bayesroc.data.counts import Counts
 from bayesroc.data.design import Design
 from bayesroc.models.curves import Curves, Draws, TailSums
 from bayesroc.models.outcomes import ratio
+from bayesroc.models.tolerances import TINY, TINY_WEIGHT
 from bayesroc.priors import Beta, Prior, as_prior
 
-_BLOCK = 250
-_LEAST_SHAPE = 0.3
+SEED_LIMIT = 2**63  # the range of a signed 64-bit integer
+_BLOCK = 250  # draws of every unit's weight that are held at once
+_LEAST_SHAPE = 0.3  # of the units' Gamma weights: caps how far few units widen an interval
+_WIDENING = 6  # the shape falls under 1 by up to this over the effective number of units
+_NEARLY_EXPONENTIAL = 0.99  # a shape over this is taken as 1
+_VARIANCE_ROUNDING = 1e-12  # relative: amounts that vary less are all the same
 _SEVERAL, _HEAVY_SHARE = 3, 1 / 30  # an unseen case past both would move its class's rates
 
 
@@ -36,15 +41,19 @@ class Weights(NamedTuple):
     def scale_ends(self, factors: Array) -> None:
         """Multiply the end bins by `unseen_weights`, and let prevalence follow."""
         before = self.positives.sum(axis=1) / self.negatives.sum(axis=1)
-        for own, factor in zip(self[:3], factors[[0, 1, 1]], strict=True):
-            if own is not None:
-                own[:, [0, -1]] *= factor
+        negative, positive = factors
+        scaled = (self.negatives, negative), (self.positives, positive), (self.amounts, positive)
+        for masses, factor in scaled:
+            if masses is not None:
+                masses[:, [0, -1]] *= factor
         odds = self.positives.sum(axis=1) / self.negatives.sum(axis=1) / before * self.prevalence
         self.prevalence[:] = odds / (odds + 1 - self.prevalence)
 
     def split_at(self, position: int) -> "Weights":
         """In two bins, on either side of one threshold."""
-        sides = np.eye(4)[np.r_[0, 1 + (np.arange(self.negatives.shape[1] - 2) >= position), 3]]
+        is_flagged = np.arange(self.negatives.shape[1] - 2) >= position
+        new_bins = np.r_[0, np.where(is_flagged, 2, 1), 3]  # the end bins stay as they are
+        sides = np.eye(4)[new_bins]
         return Weights(self.negatives @ sides, self.positives @ sides, None, self.prevalence)
 
     def into_draws(self) -> Draws:
@@ -97,8 +106,8 @@ def shared_weights(
             continue
         drawn = gamma_draws(totals(counts)[:2], size, rng)
         if counts.amounts is not None:
-            each = _mean_amounts(np.array([counts.positives, *counts.amounts]), size, rng)
-            drawn = np.concatenate([drawn, [drawn[1] * each]])
+            bin_amounts = _mean_amounts(np.array([counts.positives, *counts.amounts]), size, rng)
+            drawn = np.concatenate([drawn, [drawn[1] * bin_amounts]])
         yield drawn
 
 
@@ -112,14 +121,17 @@ def unseen_weights(counts: Counts) -> Array:
         counts.design.weighted and counts.n_positives and counts.n_negatives
     ):
         return np.ones((2, 2))
-    masses, squares, found = totals(counts)[:2], counts.design.squares, np.ones((2, 2))
+    masses, squares = totals(counts)[:2], counts.design.squares
+    weights = np.ones((2, 2))
     lightest = np.nanmin(ratio(squares, masses), axis=1)
-    for own, other in ((0, 1), (1, 0)):
-        middle = np.searchsorted(masses[own].cumsum(), masses[own].sum() / 2)
+    for unseen_class, other_class in ((0, 1), (1, 0)):
+        middle = np.searchsorted(masses[unseen_class].cumsum(), masses[unseen_class].sum() / 2)
         for end, side in enumerate((slice(middle + 1), slice(middle, None))):
-            typical = squares[other, side].sum() / max(masses[other, side].sum(), 1e-300)
-            found[own, end] = typical * min(lightest[own] / lightest[other], 1)
-    return np.asarray(np.maximum(found / counts.design.effects[:, None], 1))
+            typical = squares[other_class, side].sum() / max(masses[other_class, side].sum(), TINY)
+            weights[unseen_class, end] = typical * min(
+                lightest[unseen_class] / lightest[other_class], 1
+            )
+    return np.asarray(np.maximum(weights / counts.design.effects[:, None], 1))
 
 
 def thinly_sampled(counts: Counts) -> Array:
@@ -134,7 +146,7 @@ def heaviest_case(counts: Counts) -> Array:
     """The most that an unseen negative, and an unseen positive, might weigh."""
     if counts.imputations:
         hidden = (
-            max(own.stands_for.max(), own.unlabelled @ own.blind) for own in counts.imputations
+            max(part.stands_for.max(), part.unlabelled @ part.blind) for part in counts.imputations
         )
         return np.full(2, max(1, *hidden))
     if counts.design is None:
@@ -150,14 +162,17 @@ def held_out(counts: Counts, folds: int, repeats: int, rng: np.random.Generator)
     whole = totals(counts)
     if counts.design is not None:
         units = counts.design.matrix.shape[0]
-        fold = rng.permuted(np.tile(np.arange(units) % folds, (repeats, 1, 1)), axis=2)
+        in_turn = np.tile(np.arange(units) % folds, (repeats, 1, 1))
+        fold = rng.permuted(in_turn, axis=2)
         parts = (fold == np.arange(folds)[:, None]).reshape(-1, units) @ counts.design.matrix
         return np.asarray(parts.reshape(len(parts), len(whole), -1).swapaxes(0, 1))
-    rest, rows = np.modf(whole[:2])
+    fractions, rows = np.modf(whole[:2])
     parts = rng.multinomial(rows.astype(np.int64), [1 / folds] * folds, (repeats, *rows.shape))
-    parts = parts + rest[..., None] * np.eye(folds)[rng.integers(folds, size=parts.shape[:-1])]
+    # What is left of a row goes whole to one fold.
+    fraction_folds = rng.integers(folds, size=parts.shape[:-1])
+    parts = parts + fractions[..., None] * np.eye(folds)[fraction_folds]
     parts = parts.transpose(1, 0, 3, 2).reshape(2, folds * repeats, -1)
-    amounts = whole[2:, None] * parts[1] / np.maximum(whole[1], 1e-300)
+    amounts = whole[2:, None] * parts[1] / np.maximum(whole[1], TINY)
     return np.concatenate([parts, amounts])
 
 
@@ -170,10 +185,13 @@ def totals(counts: Counts) -> Array:
 def _by_row(counts: Counts, prior: Prior, size: int, rng: np.random.Generator) -> Weights:
     """A bin's rows have exponential weights, so their sum is one Gamma draw."""
     shapes = with_end_bins(counts.negatives, prior.fpr), with_end_bins(counts.positives, prior.tpr)
-    negatives, positives = masses = [gamma_draws(cases, size, rng) for cases in shapes]
-    for own, drawn in zip(shapes, masses, strict=True):
-        if own.sum() < 1:  # Gamma draws this small can all underflow; dirichlet has a way round
-            drawn[:] = rng.dirichlet(own, size) * (drawn.sum(axis=1, keepdims=True) + 1e-100)
+    masses = [gamma_draws(cases, size, rng) for cases in shapes]
+    negatives, positives = masses
+    for class_shapes, drawn in zip(shapes, masses, strict=True):
+        # Gamma draws this small can all underflow; dirichlet has a way round.
+        if class_shapes.sum() < 1:
+            total = drawn.sum(axis=1, keepdims=True) + TINY_WEIGHT
+            drawn[:] = rng.dirichlet(class_shapes, size) * total
     beta = prior.prevalence
     prevalence = rng.beta(counts.n_positives + beta.a, counts.n_negatives + beta.b, size)
     amounts = None
@@ -201,20 +219,20 @@ def partial_weights(
     Unless `blind`, the stretches that have no label are left out.
     """
     masses: Array | None = None
-    for own, shapes in zip(
-        counts.imputations, labelled_shapes(counts, prior).swapaxes(0, 1), strict=True
-    ):
-        drawn, others = gamma_draws(shapes, size, rng), gamma_draws(own.unlabelled, size, rng)
+    by_stratum = labelled_shapes(counts, prior).swapaxes(0, 1)
+    for imputation, shapes in zip(counts.imputations, by_stratum, strict=True):
+        drawn = gamma_draws(shapes, size, rng)
+        unlabelled = gamma_draws(imputation.unlabelled, size, rng)
         if not blind:
-            others[:, own.blind] = 0
-        positives = own.risks(drawn, rng)
-        positives *= others
-        others -= positives
-        drawn[0, :, 1:-1] += others
+            unlabelled[:, imputation.blind] = 0
+        positives = imputation.risks(drawn, rng)
+        positives *= unlabelled
+        unlabelled -= positives
+        drawn[0, :, 1:-1] += unlabelled
         drawn[1, :, 1:-1] += positives
         masses = drawn if masses is None else np.add(masses, drawn, out=masses)
     assert masses is not None
-    masses[..., 1] += 1e-100  # no label need be of either class
+    masses[..., 1] += TINY_WEIGHT  # no label need be of either class
     negatives, positives = masses.sum(axis=2)
     return Weights(masses[0], masses[1], None, positives / (positives + negatives))
 
@@ -228,12 +246,12 @@ def gamma_draws(shapes: Array, size: int, rng: np.random.Generator) -> Array:
     flat, draws = shapes.ravel(), np.zeros((shapes.size, size))
 
     def fill(first: int, seed: int) -> None:
-        stream, own = np.random.Generator(np.random.SFC64(seed)), flat[first::2]
-        for row in first + 2 * np.flatnonzero(own):
+        stream = np.random.Generator(np.random.SFC64(seed))
+        for row in first + 2 * np.flatnonzero(flat[first::2]):
             stream.standard_gamma(flat[row], out=draws[row])
 
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(fill, (0, 1), rng.integers(2**63, size=2)))
+        list(pool.map(fill, (0, 1), rng.integers(SEED_LIMIT, size=2)))
     return draws.reshape(*shapes.shape, size).swapaxes(-1, -2)
 
 
@@ -247,9 +265,10 @@ def amount_moments(counts: Counts, prior: Beta) -> Array:
 
 def _mean_amounts(moments: Array, size: int, rng: np.random.Generator) -> Array:
     """Gamma draws of each bin's mean amount, as varied as its rows' own weights would make it."""
-    mean, square = moments[1:] / np.maximum(moments[0], 1e-300)
+    mean, square = moments[1:] / np.maximum(moments[0], TINY)
     variance = (square - mean**2) / (moments[0] + 1)
-    draws, varied = np.tile(mean[:, None], size).T, (variance > 1e-12 * mean**2) & (mean > 0)
+    draws = np.tile(mean[:, None], size).T
+    varied = (variance > _VARIANCE_ROUNDING * mean**2) & (mean > 0)
     shapes = mean[varied] ** 2 / variance[varied]
     draws[:, varied] *= gamma_draws(shapes, size, rng) / shapes
     return draws
@@ -282,29 +301,30 @@ def _by_unit(
     width, shape = len(counts.positives), _unit_shape(design)
 
     share = prior.prevalence
+    # For each class: the low end bin, the high one, and its part in prevalence.
     pseudo = np.array([[prior.fpr.b, prior.fpr.a, share.b], [prior.tpr.b, prior.tpr.a, share.a]])
-    unseen = weigh(rng.standard_gamma(pseudo, (size, 2, 3)), pseudo)
+    unseen = weigh(rng.standard_gamma(pseudo, (size, *pseudo.shape)), pseudo)
     unseen = (design.effects[:, None] * unseen).swapaxes(0, 1)
-    masses, totals = (
-        np.empty((design.matrix.shape[1] // width, width + 2, size)).swapaxes(1, 2),
-        unseen[..., 2].copy(),
-    )
+    n_masses = design.matrix.shape[1] // width
+    masses = np.empty((n_masses, width + 2, size)).swapaxes(1, 2)
+    class_totals = unseen[..., 2].copy()
     masses[:2, :, [0, -1]] = unseen[..., :2]
     for start in range(0, size, _BLOCK):
         block = slice(start, min(start + _BLOCK, size))
         draws = rng.standard_gamma(shape, (len(design.units), block.stop - start)) / shape
-        masses[:, block, 1:-1] = summed = design.summed(weigh(draws, 1))
-        totals[:, block] += summed[:2].sum(axis=2)
+        summed = design.summed(weigh(draws, 1))
+        masses[:, block, 1:-1] = summed
+        class_totals[:, block] += summed[:2].sum(axis=2)
     amounts = None
     if counts.amounts is not None:
         amounts = masses[2]
         amounts[:, [0, -1]] = unseen[1, :, :2] * counts.amounts[0].sum() / counts.n_positives
-    return Weights(masses[0], masses[1], amounts, totals[1] / totals.sum(axis=0))
+    return Weights(masses[0], masses[1], amounts, class_totals[1] / class_totals.sum(axis=0))
 
 
 def _unit_shape(design: Design) -> float:
     width = design.cases.shape[1]
-    by_class = [design.matrix[:, c * width : (c + 1) * width].sum(axis=1) for c in (0, 1)]
+    by_class = [design.matrix[:, start : start + width].sum(axis=1) for start in (0, width)]
     shape = min(map(_weight_shape, by_class, design.effects))
     if design.censoring is None:
         return shape
@@ -314,15 +334,15 @@ def _unit_shape(design: Design) -> float:
     return min(shape, max(1 / (1 + float(spent)), _LEAST_SHAPE))
 
 
-def _weight_shape(totals: Array, design_effect: float) -> float:
+def _weight_shape(unit_totals: Array, design_effect: float) -> float:
     """The Gamma shape of the units' weights. Under 1, it widens intervals as Student's t does.
 
     That is called for when few units show how much units vary; but not if each acts as a single
     case, since then the rate itself fixes the variance and the Beta is exact.
     """
-    if not totals.any():
+    if not unit_totals.any():
         return 1.0
-    typical = totals @ totals / totals.sum()
+    typical = unit_totals @ unit_totals / unit_totals.sum()
     estimated = max(1 - design_effect / typical, 0)
-    shape = max(1 - 6 * estimated * typical / totals.sum(), _LEAST_SHAPE)
-    return 1.0 if shape > 0.99 else float(shape)
+    shape = max(1 - _WIDENING * estimated * typical / unit_totals.sum(), _LEAST_SHAPE)
+    return 1.0 if shape > _NEARLY_EXPONENTIAL else float(shape)

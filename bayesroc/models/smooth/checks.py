@@ -15,7 +15,11 @@ from bayesroc.models.groups import by_chain, log_chances
 from bayesroc.models.records import Loo
 
 LEAST_DRAWS = 100
-_BATCHES = 8
+_BATCHES = 8  # of the draws, whose spread gives the Monte Carlo error
+# PSIS fits its Pareto tail to the lesser of a fifth of the weights and 3 times their number's root.
+_TAIL_DIVISOR, _TAIL_PER_ROOT = 5, 3
+_MAX_GOOD_K = 0.7  # PSIS's limit on the tail's shape, however many the draws
+_TIE_TOLERANCE = 1e-12  # log likelihoods this close differ only by rounding
 # Weights that span less than a factor of e can't spoil an average, whatever their tail's shape.
 _HARMLESS_SPAN = 1.0
 
@@ -37,9 +41,10 @@ def leave_one_out(fit: Fit, efficiency: float) -> Loo:
     elpd = np.log(fit.size) - logsumexp(-log_likelihood, axis=0)
     pareto_k, span = np.full(len(bins), np.nan), np.ptp(log_likelihood, axis=0)
     # ArviZ refuses a column whose largest weights are all equal; those keep their plain weights.
-    tail = int(min(fit.size / 5, 3 * np.sqrt(fit.size)))
-    ties = (log_likelihood <= log_likelihood.min(axis=0) + 1e-12).sum(axis=0)
-    if (varied := ties < tail).any():
+    tail = int(min(fit.size / _TAIL_DIVISOR, _TAIL_PER_ROOT * np.sqrt(fit.size)))
+    ties = (log_likelihood <= log_likelihood.min(axis=0) + _TIE_TOLERANCE).sum(axis=0)
+    varied = ties < tail
+    if varied.any():
         group = by_chain(fit.chains, "column", label=log_likelihood[:, varied])
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # high k is judged below
@@ -47,7 +52,7 @@ def leave_one_out(fit: Fit, efficiency: float) -> Loo:
             result = arviz_stats.loo(tree, pointwise=True, reff=efficiency)
         elpd[varied], pareto_k[varied] = result.elpd_i, result.pareto_k
 
-    good_k = min(1 - 1 / np.log10(fit.size), 0.7)
+    good_k = min(1 - 1 / np.log10(fit.size), _MAX_GOOD_K)
     return Loo(
         elpd=float(cases @ elpd),
         se=float(np.sqrt(cases @ (elpd - np.average(elpd, weights=cases)) ** 2)),
@@ -74,10 +79,11 @@ def power_scaling(fit: Fit, position: int, quantities: list[str]) -> Array:
     def sensitivity(part: xr.DataTree) -> list[list[float]]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # ArviZ 1 uses names that xarray retires
-            found = [
-                arviz_stats.psense(part, group=g, alphas=POWERS) for g in ("prior", "likelihood")
+            by_group = [
+                arviz_stats.psense(part, group=group, alphas=POWERS)
+                for group in ("prior", "likelihood")
             ]
-        return [[float(values[name]) for name in quantities] for values in found]
+        return [[float(values[name]) for name in quantities] for values in by_group]
 
     whole = np.array(sensitivity(tree))
     if fit.size < _BATCHES * LEAST_DRAWS or fit.size // fit.chains < _BATCHES:

@@ -35,25 +35,26 @@ class Smooth(RiskCurveFit):
     name = "smooth"
     other_priors = ("haldane", "jeffreys")
     other_model = judge_of_rivals = "beta-binomial"
-    working_bytes = 2000, 50_000
+    working_bytes = 2000, 50_000  # for each draw, and for each chain
 
     @classmethod
     def sample(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
         model = SmoothModel(counts, settings.prior)
-        curves, doubts = model.posterior(settings, rng), []
+        curves = model.posterior(settings, rng)
+        warnings = []
         if misfit := model.misfit().words:
             message = (
                 f"The curve of risk contradicts the counts: {misfit}. The choice may be poor "
                 "there. With model='beta-binomial' it rests on the counts alone."
             )
-            doubts.append(ReliabilityWarning(message, "poor-fit"))
+            warnings.append(ReliabilityWarning(message, "poor-fit"))
         if model.efficiency < _LEAST_EFFICIENCY and settings.sampler is None:
             message = (
                 f"Only about {model.efficiency:.0%} of the fast sampler's draws count, so the "
                 "intervals are rough. Pass sampler='nuts'."
             )
-            doubts.append(ReliabilityWarning(message, "poor-sampling"))
-        fit = cls.drawn(counts, settings, curves, warnings=tuple(doubts))
+            warnings.append(ReliabilityWarning(message, "poor-sampling"))
+        fit = cls.drawn(counts, settings, curves, warnings=tuple(warnings))
         vars(fit)["_model"] = model  # so that its groups and checks need not set it up again
         if settings.sampler is None:
             return fit
@@ -72,10 +73,12 @@ class Smooth(RiskCurveFit):
         return pooled_groups(self, self._model, rng)
 
     def with_members(self, members: Mapping[str, Fit]) -> Self:
-        if len((counts := self.inputs()[0]).strata) < 2:
+        counts = self.inputs()[0]
+        if len(counts.strata) < 2:
             return replace(self, members=members)
         # One curve through all the labels would favour the groups that have most of them.
-        parts, cases = [own.curves for own in members.values()], counts.table.sum(axis=(0, 2))
+        parts = [member.curves for member in members.values()]
+        cases = counts.table.sum(axis=(0, 2))
         return replace(self, members=members, curves=together(parts, cases))
 
     @cached_property
@@ -85,9 +88,11 @@ class Smooth(RiskCurveFit):
 
     def second_opinion(self, place: Place) -> Outcomes | None:
         # Where labels are thin, too few of them can't overrule a wrong curve, or a group's.
-        counts, finite = self.inputs()[0], np.isfinite(self.scale.cuts[place.position])
-        is_uneven = any(own.uneven or own.stretches for own in counts.imputations)
-        if not finite or not (is_uneven or len(counts.strata) > 1 or any(thinly_sampled(counts))):
+        counts = self.inputs()[0]
+        if not np.isfinite(self.scale.cuts[place.position]):
+            return None
+        is_uneven = any(part.uneven or part.stretches for part in counts.imputations)
+        if not (is_uneven or len(counts.strata) > 1 or any(thinly_sampled(counts))):
             return None
         return self.counted(Prior(), place.position).at(Place(1))
 
@@ -95,7 +100,8 @@ class Smooth(RiskCurveFit):
         return self._model.expected_masses(masses)
 
     def forecast(self, positions: Array) -> Forecast:
-        counts, model, squares = self.inputs()[0], self._model, None
+        counts, model = self.inputs()[0], self._model
+        squares = None
         if counts.amounts is not None:
             squares = model.per_positive(counts.amounts[1], counts.positives)
         dispersion = model.clustering.broad * row_weights(counts)

@@ -7,8 +7,13 @@ from scipy.special import betainc, chdtrc
 
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
+from bayesroc.models.tolerances import TINY
 
-LEVEL = 0.01
+LEVEL = 0.01  # of the test of fit
+_LARGEST_CHANCE = 1 - 1e-16  # the last double under 1
+# The edges of a binned sample follow its labels, which makes short runs look extreme. So its runs
+# start at 2**3 bins, and each count gets one case of slack.
+_SHORTEST_BINNED_POWER = 3
 _LEAST_VARIANCE = 5  # for the chi-squared approximation
 
 
@@ -25,24 +30,24 @@ def misfit(counts: Counts, risk: Array, dispersion: Array) -> Misfit:
     An exact binomial test of each run finds one bad stretch, and a chi-squared test of each run
     length finds many small misses. The p-values are joined by Bonferroni's rule.
     """
-    positives, cases = (
-        counts.positives / dispersion,
-        (counts.positives + counts.negatives) / dispersion,
-    )
+    positives = counts.positives / dispersion
+    cases = (counts.positives + counts.negatives) / dispersion
     tests = []
-    # The edges of a binned sample follow its labels, which makes short runs look extreme.
     binned = not counts.fixed and bool(((counts.lowest < counts.highest) & (cases > 1)).any())
-    shortest = 3 if binned else 0
-    for length in 2 ** np.arange(shortest, max(int(np.log2(len(cases))), shortest + 1)):
+    first_power = _SHORTEST_BINNED_POWER if binned else 0
+    stop_power = max(int(np.log2(len(cases))), first_power + 1)
+    slack = 1 if binned else 0
+    for length in 2 ** np.arange(first_power, stop_power):
         starts = np.arange(0, len(cases), length)
         total, seen, expected = (
             np.add.reduceat(column, starts) for column in (cases, positives, cases * risk)
         )
-        chance = (expected / np.maximum(total, 1e-300)).clip(1e-300, 1 - 1e-16)
-        others = np.maximum(total - seen, 0)
-        at_least = betainc(np.maximum(seen - binned, 1e-300), others + 1, chance)
-        at_most = betainc(np.maximum(others - binned, 1e-300), seen + 1, 1 - chance)
-        run = int((tails := np.minimum(at_least, at_most)).argmin())
+        chance = (expected / np.maximum(total, TINY)).clip(TINY, _LARGEST_CHANCE)
+        negatives = np.maximum(total - seen, 0)
+        at_least = betainc(np.maximum(seen - slack, TINY), negatives + 1, chance)
+        at_most = betainc(np.maximum(negatives - slack, TINY), seen + 1, 1 - chance)
+        tails = np.minimum(at_least, at_most)
+        run = int(tails.argmin())
         edges = np.sort(counts.thresholds[[starts[run], min(starts[run] + length, len(cases))]])
         where = (
             f"scores from {edges[0]:.4g} to {edges[1]:.4g} hold {round(seen[run], 1):,.10g} "
@@ -50,7 +55,8 @@ def misfit(counts: Counts, risk: Array, dispersion: Array) -> Misfit:
         )
         tests.append((2 * len(starts) * tails[run], where))
         variance = expected * (1 - chance)
-        if (large := variance >= _LEAST_VARIANCE).any():
+        large = variance >= _LEAST_VARIANCE
+        if large.any():
             statistic = np.sum((seen - expected)[large] ** 2 / variance[large])
             tests.append((chdtrc(large.sum(), statistic), where))
     smallest, where = min(tests)

@@ -11,13 +11,15 @@ from scipy.special import expit, gammaln, logit, softmax
 from bayesroc._types import Array
 from bayesroc.models.risk_curve import risk_of
 from bayesroc.models.smooth.family import Curve
+from bayesroc.models.tolerances import TINY_COUNT, TINY_WEIGHT
 
 _NEGLIGIBLE = 1e-5  # a curve's posterior probability, under which it is dropped
 _UNLIKELY = 50  # times less than the best curve: a refit by one step leaves such a curve out
 _TAIL_DEGREES = 30  # Student proposals, because the posterior's tails outlast a normal's
-_WARM_UP, _THINNING = 50, 2
+_WARM_UP, _THINNING = 50, 2  # steps of each Metropolis chain
 _MOST_STEPS, _MOST_HALVINGS = 100, 40  # of Newton's method, which mostly takes five steps
 _CONVERGED = 1e-2  # twice the log density that a further step would gain
+_DENSITY_ROUNDING = 1e-12  # relative: a smaller fall in the log density is no reason to halve
 
 
 class Laplace(NamedTuple):
@@ -79,9 +81,11 @@ class Regression:
         """Draws with their importance weights. `mirrored` pairs them up, to steady a mean."""
         normal = rng.standard_normal((size, self.dimensions))
         normal *= np.sqrt(_TAIL_DEGREES / rng.chisquare(_TAIL_DEGREES, (size, 1)))
-        slots = self.slots_at((np.arange(size) + 0.5) / size if mirrored else rng.random(size))
         if mirrored:
+            slots = self.slots_at((np.arange(size) + 0.5) / size)
             normal, slots = np.r_[normal, -normal], np.r_[slots, slots]
+        else:
+            slots = self.slots_at(rng.random(size))
         coefficients, log_weights = np.zeros_like(normal), np.empty(len(slots))
         for laplace, rows in self.by_slot(slots):
             z = normal[rows, : len(laplace.mode)]
@@ -100,10 +104,11 @@ class Regression:
         steps = _WARM_UP + draws * _THINNING
         proposals = self.propose(chains * steps, rng)
         weights = proposals.log_weights.tolist()
-        allowances = rng.standard_exponential(len(weights)).tolist()
+        tolerated_drops = rng.standard_exponential(len(weights)).tolist()
         path, current = [], 0
-        for step, (weight, allowance) in enumerate(zip(weights, allowances, strict=True)):
-            if step % steps == 0 or weights[current] - weight < allowance:
+        for step, (weight, tolerated_drop) in enumerate(zip(weights, tolerated_drops, strict=True)):
+            starts_chain = step % steps == 0
+            if starts_chain or weights[current] - weight < tolerated_drop:
                 current = step
             path.append(current)
         rows = np.reshape(path, (chains, steps))[:, _WARM_UP::_THINNING].ravel()
@@ -140,7 +145,7 @@ def regress(
     `noise` has further columns, which bear on these labels but are no part of any curve.
     """
     cell = np.searchsorted(starts, np.arange(len(cases)), "right") - 1
-    weights = cases.clip(1e-100)
+    weights = cases.clip(TINY_WEIGHT)
     shares = weights / np.add.reduceat(weights, starts)[cell]
     averages = sparse.csr_array((shares, (cell, np.arange(len(cases)))))
     in_cells = [
@@ -183,29 +188,32 @@ def _newton(
     offsets: Array, columns: Array, positives: Array, cases: Array
 ) -> tuple[Array, Array, Array]:
     """Each curve's mode, and the precision and the log density there."""
-    across, identity = columns.transpose(0, 2, 1), np.eye(columns.shape[2])
+    transposed, identity = columns.transpose(0, 2, 1), np.eye(columns.shape[2])
 
     def evaluate(coefficients: Array) -> tuple[Array, Array]:
         log_odds = offsets + (columns @ coefficients[..., None])[..., 0]
         return log_odds, _log_density(log_odds, coefficients, positives, cases)
 
     # Start from least squares on softened frequencies: an offset alone can be far out.
-    risk = (positives + 0.5) / (cases + 1) / 2 + (positives.sum() + 1e-9) / (cases.sum() + 2e-9) / 2
+    cell_risk = (positives + 0.5) / (cases + 1)
+    overall_risk = (positives.sum() + TINY_COUNT) / (cases.sum() + 2 * TINY_COUNT)
+    risk = cell_risk / 2 + overall_risk / 2
     weights = cases * risk * (1 - risk)
-    pull = across @ (weights * (logit(risk) - offsets))[..., None]
-    modes = np.linalg.solve((across * weights) @ columns + identity, pull)[..., 0]
+    target = transposed @ (weights * (logit(risk) - offsets))[..., None]
+    modes = np.linalg.solve((transposed * weights) @ columns + identity, target)[..., 0]
     log_odds, density = evaluate(modes)
     for _ in range(_MOST_STEPS):
         risk = expit(log_odds)
-        precision = (across * (cases * risk * expit(-log_odds))[:, None]) @ columns + identity
-        gradient = (across @ (positives - cases * risk)[..., None])[..., 0] - modes
+        precision = (transposed * (cases * risk * expit(-log_odds))[:, None]) @ columns + identity
+        gradient = (transposed @ (positives - cases * risk)[..., None])[..., 0] - modes
         step = np.linalg.solve(precision, gradient[..., None])[..., 0]
         if (gradient * step).sum(axis=1).max() < _CONVERGED:
             break
-        before = density - 1e-12 * np.abs(density)
+        least_density = density - _DENSITY_ROUNDING * np.abs(density)
         for _ in range(_MOST_HALVINGS):
             log_odds, density = evaluate(modes + step)
-            if not (worse := density < before).any():
+            worse = density < least_density
+            if not worse.any():
                 break
             step[worse] /= 2
         modes = modes + step

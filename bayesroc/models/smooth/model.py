@@ -24,11 +24,16 @@ from bayesroc.models.smooth.sandwich import (
     newton_draws,
     row_weights,
 )
+from bayesroc.models.tolerances import LEAST_CHANCE, LEAST_RISK, TINY
 from bayesroc.models.weights import Weights, draw_weights, gamma_draws, with_end_bins
 from bayesroc.priors import Beta, Prior
 
-_CELLS_PER_BEND = 5
-_MEAN_PAIRS = 512
+_CELLS_PER_BEND = 5  # the likelihood's resolution, beside the spline's
+_MEAN_PAIRS = 512  # antithetic pairs in the importance sample behind the means
+_DISPERSION_ROUNDS = 2  # the dispersion and the pilot curve each depend on the other
+# Mean amounts are smoothed over this many positives, or more where that would take too many hat
+# functions. Smoothed more widely, the bias would outgrow the interval on a large test set.
+_POSITIVES_PER_HAT, _MAX_AMOUNT_HATS = 25, 150
 
 
 class SmoothModel:
@@ -46,24 +51,28 @@ class SmoothModel:
         cases = counts.positives + counts.negatives
         self.filled = np.flatnonzero(cases)
         self.shares = cases[self.filled] / cases.sum()
-        self.shapes = with_end_bins(
-            cases / np.mean(counts.design.effects if counts.design else 1), self.unseen
-        )
+        design_effect = np.mean(counts.design.effects) if counts.design else 1.0
+        self.shapes = with_end_bins(cases / design_effect, self.unseen)
         self.point = np.searchsorted(self.filled[:-1], np.arange(-1, len(cases) + 1))
-        self.curves, self.jumping = (curves, []) if curves else build_family(counts, self.filled)
+        self.curves = curves
+        self.jumping: list[Curve] = []
+        if not curves:
+            self.curves, self.jumping = build_family(counts, self.filled)
         # Neighbouring bins have almost the same risk, so the likelihood pools them into cells.
-        most = _CELLS_PER_BEND * bends_for(counts)
+        max_cells = _CELLS_PER_BEND * bends_for(counts)
         runs = [
-            even_runs(seen.positives[self.filled], seen.negatives[self.filled], most)
+            even_runs(seen.positives[self.filled], seen.negatives[self.filled], max_cells)
             for seen in (counts, self.labelled)
         ]
         levels = level_points(counts, self.filled)
-        self.starts = np.unique(np.r_[*runs, levels, levels[levels + 1 < len(self.filled)] + 1])
+        after_levels = levels[levels + 1 < len(self.filled)] + 1  # each level is a cell by itself
+        self.starts = np.unique(np.r_[*runs, levels, after_levels])
         # The weight, in each bin, that says as much about risk as one independent case.
         self.dispersion = np.ones(len(cases))
         self.clustering = Clustering(1.0, 1.0, np.empty((len(cases), 0)))
-        for _ in range(2 if counts.design and counts.design.sources else 0):
-            self._estimate_dispersion(self._regress(self.curves))
+        if counts.design and counts.design.sources:
+            for _ in range(_DISPERSION_ROUNDS):
+                self._estimate_dispersion(self._regress(self.curves))
         jumps = with_jumps(self.jumping, self.shares, *self._labels())
         self.starts = np.union1d(self.starts, jumps.places)
         self.regression = self._regress([*self.curves, *jumps.curves])
@@ -113,7 +122,7 @@ class SmoothModel:
         if len(self.filled) < len(self.dispersion):
             log_odds = log_odds[:, self.point[1:-1]]
         if self.blind:
-            doubt_stretches(self.counts, log_odds, rng)
+            redraw_stretches(self.counts, log_odds, rng)
         return log_odds
 
     def _summarise(self) -> None:
@@ -121,7 +130,8 @@ class SmoothModel:
         rng = np.random.default_rng(0)
         slots, coefficients, log_weights = self.regression.propose(_MEAN_PAIRS, rng, mirrored=True)
         log_odds = np.pad(self.log_odds(slots, coefficients, rng), [(0, 0), (1, 1)], "edge")
-        weights, shapes, means = softmax(log_weights), self.shapes, {}
+        weights, shapes = softmax(log_weights), self.shapes
+        means = {}
         for joint, rate, sign in (("fp", "fpr", -1), ("tp", "tpr", 1)):
             chances = risk_of(sign * log_odds).astype(float)
             mean_chance = weights @ chances
@@ -131,7 +141,7 @@ class SmoothModel:
             means[rate] = at_thresholds((weights / (chances @ shapes)) @ chances * shapes)
             means[rate] /= means[rate][0]
         self.means = Means(**means, prevalence=np.array(means["tp"][0]))
-        self.mean_risk: Array = mean_chance.clip(1e-15, 1 - 1e-15)  # in each mass
+        self.mean_risk: Array = mean_chance.clip(LEAST_CHANCE, 1 - LEAST_CHANCE)  # in each mass
         # The share of the sample that its uneven weights leave in effect.
         self.efficiency = float(1 / (weights @ weights) / len(weights))
 
@@ -142,8 +152,8 @@ class SmoothModel:
         risk = risk[:, self.point[1:-1]]
         if self.counts.labelled is not None:
             cases = self.shapes[1:-1]
-        worth = [cases * risk * self.per_positive(sums, positives) for sums in amounts]
-        return np.array([cases * (1 - risk), cases * risk, *worth])
+        amount_masses = [cases * risk * self.per_positive(sums, positives) for sums in amounts]
+        return np.array([cases * (1 - risk), cases * risk, *amount_masses])
 
     def misfit(self) -> Misfit:
         # A long run of bins varies as the curve's level does.
@@ -155,13 +165,14 @@ class SmoothModel:
         return grain_of(self.counts)
 
     def posterior(self, settings: Settings, rng: np.random.Generator) -> Curves:
-        size, bin_amount = settings.draws * settings.chains, None
+        size = settings.draws * settings.chains
 
         def draw(stream: np.random.Generator) -> Draws:
             weights = self._weights(size, stream)
             log_odds, log_prior = self.draw_log_odds(settings, stream, weights)
             return self._draws(weights, log_odds, stream)._replace(log_prior=log_prior)
 
+        bin_amount = None
         if self.counts.amounts is not None:
             bin_amount = self.per_positive(self.counts.amounts[0], self.counts.positives)
         return Curves(seeded(draw, rng), size, bin_amount is not None, self.means, bin_amount)
@@ -181,11 +192,14 @@ class SmoothModel:
         curves = [*self.curves, *self.jumping]
         weights = np.array([curve.weight for curve in curves])
         weights[len(self.curves) :] *= TOTAL_JUMP_WEIGHT
-        counts, log_odds = rng.multinomial(size, weights / weights.sum()), []
-        for curve, count in zip(curves, counts, strict=True):
-            log_odds.append(curve.log_odds(rng.standard_normal((count, curve.columns.shape[1]))))
-        drawn, jumping = np.vstack(log_odds), counts[len(self.curves) :].sum()
-        drawn[size - jumping :] += prior_jumps(self.shares, jumping, rng)
+        draws_per_curve = rng.multinomial(size, weights / weights.sum())
+        log_odds = []
+        for curve, n_draws in zip(curves, draws_per_curve, strict=True):
+            coefficients = rng.standard_normal((n_draws, curve.columns.shape[1]))
+            log_odds.append(curve.log_odds(coefficients))
+        drawn = np.vstack(log_odds)
+        n_jumping = draws_per_curve[len(self.curves) :].sum()
+        drawn[size - n_jumping :] += prior_jumps(self.shares, n_jumping, rng)
         drawn = rng.permutation(drawn)[:, self.point[1:-1]].astype(np.float32)
         return Curves.of(self._draws(self._weights(size, rng), drawn, rng))
 
@@ -204,7 +218,8 @@ class SmoothModel:
         amounts = None
         if self.counts.amounts is not None:
             rows = weights
-            if self.counts.design is None:  # a stream apart, so that amounts change no other draw
+            if self.counts.design is None:
+                # A separate stream, so that amounts change no other draw.
                 rows = self._weights_by_class(len(log_odds), *rng.spawn(1))
             assert rows.amounts is not None
             amounts = self.per_positive(rows.amounts[:, 1:-1], rows.positives[:, 1:-1])
@@ -213,15 +228,17 @@ class SmoothModel:
 
     def per_positive(self, sums: Array, positives: Array) -> Array:
         """A ratio by bin. Bins with no positive have mass too, so neighbours are pooled."""
-        worth = self.counts.effective
-        # Pooled more widely, the bias would outgrow the interval on a large test set.
-        hats = hat_functions(worth.positives, least=min(worth.n_positives / 25, 150))
-        return np.asarray(sums @ hats.T / np.maximum(positives @ hats.T, 1e-300) @ hats)
+        effective = self.counts.effective
+        min_hats = min(effective.n_positives / _POSITIVES_PER_HAT, _MAX_AMOUNT_HATS)
+        hats = hat_functions(effective.positives, least=min_hats)
+        return np.asarray(sums @ hats.T / np.maximum(positives @ hats.T, TINY) @ hats)
 
 
-def doubt_stretches(counts: Counts, log_odds: Array, rng: np.random.Generator) -> None:
-    """Where there are no labels, every other draw leaves the curve for what is really known."""
-    imputation, doubted = counts.imputation, log_odds[::2]
-    weights = gamma_draws(np.pad(counts.observed, [(0, 0), (1, 1)]), len(doubted), rng)
-    imputation.fill_stretches(weights, risks := np.zeros(doubted.shape), rng)
-    doubted[:, imputation.blind] = logit(risks[:, imputation.blind].clip(1e-12, 1 - 1e-12))
+def redraw_stretches(counts: Counts, log_odds: Array, rng: np.random.Generator) -> None:
+    """In stretches with no label, every other draw takes its risk from the labels beside them."""
+    imputation, alternate_draws = counts.imputation, log_odds[::2]
+    weights = gamma_draws(np.pad(counts.observed, [(0, 0), (1, 1)]), len(alternate_draws), rng)
+    risks = np.zeros(alternate_draws.shape)
+    imputation.fill_stretches(weights, risks, rng)
+    blind_risks = risks[:, imputation.blind].clip(LEAST_RISK, 1 - LEAST_RISK)
+    alternate_draws[:, imputation.blind] = logit(blind_risks)

@@ -20,17 +20,17 @@ from bayesroc.models.smooth.contrasts import Contrasts, basis
 from bayesroc.models.smooth.family import Curve
 from bayesroc.models.smooth.goodness import misfit
 from bayesroc.models.smooth.jumps import log_factor_of_a_jump
-from bayesroc.models.smooth.model import SmoothModel, doubt_stretches
+from bayesroc.models.smooth.model import SmoothModel, redraw_stretches
 from bayesroc.models.smooth.sandwich import row_weights
-from bayesroc.models.weights import Weights, gamma_draws, shared_weights
+from bayesroc.models.tolerances import LEAST_RISK, TINY, TINY_WEIGHT
+from bayesroc.models.weights import SEED_LIMIT, Weights, gamma_draws, shared_weights
 
-_CELLS = 40
-_MEAN_DRAWS = 256
+_CELLS = 40  # runs of bins on which the contrasts are fitted
+_MEAN_DRAWS = 256  # antithetic pairs behind each group's mean risk
 _LEAST_UNSEEN = 0.01  # cases, so that a group has a risk even where it has no scores
 _LEAST_UNSEEN_DRAW = 1e-3  # a Gamma of so small a shape can underflow
-_LEAST_RISK = 1e-12  # keeps a logit finite
 _LEEWAY = 0.2  # in log-odds: how far a contrast may move to make up for a jump, in its test
-_OWN_JUMP = math.log(10)  # the prior odds against a jump that one group has and the others lack
+_LOG_ODDS_AGAINST_JUMP = math.log(10)  # a jump that one group has and the others lack
 _MOST_LABELS = 1e8  # more would add nothing to a contrast but rounding error
 
 
@@ -47,17 +47,18 @@ class PooledGroup(RiskCurveFit):
         if counts.amounts is not None and self.curves.bin_amount is not None:
             # A group has too few positives to show how the spread of amounts moves with the score.
             expected = counts.positives @ self.curves.bin_amount**2
-            spread = max(counts.amounts[1].sum() / expected, 1) if expected else 1
-            squares = spread * self.curves.bin_amount**2
+            square_ratio = max(counts.amounts[1].sum() / expected, 1) if expected else 1
+            squares = square_ratio * self.curves.bin_amount**2
         dispersion = counts.design.effects[:, None] if counts.design else 1.0
         return linear_forecast(self.curves, positions, dispersion, squares)
 
 
 def pooled_groups(fit: Fit, model: SmoothModel, rng: np.random.Generator) -> dict[str, Fit]:
     """A group whose labels contradict its share of the pooled curve is fitted alone."""
-    pooling, members = _Pooling(fit, model, rng), {}
+    pooling = _Pooling(fit, model, rng)
+    members = {}
     for index, name in enumerate(fit.inputs()[0].groups):
-        if pooling.stands_apart(index):
+        if pooling.needs_separate_fit(index):
             members[name] = fit.sample_alone(index, rng)
             continue
         curves, group = pooling.curves(index, rng), pooling.members[index]
@@ -79,29 +80,31 @@ class _Pooling:
         self.unseen = max(model.unseen.a + model.unseen.b, _LEAST_UNSEEN)
         self.spread = model.shapes / model.shapes.sum()
         # Means come from fixed draws, so that the chosen threshold ignores the user's seed.
-        steady = contrasts.draw(_MEAN_DRAWS, fixed_rng("contrasts"), mirrored=True)
+        fixed_effects = contrasts.draw(_MEAN_DRAWS, fixed_rng("contrasts"), mirrored=True)
         self.effects = cache(seeded(partial(contrasts.draw, fit.size), rng))
         self.log_odds = cache(seeded(partial(model.draw_log_odds, settings), rng))
-        self.units_seed = rng.integers(2**63)
+        self.units_seed = rng.integers(SEED_LIMIT)
         self.risks = [
             expit(logit(model.mean_risk) + effects @ self.columns.T).mean(axis=0)
-            for effects in steady
+            for effects in fixed_effects
         ]
 
-    def stands_apart(self, index: int) -> bool:
+    def needs_separate_fit(self, index: int) -> bool:
         """Whether the group has a jump, or risks, that no smooth contrast can give it."""
         group, dispersion = self.members[index], self.dispersions[index]
-        labelled, filled = group.labelled or group, np.flatnonzero(group.table.sum(axis=(0, 1)))
+        labelled = group.labelled or group
+        filled = np.flatnonzero(group.table.sum(axis=(0, 1)))
         if not (labelled.n_positives and labelled.n_negatives) or len(filled) < 2:
             return False
-        risk = self.risks[index][1:-1].clip(_LEAST_RISK, 1 - _LEAST_RISK)
+        risk = self.risks[index][1:-1].clip(LEAST_RISK, 1 - LEAST_RISK)
         if misfit(labelled, risk, dispersion).words:
             return True
         positives = (labelled.positives / dispersion)[filled]
         labels = positives + (labelled.negatives / dispersion)[filled]
         scores = (group.positives + group.negatives)[filled]
         curve = Curve(1.0, logit(risk[filled]), _LEEWAY * self.columns[1:-1][filled])
-        return log_factor_of_a_jump(curve, scores / scores.sum(), positives, labels) > _OWN_JUMP
+        log_factor = log_factor_of_a_jump(curve, scores / scores.sum(), positives, labels)
+        return log_factor > _LOG_ODDS_AGAINST_JUMP
 
     def curves(self, index: int, rng: np.random.Generator) -> Curves:
         group, bin_amount = self.members[index], self.pooled.bin_amount
@@ -119,7 +122,8 @@ class _Pooling:
         return Curves(make, self.pooled.size, bin_amount is not None, means, bin_amount)
 
     def _draw(self, index: int, rng: np.random.Generator) -> Draws:
-        group, size, amounts = self.members[index], self.pooled.size, None
+        group, size = self.members[index], self.pooled.size
+        amounts = None
         if group.design is None and group.amounts is None:
             cases = gamma_draws(np.pad(group.positives + group.negatives, 1), size, rng)
         else:
@@ -137,7 +141,7 @@ class _Pooling:
         log_odds = effects @ self.columns[1:-1].T.astype(np.float32)
         log_odds += self.log_odds()[0]
         if group.labelled is not None and group.imputation.stretches:
-            doubt_stretches(group, log_odds, rng)
+            redraw_stretches(group, log_odds, rng)
         return draws_along(cases, log_odds, grain_of(group), rng, amounts)
 
     @staticmethod
@@ -152,11 +156,11 @@ class _Pooling:
         """Draws of a positive's amount by bin: the pooled one, times a factor for the group."""
         pooled, usual = self.pooled, self._usual_amount(group)
         assert pooled.caught is not None
-        each = pooled.caught.masses()[:, 1:-1] / pooled.tpr.masses()[:, 1:-1].clip(1e-300)
-        unseen, size = rng.standard_exponential((2, len(each)))
-        seen, expected = drawn[2].sum(axis=1), (drawn[1] * each).sum(axis=1)
-        factors = (seen + usual * unseen * size) / (expected + usual * unseen)
-        return np.asarray(each * factors[:, None])
+        bin_amounts = pooled.caught.masses()[:, 1:-1] / pooled.tpr.masses()[:, 1:-1].clip(TINY)
+        unseen, relative_amount = rng.standard_exponential((2, len(bin_amounts)))
+        seen, expected = drawn[2].sum(axis=1), (drawn[1] * bin_amounts).sum(axis=1)
+        factors = (seen + usual * unseen * relative_amount) / (expected + usual * unseen)
+        return np.asarray(bin_amounts * factors[:, None])
 
 
 def _dispersions(model: SmoothModel, members: list[Counts]) -> Array:
@@ -164,11 +168,11 @@ def _dispersions(model: SmoothModel, members: list[Counts]) -> Array:
     pooled = model.dispersion * model.clustering.broad / model.clustering.fine
     # A group's rows may weigh more or less than the others' at the same scores.
     usual = row_weights(model.labelled)
-    heavy = [
-        group.design.squares.sum() / (usual * group.table[:, 0]).sum() if group.design else 1.0
-        for group in members
-    ]
-    return np.outer(heavy, pooled)
+    relative_weights = np.ones(len(members))
+    for index, group in enumerate(members):
+        if group.design:
+            relative_weights[index] = group.design.squares.sum() / (usual * group.table[:, 0]).sum()
+    return np.outer(relative_weights, pooled)
 
 
 def _contrasts(model: SmoothModel, dispersions: Array) -> tuple[Contrasts, Array]:
@@ -180,7 +184,7 @@ def _contrasts(model: SmoothModel, dispersions: Array) -> tuple[Contrasts, Array
     table = table[..., filled] * min(_MOST_LABELS / table.sum(), 1)
     starts = even_runs(counts.positives[filled], counts.negatives[filled], _CELLS)
     negatives, positives = np.add.reduceat(table, starts, axis=2)
-    pooled = pooled.clip(1e-100)
+    pooled = pooled.clip(TINY_WEIGHT)
     sums = np.add.reduceat((pooled[:, None] * np.c_[risk, columns])[filled], starts)
     means = sums / np.add.reduceat(pooled[filled], starts)[:, None]
     return Contrasts(logit(means[:, 0]), means[:, 1:], positives, positives + negatives), columns
@@ -192,13 +196,13 @@ def together(members: Sequence[Curves], cases: Array) -> Curves:
 
     def make() -> Draws:
         negatives = positives = np.zeros(())
-        for member, share in zip(
-            members, fixed_rng("groups").dirichlet(cases, size).T, strict=True
-        ):
+        shares = fixed_rng("groups").dirichlet(cases, size).T
+        for member, share in zip(members, shares, strict=True):
             tpr, fpr, prevalence, *_ = member.make()
             negatives = negatives + (share * (1 - prevalence))[:, None] * fpr.masses()
             positives = positives + (share * prevalence)[:, None] * tpr.masses()
         return Weights(negatives, positives, None, positives.sum(axis=1)).into_draws()
 
-    tp, fp = np.tensordot(cases / cases.sum(), [member.means[3:] for member in members], 1)
+    joint_means = [(member.means.tp, member.means.fp) for member in members]
+    tp, fp = np.tensordot(cases / cases.sum(), joint_means, 1)
     return Curves(make, size, exact=Means(tp / tp[0], fp / fp[0], np.array(tp[0]), tp, fp))

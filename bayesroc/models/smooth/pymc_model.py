@@ -60,22 +60,22 @@ def smooth_model(smooth: SmoothModel, prior: Prior) -> Any:
         pm.Deterministic("log_prior", (log_priors * used).sum(axis=1)[curve])
 
         pooled = dirichlet_masses("case", counts.positives + counts.negatives, prior.prevalence)
-        risk, safety = pt.sigmoid(chosen), pt.sigmoid(-chosen)
-        off = _grain(risk, safety, smooth.grain)
-        positive = pooled * (risk + off)
+        risk, complement = pt.sigmoid(chosen), pt.sigmoid(-chosen)
+        deviation = _grain(risk, complement, smooth.grain)
+        positive = pooled * (risk + deviation)
         add_rates("tpr", positive)
-        add_rates("fpr", pooled * (safety - off))
+        add_rates("fpr", pooled * (complement - deviation))
         pm.Deterministic("prevalence", positive.sum() / pooled.sum())
     return model
 
 
-def _grain(risk: Any, safety: Any, by_bin: Array) -> Any:
+def _grain(risk: Any, complement: Any, by_bin: Array) -> Any:
     """How far each mass's risk lies off the curve, as in `draws_along`."""
     size = pm.Gamma("grain_size", GRAIN_SHAPE, 1 / GRAIN_SCALE)
     signs = pt.sign(pm.Normal("grain_side", dims="bin"))
     signs = pt.concatenate([[0.0], signs, [0.0]])
-    off = pt.sqrt(risk * safety) * size * np.pad(by_bin, 1)
-    return signs * pt.minimum(off, pt.minimum(risk, safety))
+    deviation = pt.sqrt(risk * complement) * size * np.pad(by_bin, 1)
+    return signs * pt.minimum(deviation, pt.minimum(risk, complement))
 
 
 def _padded(values: Array, width: int) -> Array:

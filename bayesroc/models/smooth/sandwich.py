@@ -14,14 +14,18 @@ from bayesroc.data.counts import Counts
 from bayesroc.data.design import Design
 from bayesroc.models.matrices import positive_power
 from bayesroc.models.smooth.inference import Regression
+from bayesroc.models.tolerances import TINY
 
-_WAVES, _BROAD_WAVES = 10, 3
+_WAVES = 10  # cosines along the ranks, on which the residuals' variances are compared
+_BROAD_WAVES = 3  # the first of them: the curve's level, tilt and bow
+_MAX_HATS = 30  # unless more are asked for
+_PINV_CUTOFF = 1e-8  # relative: few bins can't tell the broad waves from one another
 
 
 def hat_functions(cases: Array, least: float = 1) -> Array:
     """Overlapping weights along some cases' ranks that sum to 1 in each bin: (hats, bins)."""
     rank = (cases.cumsum() - cases / 2) / cases.sum()
-    count = int(max(min(np.cbrt(cases.sum()), 30), least, 1))
+    count = int(max(min(np.cbrt(cases.sum()), _MAX_HATS), least, 1))
     centres = (np.arange(count) + 0.5) / count
     seen = rank[cases > 0]
     centres = np.unique(seen[np.searchsorted(seen[:-1], centres)])
@@ -36,13 +40,13 @@ def row_weights(counts: Counts) -> Array:
     """
     if counts.design is None:
         return np.ones((2, len(counts.positives)))
-    found = []
+    by_class = []
     for cases, squares in zip(
         (counts.negatives, counts.positives), counts.design.squares, strict=True
     ):
-        hats = hat_functions(cases**2 / np.maximum(squares, 1e-300))
-        found.append(hats @ squares / np.maximum(hats @ cases, 1e-300) @ hats)
-    return np.array(found)
+        hats = hat_functions(cases**2 / np.maximum(squares, TINY))
+        by_class.append(hats @ squares / np.maximum(hats @ cases, TINY) @ hats)
+    return np.array(by_class)
 
 
 class Clustering(NamedTuple):
@@ -67,12 +71,14 @@ def clustering(design: Design, risk: Array, cases: Array, by_row: Array) -> Clus
     slopes = np.vstack([waves * (residual / by_row)[:, None] for residual in (-risk, 1 - risk)])
     by_unit = design.matrix[:, : len(slopes)] @ slopes
     between, within = by_unit.T @ by_unit, (slopes.T * design.squares.ravel()) @ slopes
-    broad, fine = (
-        max(float(between[own, own].trace() / max(within[own, own].trace(), 1e-300)), 1.0)
-        for own in (slice(_BROAD_WAVES), slice(_BROAD_WAVES, None))
-    )
-    waves, excess = waves[:, :_BROAD_WAVES], (between - fine * within)[:_BROAD_WAVES, :_BROAD_WAVES]
-    inverse = np.linalg.pinv((waves.T * information) @ waves, 1e-8, hermitian=True)
+
+    def inflation(band: slice) -> float:
+        return max(float(between[band, band].trace() / max(within[band, band].trace(), TINY)), 1.0)
+
+    broad, fine = inflation(slice(_BROAD_WAVES)), inflation(slice(_BROAD_WAVES, None))
+    waves = waves[:, :_BROAD_WAVES]
+    excess = (between - fine * within)[:_BROAD_WAVES, :_BROAD_WAVES]
+    inverse = np.linalg.pinv((waves.T * information) @ waves, _PINV_CUTOFF, hermitian=True)
     return Clustering(max(broad, fine), fine, waves @ inverse @ positive_power(excess, 0.5))
 
 

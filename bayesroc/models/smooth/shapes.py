@@ -50,8 +50,8 @@ KINK_WIDTH = 0.25  # standard deviations, over which the corner is rounded
 UNDER_JUMPS = (Line(0.0, 0.1, 0.03, 0.12), Line(0.4, 0.6, 0.1, 0.22), Line(0.8, 0.8, 1.5, 0.05))
 
 # Levels with risks of their own scatter round this line: by each of these spreads, with its weight.
-UNDER_OWN_RISKS = Line(1.0, 0.7, 0.7, 1.0)
-OWN_RISK_SPREADS = {0.25: 0.2, 0.7: 1.5, 1.5: 2.5}
+UNDER_LEVEL_EFFECTS = Line(1.0, 0.7, 0.7, 1.0)
+LEVEL_EFFECT_SPREADS = {0.25: 0.2, 0.7: 1.5, 1.5: 2.5}
 
 
 class Calibrated(NamedTuple):
@@ -79,7 +79,8 @@ class Noise(NamedTuple):
     log_density: Callable[[Array], Array]
 
 
-_LOGISTIC_SCALE, _STUDENT_DEGREES = 0.58, 4
+_LOGISTIC_SCALE = 0.58  # gives about unit spread
+_STUDENT_DEGREES = 4
 _NORMAL = Noise(ndtr, lambda x: -(x**2) / 2)
 _LOGISTIC = Noise(
     lambda x: expit(x / _LOGISTIC_SCALE),
@@ -119,7 +120,7 @@ TWO_CLASSES = (
     TwoClasses(_STUDENT, 6.0, 1.0, 0.15, 0.05),
 )
 STRENGTH_SD = 0.2  # of the factor on such a pair's log likelihood ratio
-DISTANCE_SD = 0.4  # the least doubt about its distance, which sets that factor's for a near pair
+DISTANCE_SD = 0.4  # the least SD of its distance, which sets that factor's for a near pair
 
 
 @cache
