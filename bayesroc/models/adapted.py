@@ -16,11 +16,16 @@ from bayesroc.models.risk_curve import RiskCurveFit
 from bayesroc.models.settings import Settings
 from bayesroc.models.shift import shifted
 from bayesroc.models.smooth.model import SmoothModel
+from bayesroc.models.tolerances import TINY
 from bayesroc.models.weights import draw_weights
 from bayesroc.priors import Prior
 
-_WIDE_BINS = 12
-_OLD_DRAWS = 1000
+_WIDE_BINS = 12  # at most, on which the old and the new scores are compared
+# For a stable share, a wide bin holds this many old cases, within these limits on that share.
+_WIDE_BIN_CASES = 10
+_WIDE_SHARE_FLOOR, _WIDE_SHARE_CAP = 0.002, 0.2
+_OLD_DRAWS = 1000  # about how many the old fit is thinned to
+_LARGEST_LOG_ODDS = 20  # an old risk of 0 or 1 has no finite logit
 _LEAST_MASS = 1e-14  # under which a bin's risk is lost in rounding
 
 
@@ -41,9 +46,9 @@ def _wide_starts(old: Fit) -> Array:
     masses = -np.diff([means.tp, means.fp]).clip(max=0)
     cases = old.evidence.table.sum() if old.evidence else np.inf
     starts, running = [0], np.r_[0, masses.sum(axis=0).cumsum()]
-    least = max(min(10 / max(cases, 1), 0.2), 0.002)
+    min_share = max(min(_WIDE_BIN_CASES / max(cases, 1), _WIDE_SHARE_CAP), _WIDE_SHARE_FLOOR)
     for start in even_runs(masses[0], masses[1], _WIDE_BINS):
-        if min(running[start] - running[starts[-1]], running[-1] - running[start]) >= least:
+        if min(running[start] - running[starts[-1]], running[-1] - running[start]) >= min_share:
             starts.append(start)
     return np.array(starts)
 
@@ -58,21 +63,24 @@ def adapted(old: Fit, counts: Counts, settings: Settings, rng: np.random.Generat
     points = _nearest(old, counts, masses.min(axis=1).sum(axis=0) > _LEAST_MASS)
     outside_shift = logit(draws.prevalence) - logit(draws.draws.prevalence)
     log_odds = logit(draws.risks()[:, points[filled]]) + outside_shift[:, None]
-    log_odds = log_odds.clip(-20, 20)
+    log_odds = log_odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
     wide = np.searchsorted(starts, _old_bins(old, counts)[filled], "right") - 1
     new = np.bincount(wide, cases[filled], len(starts))
     by_wide = np.add.reduceat(masses, starts, axis=2)
     blind = counts.imputation.blind if counts.labelled else np.zeros(len(cases), dtype=bool)
-    found = shifted(log_odds, cases[filled], by_wide, new, blind[filled], fixed_rng("shift"))
+    shift = shifted(log_odds, cases[filled], by_wide, new, blind[filled], fixed_rng("shift"))
 
-    model = SmoothModel(counts, Prior(), found.curves)
+    model = SmoothModel(counts, Prior(), shift.curves)
     curves = _with_amounts(model.posterior(settings, rng), old.curves, points)
     weights = rng.dirichlet(cases[filled], len(log_odds))
-    readings = (expit(found.log_odds) * weights).sum(axis=2)
+    readings = (expit(shift.log_odds) * weights).sum(axis=2)
     alone = draw_weights(counts, Prior(), curves.size, rng).prevalence
-    prevalences = [np.resize(own, curves.size) for own in (old.curves.prevalence, *readings, alone)]
+    prevalences = [
+        np.resize(reading, curves.size) for reading in (old.curves.prevalence, *readings, alone)
+    ]
     warnings = list(counts.warnings)
-    if misfit := sum(counts.seen) and model.misfit().words:
+    misfit = model.misfit().words if sum(counts.seen) else ""
+    if misfit:
         message = f"The adapted curve contradicts the new labels: {misfit}. Fit them afresh."
         warnings.append(ReliabilityWarning(message, "poor-fit"))
     return Adapted(
@@ -82,7 +90,7 @@ def adapted(old: Fit, counts: Counts, settings: Settings, rng: np.random.Generat
         group=counts,
         warnings=tuple(warnings),
         auxiliary={"shift_prevalences": np.transpose(prevalences)},
-        constants={"shift_p_values": found.p_values},
+        constants={"shift_p_values": shift.p_values},
     )
 
 
@@ -94,17 +102,19 @@ def _old_bins(old: Fit, counts: Counts) -> Array:
 
 def _nearest(old: Fit, counts: Counts, usable: Array) -> Array:
     """For each new bin, the old one whose risk it starts from."""
-    if not len(known := np.flatnonzero(usable)):
+    known = np.flatnonzero(usable)
+    if not len(known):
         raise InputError("posterior must give a risk at some score; got draws that do not")
     return np.asarray(known[np.searchsorted(known[:-1], _old_bins(old, counts))])
 
 
 def _with_amounts(curves: Curves, old: Curves, points: Array) -> Curves:
-    """At each score, a positive is worth what it was."""
+    """At each score, a positive keeps its old mean amount."""
     if old.caught is None:
         return curves
-    each = (old.caught.masses() / old.tpr.masses().clip(1e-300))[:, 1 + points]
-    each = np.pad(np.resize(each, (curves.size, len(points))), [(0, 0), (1, 1)], "edge")
-    caught = TailSums.from_masses(each * curves.tpr.masses(), np.ones(curves.size))
+    bin_amounts = (old.caught.masses() / old.tpr.masses().clip(TINY))[:, 1 + points]
+    bin_amounts = np.resize(bin_amounts, (curves.size, len(points)))
+    bin_amounts = np.pad(bin_amounts, [(0, 0), (1, 1)], "edge")
+    caught = TailSums.from_masses(bin_amounts * curves.tpr.masses(), np.ones(curves.size))
     with_amounts = curves.with_draws(curves.draws._replace(caught=caught))
-    return replace(with_amounts, bin_amount=each[:, 1:-1].mean(axis=0))
+    return replace(with_amounts, bin_amount=bin_amounts[:, 1:-1].mean(axis=0))

@@ -15,7 +15,7 @@ from bayesroc.models.smooth.fit import Smooth
 from bayesroc.priors import NAMED_PRIORS, Beta, Prior, as_prior
 
 _LEAST_SCORES = 4  # with fewer, a curve has as many coefficients as there are risks
-_CURVE_STREAM = 1  # apart from the rates' stream, which so stays the plain Beta-binomial's
+_CURVE_STREAM = 1  # a separate stream, so that the rates' draws stay the plain Beta-binomial's
 
 
 class Auto(BetaBinomial):
@@ -30,8 +30,8 @@ class Auto(BetaBinomial):
         """The plain Beta-binomial if there is no curve to fit, or the prior asks for the counts."""
         scores = np.count_nonzero(counts.positives + counts.negatives)
         prior = settings.prior
-        as_they_are = str(prior) not in NAMED_PRIORS or prior == as_prior("haldane")
-        return BetaBinomial.name if scores < _LEAST_SCORES or as_they_are else cls.name
+        prior_wants_counts = str(prior) not in NAMED_PRIORS or prior == as_prior("haldane")
+        return BetaBinomial.name if scores < _LEAST_SCORES or prior_wants_counts else cls.name
 
     @classmethod
     def fitted(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
@@ -91,6 +91,7 @@ def _under_prior(smooth: Fit, counted: Fit) -> Curves:
         return curves
 
     def shares(beta: Beta, cases: float) -> tuple[float, float]:
+        """What goes to the low and to the high end. Laplace's prior has one case at each."""
         return max(beta.b - 1, 0) / (cases + 2), max(beta.a - 1, 0) / (cases + 2)
 
     to_tpr = shares(settings.prior.tpr, counts.n_positives)

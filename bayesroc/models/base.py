@@ -22,6 +22,7 @@ from bayesroc.models.outcomes import Outcomes
 from bayesroc.models.records import Bivariate, Check, Loo, Replicates
 from bayesroc.models.settings import Settings
 from bayesroc.models.slopes import concave_slopes, odds_beside
+from bayesroc.models.tolerances import LEAST_CHANCE
 from bayesroc.models.weights import draw_weights, partial_weights, unseen_weights
 from bayesroc.priors import Beta, Prior, as_prior
 
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 POWERS = (0.99, 1.01)  # of the prior or the likelihood, in power-scaling
-_COUNTED_DRAWS = 4000
+_COUNTED_DRAWS = 4000  # of the step curves that follow the counts alone
+_SAVED_SEED_LIMIT = 2**53  # a double holds every whole number under it
 NO_COUNTS = "The posterior came without its counts and settings."
 
 
@@ -107,7 +109,7 @@ class Fit:
         """One group, from its own cases."""
         counts, settings = self.inputs()
         group = counts.of_group(index)
-        reseeded = replace(settings, prevalence=None, seed=int(rng.integers(2**53)))
+        reseeded = replace(settings, prevalence=None, seed=int(rng.integers(_SAVED_SEED_LIMIT)))
         stream = np.random.default_rng(reseeded.seed)
         with errors_for(counts.groups[index]):
             if group.n_positives and group.n_negatives:
@@ -158,7 +160,9 @@ class Fit:
     @property
     def evidence(self) -> Counts | None:
         """The cases seen from the population that the curves describe, if there are any."""
-        return None if self.new_group else self.group or self.counts
+        if self.new_group:
+            return None
+        return self.group or self.counts
 
     @property
     def new_group(self) -> bool:
@@ -180,7 +184,8 @@ class Fit:
         Given a `position`, that is their only finite threshold.
         """
         assert self.evidence is not None
-        if (key := (prior, position)) not in self._counted:
+        key = prior, position
+        if key not in self._counted:
             # Unlabelled cases need their neighbours' labels, so they are split only once drawn.
             counts = self.evidence
             if position is not None and counts.labelled is None:
@@ -188,7 +193,8 @@ class Fit:
             weights = draw_weights(counts, prior, _COUNTED_DRAWS, fixed_rng("counted"))
             if position is not None and counts.labelled is not None:
                 weights = weights.split_at(position)
-            if (factors := unseen_weights(self.evidence)).max() > 1:
+            factors = unseen_weights(self.evidence)
+            if factors.max() > 1:
                 weights.scale_ends(factors)
             self._counted[key] = weights.into_curves()
         if self.curves.outside_prevalence is None:
@@ -201,14 +207,16 @@ class Fit:
         """Step curves of the `evidence` with no prior, less the stretches that have no label."""
         assert self.evidence is not None
         rng, prior = fixed_rng("counted"), as_prior("haldane")
-        return partial_weights(self.evidence, prior, _COUNTED_DRAWS, rng, False).into_curves()
+        return partial_weights(self.evidence, prior, _COUNTED_DRAWS, rng, blind=False).into_curves()
 
     def inputs(self) -> tuple[Counts, Settings]:
         if self.counts is None or self.settings is None:
-            borrowed = (
-                f"The {self.name} model rests on other cases too, so it can't be refitted alone."
-            )
-            raise InputError(borrowed if self.borrows_labels else NO_COUNTS)
+            if self.borrows_labels:
+                raise InputError(
+                    f"The {self.name} model rests on other cases too, so it can't be refitted "
+                    "alone."
+                )
+            raise InputError(NO_COUNTS)
         return self.counts, self.settings
 
     # What decisions ask. The first two, and `expected_masses`, are asked of the `chooser`.
@@ -311,12 +319,14 @@ class Fit:
         if self.new_group or not self.members:
             return moved
         counts, after = self.inputs()[0], moved.curves
-        seen = math.log(counts.n_positives / counts.n_negatives)
+        sample_log_odds = math.log(counts.n_positives / counts.n_negatives)
 
         def follow(member: Fit) -> Fit:
             before = member.curves.in_sample
-            draws = _shifted(before.prevalence, logit(after.prevalence) - seen)
-            mean = float(_shifted(before.means.prevalence, logit(after.means.prevalence) - seen))
+            draws = _shifted(before.prevalence, logit(after.prevalence) - sample_log_odds)
+            mean = float(
+                _shifted(before.means.prevalence, logit(after.means.prevalence) - sample_log_odds)
+            )
             return member._at_outside(before, draws, mean, mean)
 
         members = {name: member.changed(follow) for name, member in self.members.items()}
@@ -398,15 +408,14 @@ class Fit:
         return Replicates(positives, cases.sum(axis=0) - positives)
 
     def _lacks(self, what: str) -> InputError:
-        return InputError(
-            NO_COUNTS
-            if self.evidence is None and self.counts is None
-            else f"This model has no {what}."
-        )
+        if self.evidence is None and self.counts is None:
+            return InputError(NO_COUNTS)
+        return InputError(f"This model has no {what}.")
 
     def _independent_cases(self) -> Counts:
         """The counts, for a method that needs their likelihood."""
-        if (counts := self.inputs()[0]).design is not None:
+        counts = self.inputs()[0]
+        if counts.design is not None:
             raise InputError("Rows that are weighted, clustered or paired have no likelihood.")
         if counts.labelled is not None:
             raise InputError("This check is not made with unlabelled cases.")
@@ -435,17 +444,17 @@ class OneClass(Fit):
         return self._with_prior_share(share, Beta(*self.constants["prevalence_prior"]))
 
 
-def _one_class(own: Counts, whole: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
+def _one_class(group: Counts, whole: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
     if not all(beta.a and beta.b for beta in vars(settings.prior).values()):
         raise InputError(
             "a group must hold both classes under this prior; got one. Use the default prior, or "
             "model='smooth'"
         )
-    plain = own if own.n_positives else replace(own, amounts=None)
+    drawable = group if group.n_positives else replace(group, amounts=None)
     size = settings.draws * settings.chains
 
     def draw(stream: np.random.Generator) -> Draws:
-        weights = draw_weights(plain, settings.prior, size, stream)
+        weights = draw_weights(drawable, settings.prior, size, stream)
         if whole.amounts is not None and weights.amounts is None:
             typical = whole.amounts[0].sum() / whole.n_positives
             weights = weights._replace(amounts=typical * weights.positives)
@@ -453,15 +462,14 @@ def _one_class(own: Counts, whole: Counts, settings: Settings, rng: np.random.Ge
 
     prior = {"prevalence_prior": np.array(astuple(settings.prior.prevalence), dtype=float)}
     return OneClass(
-        scale=own.scale,
+        scale=group.scale,
         chains=settings.chains,
         curves=Curves(seeded(draw, rng), size, whole.amounts is not None),
-        group=own,
+        group=group,
         constants=prior,
     )
 
 
 def _shifted(prevalence: Array, shift: Array | float) -> Array:
-    return np.asarray(
-        expit(logit(prevalence.clip(1e-15, 1 - 1e-15)) + shift).clip(1e-15, 1 - 1e-15)
-    )
+    log_odds = logit(prevalence.clip(LEAST_CHANCE, 1 - LEAST_CHANCE))
+    return np.asarray(expit(log_odds + shift).clip(LEAST_CHANCE, 1 - LEAST_CHANCE))

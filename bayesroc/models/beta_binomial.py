@@ -20,6 +20,7 @@ from bayesroc.models.outcomes import MEANINGS, Outcomes
 from bayesroc.models.records import Check, Loo, Replicates
 from bayesroc.models.settings import Settings
 from bayesroc.models.slopes import concave_slopes, odds_beside
+from bayesroc.models.tolerances import TINY
 from bayesroc.models.weights import (
     Weights,
     amount_moments,
@@ -34,6 +35,9 @@ from bayesroc.priors import NAMED_PRIORS, Beta, Prior
 
 # The mean weight of the unseen case. docs/method.md gives the trade of coverage against width.
 _UNSEEN_WEIGHT = 1.5
+_OBSERVED_SHARE = 1e-6  # of the fitted labels, added to other counts so that none has a weight of 0
+_RANGE_DRAWS = 4000  # a default fit's, over whose expected range two Betas are compared
+_GRID_POINTS = 500  # within that range
 
 
 class BetaBinomial(Fit):
@@ -45,13 +49,13 @@ class BetaBinomial(Fit):
 
     @classmethod
     def sample(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
-        prior, bin_amount = settings.prior, None
-        size = settings.draws * settings.chains
+        prior, size = settings.prior, settings.draws * settings.chains
+        bin_amount = None
         if counts.amounts is not None:
             # The means count each end bin with its neighbour.
             starts = np.r_[0, 2 : len(counts.positives) + 1]
             cases, total, _ = np.add.reduceat(amount_moments(counts, prior.tpr), starts, axis=1)
-            bin_amount = total / np.maximum(cases, 1e-300)
+            bin_amount = total / np.maximum(cases, TINY)
         make = seeded(lambda stream: draw_weights(counts, prior, size, stream).into_draws(), rng)
         curves = Curves(make, size, bin_amount is not None, _means(counts, prior), bin_amount)
         fit = cls.drawn(counts, settings, curves)
@@ -78,7 +82,8 @@ class BetaBinomial(Fit):
         counts, settings = self.inputs()
         if counts.design is not None or counts.labelled is not None:
             return None
-        flagged, beta = counts.tp if rate == "tpr" else counts.fp, getattr(settings.prior, rate)
+        flagged = counts.tp if rate == "tpr" else counts.fp
+        beta = getattr(settings.prior, rate)
         return flagged + beta.a, flagged[0] - flagged + beta.b
 
     @property
@@ -95,16 +100,20 @@ class BetaBinomial(Fit):
 
     def expected_masses(self, masses: Array) -> Array:
         counts, settings = self.inputs()
-        prior, worth = settings.prior, counts.effective
+        prior, effective = settings.prior, counts.effective
         if counts.labelled is not None:
             ends = labelled_shapes(counts, prior).sum(axis=1, keepdims=True)[..., [0, -1]]
-            padded = np.pad(masses + 1e-6 * counts.observed[:, None], [(0, 0), (0, 0), (1, 1)])
+            nonzero = masses + _OBSERVED_SHARE * counts.observed[:, None]
+            padded = np.pad(nonzero, [(0, 0), (0, 0), (1, 1)])
             padded[..., [0, -1]] = ends
             return counts.imputation.completed(padded)[..., 1:-1]
         unseen = np.zeros((len(masses), 1, masses.shape[2]))
-        for index, beta in enumerate([prior.fpr, prior.tpr, prior.tpr][: len(masses)]):
-            each = totals(counts)[index].sum() / (worth.n_positives if index else worth.n_negatives)
-            unseen[index, 0, [0, -1]] = each * beta.b, each * beta.a
+        # For the negatives, the positives and their amounts.
+        betas = prior.fpr, prior.tpr, prior.tpr
+        sizes = effective.n_negatives, effective.n_positives, effective.n_positives
+        for index in range(len(masses)):
+            per_case = totals(counts)[index].sum() / sizes[index]
+            unseen[index, 0, [0, -1]] = per_case * betas[index].b, per_case * betas[index].a
         return np.asarray(masses + unseen)
 
     def auc(self, areas: Array) -> float:
@@ -120,7 +129,8 @@ class BetaBinomial(Fit):
 
     def forecast(self, positions: Array) -> Forecast:
         """The exact update: simulated cases join the counts."""
-        (counts, settings), size = self.inputs(), min(self.size, MOST_SIMULATIONS)
+        counts, settings = self.inputs()
+        size = min(self.size, MOST_SIMULATIONS)
 
         def forecast(rows: int) -> tuple[Outcomes, Outcomes]:
             rng = fixed_rng("new cases")
@@ -149,12 +159,15 @@ class BetaBinomial(Fit):
             prior = getattr(settings.prior, name)
             parts = np.array([(prior.a, prior.b), seen[name]])
             shapes = parts.sum(axis=0)
-            for row, part in enumerate(parts if shapes.all() else []):
+            if not shapes.all():  # an improper posterior has no CDF to compare
+                continue
+            for row, part in enumerate(parts):
                 slopes = [
-                    _distance(shapes, shapes + (p - 1) * part) / abs(np.log2(p)) for p in POWERS
+                    _distance(shapes, shapes + (power - 1) * part) / abs(np.log2(power))
+                    for power in POWERS
                 ]
                 table[row, column] = np.mean(slopes)
-        return np.array([table, 0 * table])
+        return np.array([table, np.zeros_like(table)])
 
     @property
     def independent_draws(self) -> bool:
@@ -165,11 +178,8 @@ class BetaBinomial(Fit):
 
     def prior_weights(self) -> dict[str, float]:
         counts, settings = self.inputs()
-        prior, positives, negatives = (
-            settings.prior,
-            counts.effective.n_positives,
-            counts.effective.n_negatives,
-        )
+        prior = settings.prior
+        positives, negatives = counts.effective.n_positives, counts.effective.n_negatives
         updated = {"TPR": (prior.tpr, positives), "FPR": (prior.fpr, negatives)}
         if settings.prevalence is None:
             updated["prevalence"] = prior.prevalence, positives + negatives
@@ -189,8 +199,8 @@ class BetaBinomial(Fit):
         counts, settings = self.inputs()[0].effective, self.inputs()[1]
         if not all(beta.a and beta.b for beta in vars(settings.prior).values()):
             return None
-        none = 0 * counts.positives
-        empty = replace(counts, positives=none, negatives=none, design=None, amounts=None)
+        zeros = np.zeros_like(counts.positives)
+        empty = replace(counts, positives=zeros, negatives=zeros, design=None, amounts=None)
         return draw_weights(empty, settings.prior, self.size, fixed_rng("prior")).into_curves()
 
     def log_prior(self, position: int | None) -> dict[str, Array]:
@@ -229,18 +239,19 @@ def _means(counts: Counts, prior: Prior) -> Means:
     """Exact for independent rows; under a design, the weighted rates that the draws centre on."""
     if counts.labelled is not None:
         parts = zip(counts.imputations, labelled_shapes(counts, prior).swapaxes(0, 1), strict=True)
-        masses = np.sum([own.completed(shapes[:, None]) for own, shapes in parts], axis=0)
-        fpr, tpr = (at_thresholds(own[0] / own.sum()) for own in masses)
+        masses = np.sum([part.completed(shapes[:, None]) for part, shapes in parts], axis=0)
+        fpr, tpr = (at_thresholds(of_class[0] / of_class.sum()) for of_class in masses)
         return Means.independent(tpr, fpr, masses[1].sum() / masses.sum())
 
     def mean_rate(flagged: Array, beta: Beta) -> Array:
         inner = (flagged[1:-1] + beta.a) / (flagged[0] + beta.a + beta.b)
         return np.concatenate([[1.0], inner, [0.0]])
 
-    worth, effects = counts.effective, counts.design.effects if counts.design else (1, 1)
+    effective = counts.effective
+    effects = counts.design.effects if counts.design else (1, 1)
     negatives = counts.n_negatives + effects[0] * prior.prevalence.b
     positives = counts.n_positives + effects[1] * prior.prevalence.a
-    tpr, fpr = mean_rate(worth.tp, prior.tpr), mean_rate(worth.fp, prior.fpr)
+    tpr, fpr = mean_rate(effective.tp, prior.tpr), mean_rate(effective.fp, prior.fpr)
     return Means.independent(tpr, fpr, positives / (positives + negatives))
 
 
@@ -249,21 +260,23 @@ def _with_new_rows(
 ) -> Weights:
     """The counts and pseudo-counts, plus some new rows from each draw."""
     curves = curves.in_sample.take(slice(MOST_SIMULATIONS))
-    found = rng.binomial(rows, curves.prevalence)
-    new = [
-        rng.multinomial(cases, masses / masses.sum(axis=1, keepdims=True))
-        for cases, masses in ((rows - found, curves.fpr.masses()), (found, curves.tpr.masses()))
-    ]
+    new_positives = rng.binomial(rows, curves.prevalence)
+
+    def into_bins(cases: Array, masses: Array) -> Array:
+        return rng.multinomial(cases, masses / masses.sum(axis=1, keepdims=True))
+
+    negatives = into_bins(rows - new_positives, curves.fpr.masses())
+    positives = into_bins(new_positives, curves.tpr.masses())
     amounts = None
     if curves.caught is not None:
-        each = curves.caught.masses() / np.maximum(curves.tpr.masses(), 1e-300)
-        amounts = amount_moments(counts, prior.tpr)[1] + new[1] * each
+        bin_amounts = curves.caught.masses() / np.maximum(curves.tpr.masses(), TINY)
+        amounts = amount_moments(counts, prior.tpr)[1] + positives * bin_amounts
     seen = counts.n_positives + counts.n_negatives + prior.prevalence.a + prior.prevalence.b
     return Weights(
-        with_end_bins(counts.negatives, prior.fpr) + new[0],
-        with_end_bins(counts.positives, prior.tpr) + new[1],
+        with_end_bins(counts.negatives, prior.fpr) + negatives,
+        with_end_bins(counts.positives, prior.tpr) + positives,
         amounts,
-        (counts.n_positives + prior.prevalence.a + found) / (seen + rows),
+        (counts.n_positives + prior.prevalence.a + new_positives) / (seen + rows),
     )
 
 
@@ -279,15 +292,15 @@ def spread_optima(counts: Counts, positions: Array, slope: float | None) -> Arra
     rank = np.r_[0, np.cumsum(counts.positives + counts.negatives)]
     index, last = np.arange(len(rank)), len(rank) - 1
     run_start = np.maximum.accumulate(np.where(np.r_[True, counts.positives > 0], index, 0))
-    run_end = np.minimum.accumulate(np.where(np.r_[counts.negatives > 0, True], index, last)[::-1])
+    run_stops = np.where(np.r_[counts.negatives > 0, True], index, last)
+    run_end = np.minimum.accumulate(run_stops[::-1])[::-1]
     negatives_per_positive = counts.n_negatives / (counts.n_positives * slope) if slope else 1
     unseen = rng.exponential(_UNSEEN_WEIGHT, len(positions))
     start = rank[positions]
-    target = np.where(
-        np.arange(len(positions)) % 2,
-        np.maximum(rank[run_start[positions]], start - unseen * negatives_per_positive),
-        np.minimum(rank[run_end[::-1][positions]], start + unseen / negatives_per_positive),
-    )
+    down = np.maximum(rank[run_start[positions]], start - unseen * negatives_per_positive)
+    up = np.minimum(rank[run_end[positions]], start + unseen / negatives_per_positive)
+    goes_down = np.arange(len(positions)) % 2 == 1
+    target = np.where(goes_down, down, up)
     moved = np.searchsorted((rank[1:] + rank[:-1]) / 2, target)
     # An infinity already stands for everything beyond the scores; moving it would only narrow.
     stays = (rank[moved] == start) | (positions <= 0) | (positions == last)
@@ -295,13 +308,13 @@ def spread_optima(counts: Counts, positions: Array, slope: float | None) -> Arra
 
 
 def _distance(first: Array, second: Array) -> float:
-    """The cumulative Jensen-Shannon distance of two Betas, over the range of 4,000 draws."""
-    low, high = betaincinv(*first, [1 / 4001, 4000 / 4001])
-    grid = np.linspace(low, high, 500)
-    lower, other = betainc(*first, grid), betainc(*second, grid)
+    """The cumulative Jensen-Shannon distance of two Betas, over the range of a sample of draws."""
+    low, high = betaincinv(*first, [1 / (_RANGE_DRAWS + 1), _RANGE_DRAWS / (_RANGE_DRAWS + 1)])
+    grid = np.linspace(low, high, _GRID_POINTS)
+    first_cdf, second_cdf = betainc(*first, grid), betainc(*second, grid)
     distances = []
-    for p, q in ((lower, other), (1 - lower, 1 - other)):
-        middle = np.maximum((p + q) / 2, 1e-300)
+    for p, q in ((first_cdf, second_cdf), (1 - first_cdf, 1 - second_cdf)):
+        middle = np.maximum((p + q) / 2, TINY)
         divergence = np.sum(xlogy(p, p / middle) + xlogy(q, q / middle)) / np.log(2)
         distances.append(np.sqrt(max(divergence, 0) / np.sum(2 * middle)))
     return float(max(distances))

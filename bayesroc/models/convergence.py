@@ -14,6 +14,8 @@ from bayesroc.models.groups import by_chain
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
+_TAIL_QUANTILES = (0.05, 0.95)  # at which the tail ESS is taken
+_WATCHED_RATES = np.array([0.9, 0.5, 0.1])  # the thresholds where a mean rate falls to these
 
 
 def convergence_table(draws: xr.Dataset) -> pd.DataFrame:
@@ -25,12 +27,13 @@ def convergence_table(draws: xr.Dataset) -> pd.DataFrame:
         columns = {
             "r_hat": arviz_stats.rhat(draws, method="rank"),
             "ess_bulk": arviz_stats.ess(draws, method="bulk"),
-            "ess_tail": arviz_stats.ess(draws, method="tail", prob=(0.05, 0.95)),
+            "ess_tail": arviz_stats.ess(draws, method="tail", prob=_TAIL_QUANTILES),
             "mcse_mean": arviz_stats.mcse(draws, method="mean"),
         }
-    return pd.DataFrame(
-        {title: {name: float(values[name]) for name in draws} for title, values in columns.items()}
-    )
+    table = {}
+    for title, values in columns.items():
+        table[title] = {name: float(values[name]) for name in draws}
+    return pd.DataFrame(table)
 
 
 def divergences(fit: Fit) -> int:
@@ -42,11 +45,11 @@ def curve_convergence(fit: Fit) -> pd.DataFrame:
     """At a few thresholds along the curve: the worst of thousands would fail by chance."""
     watched = {"prevalence": fit.curves.prevalence}
     for rate in ("tpr", "fpr"):
-        for position in np.searchsorted(-getattr(fit.curves.means, rate), [-0.9, -0.5, -0.1]):
+        means, draws = getattr(fit.curves.means, rate), getattr(fit.curves, rate).flagged
+        for position in np.searchsorted(-means, -_WATCHED_RATES):
             inner = min(position, len(fit.scale.cuts) - 2)
-            watched[f"{rate} at {fit.scale.text(fit.scale.thresholds[inner])}"] = getattr(
-                fit.curves, rate
-            ).flagged[:, inner]
+            threshold = fit.scale.text(fit.scale.thresholds[inner])
+            watched[f"{rate} at {threshold}"] = draws[:, inner]
     # A new group's own noise would hide poor mixing in what all groups share.
     for name, values in fit.arviz_groups.get("hyperparameters", xr.Dataset()).items():
         watched[str(name)] = values.to_numpy().ravel()
@@ -59,7 +62,8 @@ def sampling_warnings(fit: Fit) -> Iterator[ReliabilityWarning]:
         problems.append(f"{count:,} divergence(s)")
     if table["r_hat"].max() > MAX_RHAT:
         problems.append(f"an R-hat of {table['r_hat'].max():.3f} (over {MAX_RHAT})")
-    if not (least := table[["ess_bulk", "ess_tail"]].min(axis=None)) >= MIN_ESS:
+    least = table[["ess_bulk", "ess_tail"]].min(axis=None)
+    if not least >= MIN_ESS:  # NaN fails too
         problems.append(f"an effective sample size of {least:.0f} (under {MIN_ESS})")
     if problems:
         advice = "Raise draws."

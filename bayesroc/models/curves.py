@@ -16,6 +16,8 @@ from bayesroc.models.outcomes import Outcomes
 
 _KNOWN_WITHOUT_DRAWS = ("exact", "bin_amount", "outside_prevalence")
 _PLACES_KEPT = 6  # a decision reads its pick, one rival, and each end in two ways
+_BLOCK = 2**16  # values that fit the processor's cache
+_LEAST_MASS = 1e-17  # differences of tail sums can't resolve less
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,8 @@ class TailSums:
 
     def at(self, place: Place) -> Array:
         if place.beyond:
-            return self.beyond[:, min(place.position, 1)]
+            end = 0 if place.position == 0 else 1
+            return self.beyond[:, end]
         return self.flagged[:, place.position]
 
     def take(self, rows: slice) -> "TailSums":
@@ -144,7 +147,8 @@ class DrawCache:
         self._kept: dict[Callable[[], Draws], Draws] = {}
 
     def fetch(self, make: Callable[[], Draws]) -> Draws:
-        if (draws := self._kept.pop(make, None)) is None:
+        draws = self._kept.pop(make, None)
+        if draws is None:
             while len(self._kept) >= self.slots:  # first, so that the two are never held at once
                 del self._kept[next(iter(self._kept))]
             draws = make()
@@ -278,8 +282,9 @@ class Curves:
 
     def outcomes(self, rows: Any, columns: Any) -> Outcomes:
         """Index the draws. Rows of a table get their prevalence as a column beside them."""
-        table = isinstance(columns, slice) or (isinstance(rows, slice) and np.ndim(columns))
-        per_draw = (rows, None) if table else rows
+        every_pair = isinstance(rows, slice) and np.ndim(columns) > 0
+        is_table = every_pair or isinstance(columns, slice)
+        per_draw = (rows, None) if is_table else rows
         return self._outcomes(lambda sums: sums.flagged[rows, columns], per_draw)
 
     def at(self, place: Place) -> Outcomes:
@@ -303,7 +308,7 @@ class Curves:
 
     def blocks(self) -> Iterator[tuple[slice, Outcomes]]:
         """All the draws, in blocks of shape (rows, thresholds) that fit the processor's cache."""
-        step = max(1, 2**16 // self.tpr.flagged.shape[1])
+        step = max(1, _BLOCK // self.tpr.flagged.shape[1])
         for start in range(0, self.size, step):
             rows = slice(start, min(start + step, self.size))
             yield rows, self.outcomes(rows, slice(None))
@@ -323,9 +328,8 @@ class Curves:
         if (log_odds := self.draws.log_odds) is not None:
             return np.asarray(expit(log_odds, dtype=float))
         prevalence = self.draws.prevalence[:, None]
-        # Differences of tail sums can't resolve less than this.
-        positive = prevalence * self.tpr.masses()[:, 1:-1] + 1e-17
-        negative = (1 - prevalence) * self.fpr.masses()[:, 1:-1] + 1e-17
+        positive = prevalence * self.tpr.masses()[:, 1:-1] + _LEAST_MASS
+        negative = (1 - prevalence) * self.fpr.masses()[:, 1:-1] + _LEAST_MASS
         return np.asarray(positive / (positive + negative))
 
 

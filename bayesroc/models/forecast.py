@@ -9,9 +9,13 @@ from bayesroc._types import Array
 from bayesroc.models.curves import Curves
 from bayesroc.models.matrices import positive_power
 from bayesroc.models.outcomes import Outcomes
+from bayesroc.models.tolerances import TINY, TINY_COUNT
 
 MOST_SIMULATIONS = 4000
-_MOST_OBSERVED, _RUNS = 60, 30
+_MOST_OBSERVED = 60  # thresholds at which the new cases' rates are read
+_RUNS = 30  # runs of bins, with about as many new labels each, in which their risk is read
+# Relative eigenvalues under which a covariance is taken to be singular.
+_RATES_CUTOFF, _RISKS_CUTOFF = 1e-12, 1e-14
 
 # For a number of new cases, in each simulation: the rates that the new posterior would expect, and
 # those by which to judge its choice. Both have shape (simulations, positions).
@@ -31,16 +35,18 @@ def linear_forecast(
     observed = np.unique(positions[np.linspace(0, len(positions) - 1, _MOST_OBSERVED).astype(int)])
     root = _sampling_noise(curves.in_sample, observed, dispersion, squares)
     seen = _stacked(curves.in_sample.outcomes(slice(None), slice(None)), observed)
-    unit = np.maximum(np.linalg.norm(root, axis=0), 1e-300)
+    unit = np.maximum(np.linalg.norm(root, axis=0), TINY)
     root, seen = root / unit, (seen - seen.mean(axis=0)) / unit
     root = positive_power(root.T @ root, 0.5)
     errors = fixed_rng("new cases").standard_normal((len(seen), len(root))) @ root
     truth, mean = _truth_and_mean(curves, positions)
-    covariance, noise, cross = seen.T @ seen, root.T @ root * len(seen), seen.T @ (truth - mean)
+    covariance = seen.T @ seen
+    noise = root.T @ root * len(seen)
+    cross = seen.T @ (truth - mean)
 
     def forecast(size: int) -> tuple[Outcomes, Outcomes]:
-        shrink = np.linalg.pinv(covariance + noise / size, 1e-12, True) @ cross
-        expected = mean + (seen + errors / np.sqrt(size)) @ shrink
+        gain = np.linalg.pinv(covariance + noise / size, _RATES_CUTOFF, hermitian=True) @ cross
+        expected = mean + (seen + errors / np.sqrt(size)) @ gain
         return _unstacked(expected, len(positions)), _unstacked(truth, len(positions))
 
     return forecast
@@ -50,23 +56,25 @@ def chosen_forecast(curves: Curves, positions: Array, labels: Callable[[int], Ar
     """The same step for new labels of known scores; `labels` says how many fall in each bin."""
     curves = curves.take(slice(MOST_SIMULATIONS))
     truth, mean = _truth_and_mean(curves, positions)
-    own = curves.in_sample
-    positives = own.prevalence[:, None] * own.tpr.masses()[:, 1:-1]
-    cases = positives + (1 - own.prevalence[:, None]) * own.fpr.masses()[:, 1:-1]
+    in_sample = curves.in_sample
+    positives = in_sample.prevalence[:, None] * in_sample.tpr.masses()[:, 1:-1]
+    cases = positives + (1 - in_sample.prevalence[:, None]) * in_sample.fpr.masses()[:, 1:-1]
 
     def forecast(size: int) -> tuple[Outcomes, Outcomes]:
         new = labels(size)
-        run = np.floor((new.cumsum() - new / 2) / max(new.sum(), 1e-300) * _RUNS)
+        run = np.floor((new.cumsum() - new / 2) / max(new.sum(), TINY) * _RUNS)
         starts = np.flatnonzero(np.diff(run, prepend=-1))
-        each = new / cases.mean(axis=0).clip(1e-300)
-        found, tried = (np.add.reduceat(part * each, starts, axis=1) for part in (positives, cases))
-        risk = found / tried.clip(1e-300)
-        noise = (risk * (1 - risk)).mean(axis=0) / np.add.reduceat(new, starts).clip(1e-9)
+        labels_per_mass = new / cases.mean(axis=0).clip(TINY)
+        new_positives, new_cases = (
+            np.add.reduceat(part * labels_per_mass, starts, axis=1) for part in (positives, cases)
+        )
+        risk = new_positives / new_cases.clip(TINY)
+        noise = (risk * (1 - risk)).mean(axis=0) / np.add.reduceat(new, starts).clip(TINY_COUNT)
         seen = risk - risk.mean(axis=0)
         errors = fixed_rng("new cases").standard_normal(seen.shape) * np.sqrt(noise)
         total = seen.T @ seen + np.diag(noise) * len(seen)
-        shrink = np.linalg.pinv(total, 1e-14, True) @ seen.T @ (truth - mean)
-        expected = mean + (seen + errors) @ shrink
+        gain = np.linalg.pinv(total, _RISKS_CUTOFF, hermitian=True) @ seen.T @ (truth - mean)
+        expected = mean + (seen + errors) @ gain
         return _unstacked(expected, len(positions)), _unstacked(truth, len(positions))
 
     return forecast
@@ -99,15 +107,19 @@ def _sampling_noise(
     """A root of the covariance of one new row's effect on the stacked rates."""
     mean = curves.mean_outcomes()
     flags = (np.arange(len(mean.tpr) - 1)[:, None] >= positions).astype(float)
-    p, ones = mean.prevalence, np.ones((len(flags), 1))
-    negatives, positives = np.sqrt(dispersion * -np.diff([mean.fp, mean.tp]).clip(max=0))[..., None]
-    # What a case of each class, in each bin, adds to each estimate.
-    root = np.r_[
-        negatives * np.c_[-p * ones, 0 * flags, (flags - mean.fpr[positions]) / (1 - p)],
-        positives * np.c_[(1 - p) * ones, (flags - mean.tpr[positions]) / p, 0 * flags],
-    ]
+    prevalence = mean.prevalence
+    ones, zeros = np.ones((len(flags), 1)), np.zeros_like(flags)
+    masses = -np.diff([mean.fp, mean.tp]).clip(max=0)
+    negatives, positives = np.sqrt(dispersion * masses)[..., None]
+    # What a case of each class, in each bin, adds to prevalence, the TPRs and the FPRs.
+    of_negative = np.c_[-prevalence * ones, zeros, (flags - mean.fpr[positions]) / (1 - prevalence)]
+    of_positive = np.c_[(1 - prevalence) * ones, (flags - mean.tpr[positions]) / prevalence, zeros]
+    root = np.r_[negatives * of_negative, positives * of_positive]
     if mean.caught is not None and curves.bin_amount is not None and squares is not None:
         typical = positives * (curves.bin_amount[:, None] * flags - mean.caught[positions])
         spread = positives * np.sqrt((squares - curves.bin_amount**2).clip(0))[:, None] * flags
-        root = np.c_[np.r_[root, 0 * root[: len(flags)]], np.r_[0 * flags, typical, spread] / p]
+        # The spread of amounts within a bin is further noise, which moves no rate.
+        of_rates = np.r_[root, np.zeros_like(root[: len(flags)])]
+        of_amounts = np.r_[zeros, typical, spread] / prevalence
+        root = np.c_[of_rates, of_amounts]
     return np.asarray(root)

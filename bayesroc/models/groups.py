@@ -8,28 +8,24 @@ from bayesroc._types import Array
 from bayesroc.data.tally import MAX_ROWS_KEPT
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
+from bayesroc.models.tolerances import LEAST_CHANCE
 
 MAX_BY_CASE = 50_000_000  # draws times cases, at 9 bytes each
-_SMALLEST_RISK = 1e-15
 
 
 def by_chain(chains: int, dim: str, /, **draws: Array) -> xr.Dataset:
     """Flat draws as a Dataset over chain and draw. `dim` names a further axis, if they have one."""
-    dataset = xr.Dataset(
-        {
-            name: (
-                ("chain", "draw", dim)[: flat.ndim + 1],
-                flat.reshape(chains, -1, *flat.shape[1:]),
-            )
-            for name, flat in draws.items()
-        }
-    )
+    variables = {}
+    for name, flat in draws.items():
+        dims = ("chain", "draw", dim)[: flat.ndim + 1]
+        variables[name] = dims, flat.reshape(chains, -1, *flat.shape[1:])
+    dataset = xr.Dataset(variables)
     return dataset.assign_coords({name: np.arange(size) for name, size in dataset.sizes.items()})
 
 
 def log_chances(risks: Array, labels: Array | int) -> Array:
     """The log probability of each label, given its risk."""
-    chances = np.where(labels, risks, 1 - risks).clip(_SMALLEST_RISK)
+    chances = np.where(labels, risks, 1 - risks).clip(LEAST_CHANCE)
     return np.asarray(np.log(chances, out=chances))
 
 
@@ -37,7 +33,8 @@ def labelled_cases(fit: Fit, cells: Array, rows: slice, chains: int) -> dict[str
     """The labels of some cases, by their `cells`, beside those that some draws give them."""
     risks = fit.risks(rows)
     # Groups that share their risks have a single row of them.
-    labels, places = cells // fit.inputs()[0].table[0].size, cells % risks[0].size
+    labels = cells // fit.inputs()[0].table[0].size
+    places = cells % risks[0].size
     risks = risks.reshape(len(risks), -1)[:, places]
     drawn = fixed_rng("labels").random(risks.shape, np.float32) < risks
     groups = {
@@ -73,9 +70,13 @@ def derived_groups(fit: Fit, position: int | None) -> tuple[dict[str, xr.Dataset
                 f"A likelihood by case needs the rows, given to fit: at most {MAX_ROWS_KEPT:,}, "
                 f"and at most {MAX_BY_CASE:,} draws times cases. diagnose gives LOO without them."
             )
-        reason = "Each bin has its own risk, so no case can be left out. Use the default model."
-        by_case = labelled_cases(fit, cells[0], slice(None), fit.chains)
-        by_case = {name: own.assign_coords(case=cells[1]) for name, own in by_case.items()}
-        return groups | by_case, reason * fit.saturated
+        case_cells, row_numbers = cells
+        by_case = labelled_cases(fit, case_cells, slice(None), fit.chains)
+        for name, group in by_case.items():
+            groups[name] = group.assign_coords(case=row_numbers)
+        reason = ""
+        if fit.saturated:
+            reason = "Each bin has its own risk, so no case can be left out. Use the default model."
+        return groups, reason
     except InputError as error:
         return groups, str(error)

@@ -22,7 +22,12 @@ from bayesroc.models.convergence import sampling_warnings
 from bayesroc.models.curves import Draws, TailSums
 from bayesroc.models.groups import labels_by_bin
 from bayesroc.models.settings import Settings
+from bayesroc.models.tolerances import TINY
 from bayesroc.priors import Beta, Prior
+
+_TARGET_ACCEPT = 0.9  # over PyMC's default of 0.8, and so with smaller steps
+_SEED_LIMIT = 2**31  # the range of a signed 32-bit integer
+_NUMERIC_KINDS = "biuf"  # NumPy's codes for booleans, integers and floats
 
 
 class _Interrupted(BaseException):
@@ -63,18 +68,22 @@ def run_nuts(
             # Worker processes would need users' scripts to guard their top level.
             cores=None if settings.sampler == "nutpie" else 1,
             nuts_sampler="nutpie" if settings.sampler == "nutpie" else "pymc",
-            random_seed=int(rng.integers(2**31)),
+            random_seed=int(rng.integers(_SEED_LIMIT)),
             compute_convergence_checks=False,
-            **{"target_accept": 0.9, **options},
+            **{"target_accept": _TARGET_ACCEPT, **options},
         )
     tree: xr.DataTree = convert_to_datatree(trace)
     draws = tree["posterior"].to_dataset()
     if (draws.sizes["chain"], draws.sizes["draw"]) != (settings.chains, settings.draws):
         raise KeyboardInterrupt  # one that came by another way than the signal
-    flat = {str(name): v.to_numpy().reshape(-1, *v.shape[2:]) for name, v in draws.items()}
+    flat = {
+        str(name): variable.to_numpy().reshape(-1, *variable.shape[2:])
+        for name, variable in draws.items()
+    }
     # netCDF can't always hold the sampler's texts and settings.
     stats = tree["sample_stats"].to_dataset()
-    return flat, stats[[name for name in stats if stats[name].dtype.kind in "biuf"]].drop_attrs()
+    numeric = [name for name in stats if stats[name].dtype.kind in _NUMERIC_KINDS]
+    return flat, stats[numeric].drop_attrs()
 
 
 def resample(fit: Fit, rng: np.random.Generator) -> Fit:
@@ -85,7 +94,7 @@ def resample(fit: Fit, rng: np.random.Generator) -> Fit:
     caught = None
     if fit.curves.caught is not None:
         # Mean amounts are independent of the rates, so the first draws of them still hold.
-        amounts = fit.curves.caught.masses() / np.maximum(fit.curves.tpr.masses(), 1e-300)
+        amounts = fit.curves.caught.masses() / np.maximum(fit.curves.tpr.masses(), TINY)
         caught = TailSums.from_masses(tpr.masses() * amounts, np.ones(fit.size))
     draws = Draws(tpr, fpr, flat["prevalence"], caught, flat.get("log_odds"), flat.get("log_prior"))
     fit = replace(fit, curves=fit.curves.with_draws(draws))
@@ -123,11 +132,15 @@ def dirichlet_masses(name: str, cases: Array, prior: Beta) -> Any:
     pm.modelcontext(None).add_coord(f"{name}_bin", filled)
     rates = seen * pt.exp(pm.Flat(f"{name}_z", dims=f"{name}_bin") / np.sqrt(seen))
     pm.Poisson(f"{name}_counts", rates, observed=seen.astype(np.int64), dims=f"{name}_bin")
-    under, over = (
-        pm.Gamma(f"{name}_{end}", shape, 1)[None] if shape else pt.zeros(1, dtype="float64")
-        for end, shape in (("under", prior.b), ("over", prior.a))
-    )
-    return pt.concatenate([under, pt.set_subtensor(pt.zeros(len(cases))[filled], rates), over])
+
+    def end_mass(end: str, shape: float) -> Any:
+        if not shape:
+            return pt.zeros(1, dtype="float64")
+        return pm.Gamma(f"{name}_{end}", shape, 1)[None]
+
+    under, over = end_mass("under", prior.b), end_mass("over", prior.a)
+    inner = pt.set_subtensor(pt.zeros(len(cases))[filled], rates)
+    return pt.concatenate([under, inner, over])
 
 
 def add_rates(name: str, masses: Any) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from bayesroc._types import Array
 from bayesroc.data.counts import tail_sums
 from bayesroc.errors import InputError
+from bayesroc.models.tolerances import TINY
 
 MEANINGS = {
     "tpr": "P(flagged | positive)",
@@ -48,11 +49,13 @@ class Outcomes:
     def of_masses(cls, masses: Array) -> "Outcomes":
         """From negatives, positives and perhaps amounts, each of shape (..., bins)."""
         negatives, positives, *amounts = tail_sums(masses)
-        others, total = (np.maximum(sums[..., :1], 1e-300) for sums in (negatives, positives))
-        rates = positives / total, negatives / others, total / (total + others)
+        n_negatives = np.maximum(negatives[..., :1], TINY)
+        n_positives = np.maximum(positives[..., :1], TINY)
+        prevalence = n_positives / (n_positives + n_negatives)
+        rates = positives / n_positives, negatives / n_negatives, prevalence
         if not amounts:
             return cls(*rates)
-        return cls(*rates, amounts[0] / total, amounts[0][..., :1] / total)
+        return cls(*rates, amounts[0] / n_positives, amounts[0][..., :1] / n_positives)
 
     def at(self, positions: Any) -> "Outcomes":
         """Some of the thresholds, which run along the last axis."""

@@ -14,11 +14,19 @@ from bayesroc.data.imputation import Imputation
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
+from bayesroc.models.tolerances import TINY, TINY_COUNT
 from bayesroc.models.weights import draw_weights
 from bayesroc.priors import Beta, Prior
 
-_LEVEL = 0.005
-_MOST_NAMED, _MANY_GROUPS = 3, 4
+_LEVEL = 0.005  # of the tests of an outside prevalence
+_MOST_NAMED = 3  # stretches that a warning lists
+_MANY_GROUPS = 4  # with fewer, their biases are not checked
+_LABELS_PER_PART = 2  # the effective labels that a typical part needs, for each part in the sum
+_CHECK_DRAWS = 1000  # of prevalence, in its test
+_QUOTED_QUANTILES = (0.025, 0.975)  # a 95% interval
+_CASES_PER_RUN, _MIN_RUNS, _MAX_RUNS = 8, 2, 10  # runs of scores on which a mixture is fitted
+_REWEIGHTINGS = 5  # the least-squares weights depend on the share that they estimate
+_LEAST_INFORMATION = 1e-9  # keeps the share finite if the classes have the same scores
 _ALLOWANCE = (
     "Intervals allow any risk there between those on either side, and guarantees any risk at all. "
     "Estimates that depend on it are guesses"
@@ -29,24 +37,27 @@ def stretch_warnings(counts: Counts, meaning: str = _ALLOWANCE) -> Iterator[Reli
     if counts.labelled is None:
         return
     named = dict(zip(counts.groups, counts.group_imputations, strict=False))
-    found = []
-    for name, own in (named or {"": counts.imputation}).items():
-        for stretch in own.stretches:
-            filled = stretch.bins.start + np.flatnonzero(own.unlabelled[stretch.bins])
+    descriptions = []
+    for name, imputation in (named or {"": counts.imputation}).items():
+        for stretch in imputation.stretches:
+            filled = stretch.bins.start + np.flatnonzero(imputation.unlabelled[stretch.bins])
             ends = counts.lowest[filled[0]], counts.highest[filled[-1]]
-            low, high = sorted(counts.scale.sign * end + 0.0 for end in ends)
+            low, high = sorted(counts.scale.sign * end + 0.0 for end in ends)  # + 0.0 clears a -0
             if counts.levels:
                 where = f"from {counts.levels[int(low)]!r} to {counts.levels[int(high)]!r}"
             else:
                 where = f"from {low:.4g} to {high:.4g}"
-            cases = own.unlabelled[stretch.bins].sum()
-            share = cases / (own.unlabelled.sum() + own.labels.sum())
-            found.append(f"{where}{f' in {name!r}' * bool(name)} ({cases:,.0f} cases, {share:.0%})")
-    if found:
-        more = f", and {len(found) - _MOST_NAMED} more stretches" * (len(found) > _MOST_NAMED)
+            cases = imputation.unlabelled[stretch.bins].sum()
+            share = cases / (imputation.unlabelled.sum() + imputation.labels.sum())
+            if name:
+                where += f" in {name!r}"
+            descriptions.append(f"{where} ({cases:,.0f} cases, {share:.0%})")
+    if descriptions:
+        listed = "; ".join(descriptions[:_MOST_NAMED])
+        if len(descriptions) > _MOST_NAMED:
+            listed += f", and {len(descriptions) - _MOST_NAMED} more stretches"
         yield ReliabilityWarning(
-            f"No case has a label among the scores {'; '.join(found[:_MOST_NAMED])}{more}. "
-            f"{meaning}: label some cases there.",
+            f"No case has a label among the scores {listed}. {meaning}: label some cases there.",
             "unlabelled-stretch",
         )
 
@@ -55,8 +66,9 @@ def too_thin_to_sum(parts: Sequence[Imputation]) -> bool:
     """Lending a label to far neighbours biases each part alike, while their errors cancel."""
     if len(parts) < _MANY_GROUPS:
         return False
-    sizes = [part.unlabelled.sum() + 1e-9 for part in parts]
-    return bool(np.average([part.worth for part in parts], weights=sizes) < 2 * len(parts))
+    sizes = [part.unlabelled.sum() + TINY_COUNT for part in parts]
+    effective_labels = np.average([part.worth for part in parts], weights=sizes)
+    return bool(effective_labels < _LABELS_PER_PART * len(parts))
 
 
 def check_strata(counts: Counts) -> None:
@@ -77,20 +89,21 @@ def reconciled(counts: Counts, prevalence: float | Beta | None) -> Counts:
     if prevalence is None or counts.labelled is None:
         return counts
     if isinstance(prevalence, Beta):
-        mean = prevalence.a / (total := prevalence.a + prevalence.b)
+        total = prevalence.a + prevalence.b
+        mean = prevalence.a / total
         variance = mean * (1 - mean) / (total + 1)
     else:
         mean, variance = prevalence, 0.0
     rng = fixed_rng("prevalence check")
-    draws = draw_weights(counts, Prior(), 1000, rng).prevalence
-    beyond = np.mean(draws + np.sqrt(variance) * rng.standard_normal(len(draws)) < mean)
-    if min(beyond, 1 - beyond) > _LEVEL / 2:
+    draws = draw_weights(counts, Prior(), _CHECK_DRAWS, rng).prevalence
+    share_below = np.mean(draws + np.sqrt(variance) * rng.standard_normal(len(draws)) < mean)
+    if min(share_below, 1 - share_below) > _LEVEL / 2:
         return counts
     assert counts.unlabelled is not None
     share, error, fits = mixing_share(counts.labelled, counts.unlabelled.sum(axis=0))
     if fits and ndtr(-abs(share - mean) / np.sqrt(error**2 + variance)) > _LEVEL / 2:
         return replace(counts.labelled, unlabelled=counts.unlabelled)
-    low, high = np.quantile(draws, [0.025, 0.975])
+    low, high = np.quantile(draws, _QUOTED_QUANTILES)
     by_class = f"about {np.clip(share, 0, 1):.2g}" if fits else "no prevalence at all"
     warning = ReliabilityWarning(
         f"The unlabelled scores contradict a prevalence of {mean:.3g}. If labelled cases were "
@@ -98,23 +111,28 @@ def reconciled(counts: Counts, prevalence: float | Beta | None) -> Counts:
         "one is used. If the scores are from another period or site, use adapt.",
         "prevalence-contradicted",
     )
-    others = (own for own in counts.warnings if own.code != warning.code)  # after a refit
+    # After a refit, the counts already hold such a warning.
+    others = [earlier for earlier in counts.warnings if earlier.code != warning.code]
     return replace(counts, warnings=(*others, warning))
 
 
 def mixing_share(labelled: Counts, unlabelled: Array) -> tuple[float, float, bool]:
     """The mix of the two classes nearest to these scores, its error, and whether it is near."""
-    runs = int(np.clip(min(*labelled.seen, unlabelled.sum()) / 8, 2, 10))
-    starts = even_runs(labelled.positives, labelled.negatives, runs)
+    fewest_cases = min(*labelled.seen, unlabelled.sum())
+    n_runs = int(np.clip(fewest_cases / _CASES_PER_RUN, _MIN_RUNS, _MAX_RUNS))
+    starts = even_runs(labelled.positives, labelled.negatives, n_runs)
     cases = np.add.reduceat([labelled.negatives, labelled.positives, unlabelled], starts, axis=1)
     sizes = cases.sum(axis=1)
-    (negative, positive, seen), share = cases / sizes[:, None], 0.5
-    for _ in range(5):
+    negative, positive, mixture = cases / sizes[:, None]
+    share = 0.5
+    for _ in range(_REWEIGHTINGS):
         variance = np.array([(1 - share) ** 2, share**2, 1]) / sizes**2 @ (cases + 0.5)
-        information = max(((positive - negative) ** 2 / variance).sum(), 1e-9)
-        share = float(((positive - negative) * (seen - negative) / variance).sum() / information)
-    misfit = ((seen - negative - share * (positive - negative)) ** 2 / variance).sum()
-    return share, information**-0.5, len(starts) < 3 or chdtrc(len(starts) - 2, misfit) > _LEVEL
+        information = max(((positive - negative) ** 2 / variance).sum(), _LEAST_INFORMATION)
+        share = float(((positive - negative) * (mixture - negative) / variance).sum() / information)
+    misfit = ((mixture - negative - share * (positive - negative)) ** 2 / variance).sum()
+    degrees = len(starts) - 2
+    fits = degrees < 1 or chdtrc(degrees, misfit) > _LEVEL
+    return share, information**-0.5, fits
 
 
 def worst_outcomes(fit: Fit, counts: Counts, flagged: list[bool], beyond: bool) -> Outcomes:
@@ -123,20 +141,23 @@ def worst_outcomes(fit: Fit, counts: Counts, flagged: list[bool], beyond: bool) 
     `flagged` says, for positives and for negatives, on which side of the threshold that is. Each
     class gets one more case there, as heavy as any label on that side, and all blind stretches.
     """
-    own, parts = fit.known_curves, counts.imputations
-    hidden = np.sum([part.unlabelled * part.blind for part in parts], axis=0)
+    known, parts = fit.known_curves, counts.imputations
+    hidden = np.sum([np.where(part.blind, part.unlabelled, 0) for part in parts], axis=0)
     heaviest = np.max([part.stands_for for part in parts], axis=0).clip(1)
     total = counts.table.sum() - hidden.sum()
-    unseen, rates, sizes = fixed_rng("unseen label").standard_exponential((2, own.size, 1)), [], []
-    classes = (own.tpr, own.prevalence), (own.fpr, 1 - own.prevalence)
-    for (sums, share), over, extra in zip(classes, flagged, unseen, strict=True):
+    unseen = fixed_rng("unseen label").standard_exponential((2, known.size, 1))
+    rates, sizes = [], []
+    classes = (known.tpr, known.prevalence), (known.fpr, 1 - known.prevalence)
+    for (sums, share), is_flagged, unseen_weight in zip(classes, flagged, unseen, strict=True):
         masses = tail_sums(-np.diff(sums.flagged)) * (total * share[:, None])
-        side = slice(None, None, -1 if over else 1)
-        added = extra * np.r_[beyond, np.maximum.accumulate(heaviest[side])][side]
+        side = slice(None, None, -1 if is_flagged else 1)
+        added = unseen_weight * np.r_[beyond, np.maximum.accumulate(heaviest[side])][side]
         added += np.r_[0, hidden[side].cumsum()][side]
-        sizes.append(masses[:, :1] + added + 1e-300)
-        rates.append((masses + over * added) / sizes[-1])
+        sizes.append(masses[:, :1] + added + TINY)
+        if is_flagged:
+            masses = masses + added
+        rates.append(masses / sizes[-1])
     prevalence = sizes[0] / np.add(*sizes)
     if fit.curves.outside_prevalence is not None:
-        prevalence = np.resize(fit.curves.prevalence, (own.size, 1))
+        prevalence = np.resize(fit.curves.prevalence, (known.size, 1))
     return Outcomes(rates[0], rates[1], prevalence)

@@ -26,9 +26,15 @@ FITS: dict[str, type[Fit]] = {
     kind.name: kind
     for kind in (Auto, BetaBinomial, Smooth, Hierarchical, OwnDraws, OneClass, PooledGroup, Adapted)
 }
-MAX_DRAW_BYTES = 2 * 2**30
+_GIB = 2**30
+MAX_DRAW_BYTES = 2 * _GIB
 _KEPT_FOR_GROUPS = 2**26  # bytes of their draws; any more are made again when they are read
 _BYTES_PER_VALUE = 16  # a TPR and an FPR
+_BYTES_PER_PYMC_VALUE = 64  # the trace, the predictions and the likelihood are held too
+_BYTES_PER_AMOUNT = 8
+_OTHER_COLUMNS = 3  # what a draw holds besides its thresholds' rates
+_IMPUTATION_COPIES = 4  # of the draws, as working space for unlabelled cases
+_AUC_ROUNDING = 1e-9  # so that an AUC of one half is not taken for less
 
 
 def check_inputs(counts: Counts, settings: Settings, *further: str) -> None:
@@ -46,19 +52,20 @@ def _fit_as_named(counts: Counts, settings: Settings) -> Fit:
     check_inputs(counts, settings)
     check_memory([counts], settings)
     check_strata(counts)
-    rng, counts = np.random.default_rng(settings.seed), reconciled(counts, settings.prevalence)
+    rng = np.random.default_rng(settings.seed)
+    counts = reconciled(counts, settings.prevalence)
     fit = FITS[settings.model].fitted(counts, settings, rng)
-    each = _BYTES_PER_VALUE * fit.size * len(counts.thresholds)
-    cache = DrawCache(max(_KEPT_FOR_GROUPS // each, 1))
+    bytes_per_member = _BYTES_PER_VALUE * fit.size * len(counts.thresholds)
+    cache = DrawCache(max(_KEPT_FOR_GROUPS // bytes_per_member, 1))
     fit = replace(
         fit, members={name: member.sharing(cache) for name, member in fit.members.items()}
     )
-    found = (
+    warnings = (
         *counts.warnings,
         *data_warnings(counts),
         *stretch_warnings(counts),
     )
-    fit = replace(fit, warnings=(*found, *fit.warnings))
+    fit = replace(fit, warnings=(*warnings, *fit.warnings))
     return fit if settings.prevalence is None else fit.with_prevalence(settings.prevalence, rng)
 
 
@@ -91,27 +98,33 @@ def with_risk_curve(fit: Fit) -> Fit:
     counts, settings = fit.inputs()
     # The groups are not needed, and take most of the time.
     settings = replace(settings, model=Smooth.name, prior=Prior(), sampler=None)
-    smooth = Smooth.sample(counts, settings, rng := np.random.default_rng(settings.seed))
+    rng = np.random.default_rng(settings.seed)
+    smooth = Smooth.sample(counts, settings, rng)
     if counts.groups and counts.labelled is not None:
         smooth = smooth.with_members(smooth.sample_groups(rng))
-    return (
-        smooth if settings.prevalence is None else smooth.with_prevalence(settings.prevalence, rng)
-    )
+    if settings.prevalence is None:
+        return smooth
+    return smooth.with_prevalence(settings.prevalence, rng)
 
 
 def check_memory(counts: Sequence[Counts], settings: Settings) -> None:
-    thresholds = sum((len(own.thresholds) + 3) * (1 + len(own.groups)) for own in counts)
-    # Through PyMC the trace, the predictions and the likelihood are held too.
-    per_value = 64 if settings.sampler and not counts[0].groups else _BYTES_PER_VALUE
-    per_value += 8 * (counts[0].amounts is not None)
-    thresholds += 4 * len(counts[0].thresholds) * (counts[0].labelled is not None)  # to work in
+    thresholds = 0
+    for sample in counts:
+        thresholds += (len(sample.thresholds) + _OTHER_COLUMNS) * (1 + len(sample.groups))
+    first = counts[0]
+    if first.labelled is not None:
+        thresholds += _IMPUTATION_COPIES * len(first.thresholds)
+    per_value = _BYTES_PER_PYMC_VALUE if settings.sampler and not first.groups else _BYTES_PER_VALUE
+    if first.amounts is not None:
+        per_value += _BYTES_PER_AMOUNT
     per_draw, per_chain = FITS[settings.model].working_bytes
     needed = settings.chains * (per_chain + settings.draws * (per_draw + per_value * thresholds))
     if needed > MAX_DRAW_BYTES:
+        limit = MAX_DRAW_BYTES // _GIB
         raise InputError(
-            f"draws x chains x thresholds must fit the memory limit of {MAX_DRAW_BYTES >> 30} GiB; "
+            f"draws x chains x thresholds must fit the memory limit of {limit} GiB; "
             f"got {settings.draws:,} x {settings.chains:,} x {thresholds:,}, which needs "
-            f"{needed / 2**30:,.1f} GiB. Ask for fewer draws or thresholds"
+            f"{needed / _GIB:,.1f} GiB. Ask for fewer draws or thresholds"
         )
 
 
@@ -122,7 +135,8 @@ def data_warnings(counts: Counts, ranking: bool = True) -> Iterator[ReliabilityW
             f"{counts.omitted:,} row(s) with a missing or infinite value were omitted.",
             "rows-omitted",
         )
-    if ranking and (auc := (counts.finest or counts).empirical_auc()) < 0.5 - 1e-9:
+    auc = (counts.finest or counts).empirical_auc() if ranking else None
+    if auc is not None and auc < 0.5 - _AUC_ROUNDING:
         yield ReliabilityWarning(
             f"The score ranks negatives ahead of positives (AUC {auc:.3f}). If it runs the other "
             f"way, pass higher_is_positive={not counts.higher_is_positive}; otherwise check "

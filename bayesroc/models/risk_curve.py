@@ -31,8 +31,8 @@ def grain_of(counts: Counts) -> Array:
     Real risk is rough: scores that no labelled case has lie a little off any curve, and the labels
     say nothing of which way. That hardly moves a rate, but it does move the very best threshold.
     """
-    cases, worth = counts.positives + counts.negatives, counts.effective
-    labels = cases / cases.sum() * (worth.n_positives + worth.n_negatives)
+    cases, effective = counts.positives + counts.negatives, counts.effective
+    labels = cases / cases.sum() * (effective.n_positives + effective.n_negatives)
     return np.asarray(labels.clip(1) ** -0.5)
 
 
@@ -57,13 +57,15 @@ def draws_along(
     for start in range(0, bins + 2, step):
         block = slice(start, start + step)
         odds = np.exp(log_odds.T[nearest[block]].clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
-        safety = 1 / (1 + odds)
-        risk = odds * safety
+        complement = 1 / (1 + odds)
+        risk = odds * complement
         # Up or down alike, and never past 0 or 1, so that the mean risk stays the curve's.
-        off = np.sqrt(risk * safety) * by_draw * by_bin[block]
-        off = np.minimum(off, np.minimum(risk, safety)) * _signs(off.shape, rng)
-        np.multiply(negatives[block], risk + off, out=positives[block])
-        negatives[block] *= safety - off
+        deviation = np.sqrt(risk * complement) * by_draw * by_bin[block]
+        deviation = np.minimum(deviation, np.minimum(risk, complement)) * _signs(
+            deviation.shape, rng
+        )
+        np.multiply(negatives[block], risk + deviation, out=positives[block])
+        negatives[block] *= complement - deviation
     positive, negative = positives.sum(axis=0), negatives.sum(axis=0)
     caught = None if amounts is None else amounts[:, nearest] * positives.T
     weights = Weights(negatives.T, positives.T, caught, positive / (positive + negative))

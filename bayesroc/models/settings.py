@@ -21,12 +21,12 @@ class Settings:
     def options(self) -> tuple[str, ...]:
         """The options in use, as `check_combination` names them."""
         prior = self.prior
-        given = {
+        betas_differ = len({*vars(prior).values()}) > 1
+        in_use = {
             "sampler": self.sampler is not None,
             "prevalence": self.prevalence is not None,
             "prior": prior != Prior(),
             "a prior of your own": str(prior) not in NAMED_PRIORS,
-            "a prior on prevalence": prior.prevalence != LAPLACE
-            and len({*vars(prior).values()}) > 1,
+            "a prior on prevalence": prior.prevalence != LAPLACE and betas_differ,
         }
-        return (f"model={self.model!r}", *filter(given.get, given))
+        return (f"model={self.model!r}", *(name for name, is_used in in_use.items() if is_used))

@@ -12,8 +12,9 @@ from bayesroc.models.outcomes import ratio
 
 # Distances from the threshold, in bins, at which the hull may touch the curve. They thin out far
 # away, where one point more or less barely turns the tangent.
-_REACH = np.unique(np.round(1.15 ** np.arange(120))).astype(np.intp) - 1
-UNSEEN_PART = 0.5
+_REACH_GROWTH, _REACH_STEPS = 1.15, 120  # out to over ten million bins
+_REACH = np.unique(np.round(_REACH_GROWTH ** np.arange(_REACH_STEPS))).astype(np.intp) - 1
+UNSEEN_PART = 0.5  # of a case of each class: a run of one class does not show odds of 0 or inf
 
 # Some draws' slopes across one bin.
 Slopes = Callable[[Curves, slice, int], Array]
@@ -25,7 +26,8 @@ def own_slopes(curves: Curves, rows: slice, bin_index: int) -> Array:
         (sums.flagged[rows, bin_index] - sums.flagged[rows, bin_index + 1]).clip(0)
         for sums in (curves.benefit, curves.fpr)
     )
-    return np.asarray(np.fmin(ratio(rise, run) + 0.0, np.inf))
+    slopes = ratio(rise, run) + 0.0  # clears a -0
+    return np.asarray(np.fmin(slopes, np.inf))  # 0/0 counts as infinite
 
 
 def concave_slopes(
@@ -54,12 +56,13 @@ def odds_beside(curves: Curves, position: int, slopes: Slopes) -> Array:
     """
     odds = ratio(curves.prevalence, 1 - curves.prevalence)
     filled = np.flatnonzero(np.diff(curves.threshold_ranks))
-    sides = (filled[filled < position][-1:], 0.0), (filled[filled >= position][:1], np.inf)
+    under, over = filled[filled < position][-1:], filled[filled >= position][:1]
+    sides = (under, 0.0), (over, np.inf)  # each with its odds if it has no such bin
     for first, (bins, otherwise) in enumerate(sides[: curves.size]):
         rows = slice(first, None, 2)
         with np.errstate(invalid="ignore"):
-            found = odds[rows] * slopes(curves, rows, bins[0]) if bins.size else otherwise
-        odds[rows] = np.where(np.isnan(found), otherwise, found)
+            bin_odds = odds[rows] * slopes(curves, rows, bins[0]) if bins.size else otherwise
+        odds[rows] = np.where(np.isnan(bin_odds), otherwise, bin_odds)
     return odds
 
 

@@ -5,7 +5,7 @@ of positives and negatives. Those are often set by a study's design, so prevalen
 its own, which says nothing of the two rates.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -19,22 +19,34 @@ from bayesroc.models.hierarchical.pymc_model import group_effect
 from bayesroc.models.weights import Weights
 
 LOGITS = ("sensitivity", "specificity", "prevalence")
-_MEAN_SD = 5  # wide enough for a specificity of 0.9999
-_SPREAD_MEAN = 1  # an SD over 3, at which studies span nearly all rates, then has a chance of 5%
+
+
+class _StudyPrior(NamedTuple):
+    """The SD of each mean logit, and the exponential mean of each SD between studies."""
+
+    mean_sd: float
+    spread_mean: float
+
+
+_PRIOR = _StudyPrior(
+    mean_sd=5,  # wide enough for a specificity of 0.9999
+    spread_mean=1,  # an SD over 3, at which studies span nearly all rates, then has a chance of 5%
+)
 _LARGEST_LOGIT = 30  # at which a rate still differs from 1
 
 
 def bivariate_model(counts: Counts) -> Any:
     (tn, fp), (fn, tp) = counts.by_group[..., _filled(counts)].transpose(0, 2, 1).astype(np.int64)
-    successes, trials = np.array([tp, tn, tp + fn]), np.array([tp + fn, tn + fp, tp + fn + tn + fp])
+    successes = np.array([tp, tn, tp + fn])
+    trials = np.array([tp + fn, tn + fp, tp + fn + tn + fp])
     # Each study's own logits and their precisions only steer the sampler.
     rates = (successes + 0.5) / (trials + 1)
     estimates, precisions = np.log(rates / (1 - rates)), trials * rates * (1 - rates)
     # A rate seen as 0 or 1 bounds its logit on one side, and does not locate it.
-    precisions *= (successes > 0) & (successes < trials)
+    precisions[(successes == 0) | (successes == trials)] = 0
     with pm.Model(coords={"group": counts.groups, "effect": LOGITS}) as model:
-        mean = pm.Normal("mean", 0, _MEAN_SD, dims="effect", initval=estimates.mean(axis=1))
-        spread = pm.Exponential("spread", 1 / _SPREAD_MEAN, dims="effect")
+        mean = pm.Normal("mean", 0, _PRIOR.mean_sd, dims="effect", initval=estimates.mean(axis=1))
+        spread = pm.Exponential("spread", 1 / _PRIOR.spread_mean, dims="effect")
         correlation = pm.Uniform("correlation", -1, 1)
         z = pm.Flat("z", dims=("effect", "group"))
 
@@ -44,8 +56,8 @@ def bivariate_model(counts: Counts) -> Any:
             )
 
         sensitivity = logits(0, mean[0], spread[0])
-        pull = correlation * spread[1] * (sensitivity - mean[0]) / spread[0]
-        specificity = logits(1, mean[1] + pull, spread[1] * pt.sqrt(1 - correlation**2))
+        regression = correlation * spread[1] * (sensitivity - mean[0]) / spread[0]
+        specificity = logits(1, mean[1] + regression, spread[1] * pt.sqrt(1 - correlation**2))
         effects = pt.stack([sensitivity, specificity, logits(2, mean[2], spread[2])])
         pm.Deterministic("effects", effects, dims=("effect", "group"))
         pm.Binomial(

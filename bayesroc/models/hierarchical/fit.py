@@ -18,8 +18,13 @@ from bayesroc.models.hierarchical.layout import EFFECT_PAIRS, EFFECTS, Layout
 from bayesroc.models.records import Bivariate
 from bayesroc.models.risk_curve import RiskCurveFit
 from bayesroc.models.settings import Settings
+from bayesroc.models.tolerances import LEAST_CHANCE
 from bayesroc.models.weights import Weights
 from bayesroc.priors import Prior
+
+_MAX_EXPONENT = 200  # keeps an exponential, and sums of them, finite and above 0
+_LEAST_SHARE = 1e-200  # Gamma draws of a small shape can all underflow
+_STUDIES_TARGET_ACCEPT = 0.98  # smaller steps than NUTS takes for the other models
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,7 +54,7 @@ class Hierarchical(RiskCurveFit):
         if "bivariate" not in self.auxiliary:
             return None
         draws = self.auxiliary["bivariate"].T
-        return Bivariate(draws[:2], draws[2:4], draws[4])
+        return Bivariate(mean=draws[:2], sd=draws[2:4], correlation=draws[4])
 
     def sample_groups(self, rng: np.random.Generator) -> Mapping[str, Fit]:
         return self.members
@@ -59,7 +64,10 @@ class Hierarchical(RiskCurveFit):
         from bayesroc.models.convergence import sampling_warnings  # ArviZ is slow to import
         from bayesroc.models.groups import by_chain
 
-        drawn = (_studies if _are_tables(counts) else _groups)(counts, settings, rng)
+        if _are_tables(counts):
+            drawn = _studies(counts, settings, rng)
+        else:
+            drawn = _groups(counts, settings, rng)
         make = partial(cls, scale=counts.scale, chains=settings.chains)
         pairs = zip(counts.groups, drawn.known, strict=True)
         fit = make(
@@ -89,20 +97,20 @@ class Hierarchical(RiskCurveFit):
         """A new group's curves move with its prevalence, as they do between the known groups."""
         if "tilt" not in self.auxiliary:
             return self.curves
-        change = logit(prevalence.clip(1e-15, 1 - 1e-15)) - logit(
-            self.curves.prevalence.clip(1e-15, 1 - 1e-15)
-        )
+        before = logit(self.curves.prevalence.clip(LEAST_CHANCE, 1 - LEAST_CHANCE))
+        change = logit(prevalence.clip(LEAST_CHANCE, 1 - LEAST_CHANCE)) - before
+        tilts = self.auxiliary["tilt"].T
         rates = []
-        for rate, tilt in zip(
-            (self.curves.tpr, self.curves.fpr), self.auxiliary["tilt"].T, strict=True
-        ):
-            factors = np.exp(np.outer(change * tilt, self.constants["tilt_score"]).clip(-200, 200))
+        for rate, tilt in zip((self.curves.tpr, self.curves.fpr), tilts, strict=True):
+            exponents = np.outer(change * tilt, self.constants["tilt_score"])
+            factors = np.exp(exponents.clip(-_MAX_EXPONENT, _MAX_EXPONENT))
             sums = tail_sums(-np.diff(rate.flagged) * factors)
             rates.append(TailSums.without_end_bins(sums / sums[:, :1]))
         return Curves.of(Draws(rates[0], rates[1], self.curves.draws.prevalence))
 
     def risks(self, rows: slice) -> Array:
-        return np.stack([own.curves.take(rows).risks() for own in self.members.values()], axis=1)
+        by_group = [member.curves.take(rows).risks() for member in self.members.values()]
+        return np.stack(by_group, axis=1)
 
     def forecast(self, positions: Array) -> Forecast:
         raise InputError(
@@ -138,7 +146,7 @@ def _studies(counts: Counts, settings: Settings, rng: np.random.Generator) -> _D
     from bayesroc.models.hierarchical import bivariate
 
     flat, stats = nuts.run_nuts(
-        bivariate.bivariate_model(counts), settings, rng, target_accept=0.98
+        bivariate.bivariate_model(counts), settings, rng, target_accept=_STUDIES_TARGET_ACCEPT
     )
     known = [
         bivariate.study_curves(counts, logits) for logits in np.moveaxis(flat["effects"], 2, 0)
@@ -158,16 +166,17 @@ def _groups(counts: Counts, settings: Settings, rng: np.random.Generator) -> _Dr
     draw = partial(_group_curves, layout, flat, len(counts.positives), rng)
     known = [draw(flat["effects"][..., index], cases) for index, cases in enumerate(layout.cases)]
     # Effects are mean + factor @ noise, where the factor undoes their mutual regressions.
-    lower = np.tile(np.eye(3), (len(flat["mean"]), 1, 1))
+    lower = np.tile(np.eye(len(EFFECTS)), (len(flat["mean"]), 1, 1))
     lower[:, *np.transpose(EFFECT_PAIRS)] = -flat["regression"]
     factor = np.linalg.inv(lower) * flat["spread"][:, None]
-    unseen = flat["mean"] + (factor @ rng.standard_normal((len(factor), 3, 1)))[..., 0]
-    new = draw(unseen, np.zeros(len(layout.filled)))
-    x = np.zeros(len(counts.positives))
-    x[layout.filled] = layout.x
-    tilt = _tilt(new, x, factor @ factor.transpose(0, 2, 1))
+    noise = rng.standard_normal((len(factor), len(EFFECTS), 1))
+    new_effects = flat["mean"] + (factor @ noise)[..., 0]
+    new = draw(new_effects, np.zeros(len(layout.filled)))
+    tilt_score = np.zeros(len(counts.positives))
+    tilt_score[layout.filled] = layout.x
+    tilt = _tilt(new, tilt_score, factor @ factor.transpose(0, 2, 1))
     shared = _means_and_spreads(flat, EFFECTS)
-    return _Drawn(known, new, shared, stats, {"tilt": tilt}, {"tilt_score": x})
+    return _Drawn(known, new, shared, stats, {"tilt": tilt}, {"tilt_score": tilt_score})
 
 
 def _group_curves(
@@ -179,26 +188,26 @@ def _group_curves(
     seen: Array,
 ) -> Curves:
     """One group's rates, from draws of its effects and from the cases that it has `seen` by bin."""
-    shift, slope, level = np.hsplit(effects, 3)
+    shift, slope, level = np.hsplit(effects, len(EFFECTS))
     terms = np.c_[np.ones(len(effects)), flat["curve"]]
     in_cells = terms @ layout.per_cell(layout.bend).T + level + slope * layout.cell_x
     cells = softmax(flat["log_base"] + shift * layout.cell_x + np.logaddexp(0, in_cells), axis=1)
     within = layout.pooled / np.add.reduceat(layout.pooled, layout.starts)[layout.cell_of]
     shares = cells[:, layout.cell_of] * within
     if layout.dispersed:
-        shares = rng.standard_gamma(flat["concentration"][:, None] * shares + seen) + 1e-200
-    log_odds = (terms @ layout.bend.T + level + slope * layout.x).clip(-200, 200)
+        shares = rng.standard_gamma(flat["concentration"][:, None] * shares + seen) + _LEAST_SHARE
+    log_odds = terms @ layout.bend.T + level + slope * layout.x
+    log_odds = log_odds.clip(-_MAX_EXPONENT, _MAX_EXPONENT)
     masses = np.zeros((2, len(effects), bins + 2))
     masses[..., layout.filled + 1] = shares * expit([-log_odds, log_odds])
-    return Weights(
-        masses[0], masses[1], None, masses[1].sum(axis=1) / shares.sum(axis=1)
-    ).into_curves()
+    prevalence = masses[1].sum(axis=1) / shares.sum(axis=1)
+    return Weights(masses[0], masses[1], None, prevalence).into_curves()
 
 
-def _tilt(curves: Curves, x: Array, covariance: Array) -> Array:
+def _tilt(curves: Curves, tilt_score: Array, covariance: Array) -> Array:
     """How the positives' and negatives' scores shift per unit of logit prevalence: (draws, 2)."""
-    positive, negative = (-np.diff(rate.flagged) @ x for rate in (curves.tpr, curves.fpr))
+    positive, negative = (-np.diff(rate.flagged) @ tilt_score for rate in (curves.tpr, curves.fpr))
     gradient = np.c_[positive - negative, positive, np.ones(curves.size)]
-    along = (covariance @ gradient[..., None])[..., 0]
-    along /= (along * gradient).sum(axis=1, keepdims=True)
-    return np.column_stack([along[:, 0] + along[:, 1], along[:, 0]])
+    slopes = (covariance @ gradient[..., None])[..., 0]
+    slopes /= (slopes * gradient).sum(axis=1, keepdims=True)
+    return np.column_stack([slopes[:, 0] + slopes[:, 1], slopes[:, 0]])

@@ -4,6 +4,8 @@ In group g, the negatives' mass at a standardised score x is ``base(x) exp(shift
 log-odds of a positive are ``bend(x) + level_g + slope_g x``. The three effects are jointly normal.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import null_space
 from scipy.special import ndtri
@@ -19,9 +21,21 @@ from bayesroc.priors import Prior
 
 EFFECTS = ("shift", "slope", "level")
 EFFECT_PAIRS = ((1, 0), (2, 0), (2, 1))  # each effect regresses on those before it
-_CELLS = 32
-_CURVE_TERMS = 12
-_FEW_LEVELS = 3
+_CELLS = 32  # runs of bins in the likelihood
+_CURVE_TERMS = 12  # principal components that are kept of the smooth model's prior
+_FEW_LEVELS = 3  # so few cells get a free risk each, and no Dirichlet for their shares
+_LEAST_TAIL = 1e-12  # keeps the normal score of a rank finite
+
+
+class _CurvePrior(NamedTuple):
+    """SDs in log-odds: of each of a few levels' risks, and what a smooth curve's prior gains."""
+
+    free_sd: float
+    extra_level_sd: float
+    extra_slope_sd: float
+
+
+_PRIOR = _CurvePrior(free_sd=4, extra_level_sd=0.15, extra_slope_sd=0.1)
 
 
 class Layout:
@@ -43,15 +57,15 @@ class Layout:
 
         # Normal scores of the ranks, centred where the two classes overlap.
         share = self.pooled / self.pooled.sum()
-        x = ndtri((share.cumsum() - share / 2).clip(1e-12, 1 - 1e-12))
+        normal_scores = ndtri((share.cumsum() - share / 2).clip(_LEAST_TAIL, 1 - _LEAST_TAIL))
         risk = (positives.sum(axis=0) + 0.5) / (self.pooled + 1)
         focus = self.pooled * risk * (1 - risk)
-        self.x = x - np.average(x, weights=focus)
+        self.x = normal_scores - np.average(normal_scores, weights=focus)
         self.cell_x = self.per_cell(self.x)
 
         # The pooled curve is a line, which gives the effects' means, plus a bend that all share.
         offset, columns = self._curve_prior(counts)
-        line, root = np.c_[self.x, np.ones(len(x))], np.sqrt(focus)[:, None]
+        line, root = np.c_[self.x, np.ones(len(normal_scores))], np.sqrt(focus)[:, None]
         curve = np.c_[offset, columns]
         self.line = np.linalg.lstsq(line * root, curve * root)[0]
         self.bend = curve - line @ self.line
@@ -61,7 +75,7 @@ class Layout:
         self.log_base = np.log(negatives / negatives.sum())
         sizes = np.sqrt(self.cell_cases.sum(axis=0))
         self.base_directions = null_space(np.array([sizes, sizes * self.cell_x])) / sizes[:, None]
-        self.estimates, self.precisions = self._own_estimates(offset, columns)
+        self.estimates, self.precisions = self._unpooled_estimates(offset, columns)
 
     def per_cell(self, values: Array) -> Array:
         """Average along the first axis, from bins to cells."""
@@ -72,7 +86,7 @@ class Layout:
     def _curve_prior(self, counts: Counts) -> tuple[Array, Array]:
         """One normal prior with the moments of the smooth model's curves, weighed by the data."""
         if not self.dispersed:
-            return np.zeros(len(self.x)), 4 * np.eye(len(self.x))
+            return np.zeros(len(self.x)), _PRIOR.free_sd * np.eye(len(self.x))
         regression = SmoothModel(counts, Prior()).regression
         curves = [laplace.curve for laplace in regression.approximations]
         mean = regression.probabilities @ [curve.offset for curve in curves]
@@ -83,11 +97,13 @@ class Layout:
             ]
         )
         # Pooling blurs the curve of a typical group, which so needs some room to differ from it.
-        factor = np.c_[factor, np.full(len(mean), 0.15), 0.1 * self.x]
+        extra_level = np.full(len(mean), _PRIOR.extra_level_sd)
+        factor = np.c_[factor, extra_level, _PRIOR.extra_slope_sd * self.x]
         weighted = factor * np.sqrt(self.pooled)[:, None]
-        return mean, factor @ np.linalg.svd(weighted, full_matrices=False)[2][:_CURVE_TERMS].T
+        components = np.linalg.svd(weighted, full_matrices=False)[2][:_CURVE_TERMS]
+        return mean, factor @ components.T
 
-    def _own_estimates(self, offset: Array, columns: Array) -> tuple[Array, Array]:
+    def _unpooled_estimates(self, offset: Array, columns: Array) -> tuple[Array, Array]:
         """Each group's effects from its own data, and their precisions: (effect, group) each.
 
         They only steer the sampler; the posterior does not depend on them.
@@ -110,6 +126,6 @@ class Layout:
             weight = negatives.sum() * variance
             shift = negatives @ (self.cell_x - centre) / (weight + 1)
             estimates.append([shift, *(self.line @ terms + fit.mode)])
-            own_precision = 1 / np.diag(fit.root.T @ fit.root) - 1
-            precisions.append([weight, *own_precision.clip(0)])
+            data_precision = 1 / np.diag(fit.root.T @ fit.root) - 1  # less the prior's
+            precisions.append([weight, *data_precision.clip(0)])
         return np.transpose(estimates), np.transpose(precisions)

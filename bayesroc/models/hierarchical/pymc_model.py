@@ -1,6 +1,6 @@
 """The hierarchical model in PyMC."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -8,7 +8,26 @@ import pytensor.tensor as pt
 
 from bayesroc.models.hierarchical.layout import EFFECT_PAIRS, EFFECTS, Layout
 
-_SPREAD_SCALE = 0.5  # the prior mean of how much groups differ in each effect
+
+class _GroupPrior(NamedTuple):
+    """The scales of the priors on what all the groups share."""
+
+    mean_shift_sd: float
+    spread_mean: float  # of how much groups differ in each effect
+    regression_sd: float  # of one effect on another
+    base_sd: float  # of the negatives' log masses
+    concentration_median: float  # of the Dirichlet round a group's expected shares
+    log_concentration_sd: float
+
+
+_PRIOR = _GroupPrior(
+    mean_shift_sd=2,
+    spread_mean=0.5,
+    regression_sd=1,
+    base_sd=100,
+    concentration_median=1000,
+    log_concentration_sd=2,
+)
 _LEAST_PRECISION = 1e-9  # on a constant that is all zeros, PyTensor's rewriting never ends
 
 
@@ -37,31 +56,35 @@ def hierarchical_model(layout: Layout, groups: tuple[str, ...]) -> Any:
     with pm.Model(coords=coords) as model:
         terms = pt.concatenate([[1.0], pm.Normal("curve", dims="term", initval=layout.start)])
         slope, level = ((row * terms).sum() for row in layout.line)
-        means = pm.Deterministic(
-            "mean", pt.stack([pm.Normal("mean_shift", 0, 2), slope, level]), dims="effect"
-        )
+        mean_shift = pm.Normal("mean_shift", 0, _PRIOR.mean_shift_sd)
+        means = pm.Deterministic("mean", pt.stack([mean_shift, slope, level]), dims="effect")
         # Each effect regresses on those before it, which correlates them without a matrix inverse.
-        spread = pm.Exponential("spread", 1 / _SPREAD_SCALE, dims="effect")
-        regression = pm.Normal("regression", 0, 1, dims="pair")
+        spread = pm.Exponential("spread", 1 / _PRIOR.spread_mean, dims="effect")
+        regression = pm.Normal("regression", 0, _PRIOR.regression_sd, dims="pair")
         log_base = pt.as_tensor(layout.log_base)
         if layout.base_directions.size:
-            free = pm.Normal("base", 0, 100, shape=layout.base_directions.shape[1])
+            free = pm.Normal("base", 0, _PRIOR.base_sd, shape=layout.base_directions.shape[1])
             log_base = log_base + (layout.base_directions * free).sum(axis=1)
         pm.Deterministic("log_base", log_base, dims="cell")
         sizes, damping = layout.cell_cases.sum(axis=1), 1.0
         if layout.dispersed:
-            concentration = pm.LogNormal("concentration", np.log(1000), 2)
+            concentration = pm.LogNormal(
+                "concentration", np.log(_PRIOR.concentration_median), _PRIOR.log_concentration_sd
+            )
             damping = concentration / (concentration + sizes)
 
-        z, effects = pm.Flat("z", dims=("effect", "group")), list[Any]()
+        z = pm.Flat("z", dims=("effect", "group"))
+        effects: list[Any] = []
         for i, name in enumerate(EFFECTS):
-            pulls = (
-                regression[k] * (effects[j] - means[j])
-                for k, (a, j) in enumerate(EFFECT_PAIRS)
-                if a == i
+            regression_terms = (
+                regression[pair] * (effects[predictor] - means[predictor])
+                for pair, (response, predictor) in enumerate(EFFECT_PAIRS)
+                if response == i
             )
-            expected = means[i] + sum(pulls)
-            precision = layout.precisions[i] * (damping if i == 0 else 1)
+            expected = means[i] + sum(regression_terms)
+            precision = layout.precisions[i]
+            if name == "shift":  # the Dirichlet limits what a group's scores say of it
+                precision = precision * damping
             effects.append(
                 group_effect(name, z[i], expected, spread[i], layout.estimates[i], precision)
             )
