@@ -53,8 +53,10 @@ def from_own_tree(tree: Any, higher_is_positive: bool | None) -> Fit:
     }
     _check_range(draws)
     higher = _direction(draws["tpr"] + draws["fpr"], higher_is_positive)
-    order, sign = (slice(None), 1) if higher else (slice(None, None, -1), -1)
-    finite, rates = np.isfinite(thresholds[order]), []
+    sign = 1 if higher else -1
+    order = slice(None, None, sign)
+    finite = np.isfinite(thresholds[order])
+    rates = []
     for name in ("tpr", "fpr"):
         curves = draws[name][:, order][:, finite].clip(0, 1)
         if (np.diff(curves) > _ROUNDING).any():
@@ -63,9 +65,8 @@ def from_own_tree(tree: Any, higher_is_positive: bool | None) -> Fit:
                 f"rise of {np.diff(curves).max():.3g} with higher_is_positive={higher}"
             )
         curves = np.minimum.accumulate(curves, axis=1)
-        rates.append(
-            TailSums.without_end_bins(np.c_[np.ones(len(curves)), curves, np.zeros(len(curves))])
-        )
+        everybody, nobody = np.ones(len(curves)), np.zeros(len(curves))
+        rates.append(TailSums.without_end_bins(np.c_[everybody, curves, nobody]))
     return OwnDraws(
         scale=bare_scale(np.r_[-sign * np.inf, thresholds[order][finite], sign * np.inf], higher),
         chains=posterior.sizes["chain"],
@@ -95,8 +96,11 @@ def _checked_layout(posterior: xr.Dataset) -> xr.Dataset:
 
 def _check_range(draws: dict[str, Array]) -> None:
     for name, values in draws.items():
-        if (bad := ~((values >= -_ROUNDING) & (values <= 1 + _ROUNDING))).any():
-            raise _checks.refuse(f"tree's {name}", "from 0 to 1 in every draw", values[bad][0])
+        in_range = (values >= -_ROUNDING) & (values <= 1 + _ROUNDING)
+        if not in_range.all():
+            raise _checks.refuse(
+                f"tree's {name}", "from 0 to 1 in every draw", values[~in_range][0]
+            )
     _checks.probability("tree's mean prevalence", draws["prevalence"].mean())
 
 

@@ -18,6 +18,8 @@ from bayesroc.posterior.shift import Shift
 if TYPE_CHECKING:
     import xarray as xr
 
+_MOST_NAMED = 8  # members that a repr lists
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior:
@@ -145,7 +147,7 @@ class Posterior:
         fit = self._fit
         parts = [f"{fit.size:,} draws at {len(self.thresholds):,} thresholds"]
         if counts := fit.counts or fit.group:
-            label = f" (class {name!r})" if (name := counts.positive_class) else ""
+            label = f" (class {counts.positive_class!r})" if counts.positive_class else ""
             parts.insert(0, f"{fit.name} model")
             parts.append(f"{counts.seen[0]:,.10g} positives{label}")
             parts.append(f"{counts.seen[1]:,.10g} negatives")
@@ -219,10 +221,13 @@ class Posteriors(Mapping[str, Posterior]):
         """
         from bayesroc.posterior.storage import write
 
-        write((self.kind, {name: own._fit for name, own in self.items()}, self.left_out), path)
+        fits = {name: posterior._fit for name, posterior in self.items()}
+        write((self.kind, fits, self.left_out), path)
 
     def __repr__(self) -> str:
-        names = ", ".join([*map(repr, list(self)[:8]), *["..."] * (len(self) > 8)])
+        names = ", ".join(map(repr, list(self)[:_MOST_NAMED]))
+        if len(self) > _MOST_NAMED:
+            names += ", ..."
         without = f"; without {', '.join(map(repr, self.left_out))}" if self.left_out else ""
         return f"<Posteriors of {len(self)} {self.kind}: {names}{without}>"
 
@@ -253,5 +258,5 @@ def load(path: FilePath) -> Any:
     """
     from bayesroc.posterior.storage import read
 
-    found = read(path)
-    return Posterior(found) if isinstance(found, Fit) else Posteriors(*found)
+    saved = read(path)
+    return Posterior(saved) if isinstance(saved, Fit) else Posteriors(*saved)

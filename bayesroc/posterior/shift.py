@@ -11,8 +11,11 @@ import pandas as pd
 from bayesroc.errors import ReliabilityWarning
 from bayesroc.models.base import Fit
 
-_LEVEL = 0.01
+_LEVEL = 0.01  # of each test
 _READINGS = ("before", "if only classes moved", "if only scores moved", "new labels alone", "now")
+_BY_CLASSES, _BY_SCORES, _BY_LABELS, _NOW = 1, 2, 3, 4  # places among the readings
+_QUANTILES = (0.025, 0.975)  # a 95% interval
+_LINE_WIDTH = 80
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,24 +61,35 @@ class Shift:
 
     @classmethod
     def of(cls, fit: Fit) -> "Shift":
-        (unchanged, classes), readings = fit.shift_record()
+        (p_unchanged, p_prevalence), readings = fit.shift_record()
         assert fit.evidence is not None
         draws, labels = np.c_[readings, fit.curves.prevalence], sum(fit.evidence.seen)
-        low, high = np.quantile(draws, [0.025, 0.975], axis=0)
+        low, high = np.quantile(draws, _QUANTILES, axis=0)
         means = np.r_[readings.mean(axis=0), fit.curves.means.prevalence]
         table = pd.DataFrame({"mean": means, "low": low, "high": high}, list(_READINGS))
-        assumed = max(1 - float(draws[:, -1].var() / draws[:, -2].var()), 0) if labels else 1.0
-        tests = bool(unchanged < _LEVEL), not classes < _LEVEL, float(unchanged), float(classes)
-        over = np.mean(readings[:, [3]] > readings[:, 1:3], axis=0)
-        conflict = bool(labels) and bool(over.max() < _LEVEL / 2 or over.min() > 1 - _LEVEL / 2)
-        return cls(*tests, table, assumed, labels, conflict)
+        assumed, conflict = 1.0, False
+        if labels:
+            assumed = max(1 - float(draws[:, _NOW].var() / draws[:, _BY_LABELS].var()), 0)
+            from_scores = readings[:, [_BY_CLASSES, _BY_SCORES]]
+            over = np.mean(readings[:, [_BY_LABELS]] > from_scores, axis=0)
+            conflict = bool(over.max() < _LEVEL / 2 or over.min() > 1 - _LEVEL / 2)
+        return cls(
+            scores_shifted=bool(p_unchanged < _LEVEL),
+            prevalence_explains=not p_prevalence < _LEVEL,  # also if it is NaN
+            p_unchanged=float(p_unchanged),
+            p_prevalence=float(p_prevalence),
+            prevalence=table,
+            assumed=assumed,
+            labels=labels,
+            labels_conflict=conflict,
+        )
 
     @property
     def verdict(self) -> str:
         """The tests, in words."""
         if not self.labels_conflict:
             return self._of_scores
-        by_labels, *by_scores = self.prevalence["mean"].iloc[[3, 1, 2]]
+        by_labels, *by_scores = self.prevalence["mean"].iloc[[_BY_LABELS, _BY_CLASSES, _BY_SCORES]]
         return (
             f"The new labels conflict with the scores: they put prevalence at {by_labels:.2g}, and "
             f"the scores at {min(by_scores):.2g} to {max(by_scores):.2g}. Late labels would do "
@@ -121,6 +135,9 @@ class Shift:
 
     def __repr__(self) -> str:
         table = self.prevalence.rename_axis(columns="Prevalence")
-        table = table.drop([] if self.labels else "new labels alone")
+        if not self.labels:
+            table = table.drop(_READINGS[_BY_LABELS])
         text = table.to_string(float_format="{:.3g}".format)
-        return "\n\n".join([textwrap.fill(self.verdict, 80), text, textwrap.fill(self.basis, 80)])
+        verdict = textwrap.fill(self.verdict, _LINE_WIDTH)
+        basis = textwrap.fill(self.basis, _LINE_WIDTH)
+        return f"{verdict}\n\n{text}\n\n{basis}"

@@ -70,15 +70,13 @@ def to_tree(fit: Fit) -> xr.DataTree:
     for name in _MASSES:
         if sums := getattr(curves, name):
             draws |= {name: sums.flagged, f"{name}_beyond": sums.beyond}
-    drawn = {
-        name: (
-            ("chain", "draw", *_dims(name, flat[0])),
-            flat.reshape(fit.chains, -1, *flat.shape[1:]),
-        )
-        for name, flat in {**draws, **fit.auxiliary}.items()
-        if flat is not None
-    }
-    exact = {**(curves.exact._asdict() if curves.exact else {}), **fit.constants}
+    drawn = {}
+    for name, flat in {**draws, **fit.auxiliary}.items():
+        if flat is not None:
+            dims = ("chain", "draw", *_dims(name, flat[0]))
+            drawn[name] = dims, flat.reshape(fit.chains, -1, *flat.shape[1:])
+    exact = curves.exact._asdict() if curves.exact else {}
+    exact.update(fit.constants)
     if curves.bin_amount is not None:
         exact["bin_amount"] = curves.bin_amount
     if taken := {*fit.auxiliary, *fit.constants} & {*draws, *Means._fields, "bin_amount"}:
@@ -86,9 +84,12 @@ def to_tree(fit: Fit) -> xr.DataTree:
     groups = {
         "posterior": xr.Dataset({name: drawn.pop(name) for name in RATES}, coords | thresholds),
         "auxiliary": xr.Dataset(drawn, coords),
-        "exact": xr.Dataset({name: (_dims(name, v), v) for name, v in exact.items()}, thresholds),
+        "exact": xr.Dataset(
+            {name: (_dims(name, values), values) for name, values in exact.items()}, thresholds
+        ),
     }
-    if (counts := fit.counts or fit.group) is not None:
+    counts = fit.counts or fit.group
+    if counts is not None:
         groups["counts"] = _counts_group(counts)
         if counts.finest is not None:
             groups["finest"] = _counts_group(counts.finest)
@@ -100,9 +101,9 @@ def to_tree(fit: Fit) -> xr.DataTree:
         "model": fit.name,
         "gaps": {"fixed": fit.scale.fixed, "float32": fit.scale.float32},
         "higher_is_positive": fit.scale.higher_is_positive,
-        "counts": counts and {name: getattr(counts, name) for name in _COUNT_FLAGS},
-        "design": counts and counts.design and counts.design.sources,
-        "settings": fit.settings and asdict(fit.settings),
+        "counts": {name: getattr(counts, name) for name in _COUNT_FLAGS} if counts else None,
+        "design": counts.design.sources if counts and counts.design else None,
+        "settings": asdict(fit.settings) if fit.settings else None,
         "warnings": [warning.to_dict() for warning in fit.warnings],
     }
     metadata[RISK_CURVE] = fit.risk_curve is not None
@@ -117,7 +118,9 @@ def _dims(name: str, values: Array) -> list[str]:
         return ["threshold"]
     if name == "log_odds":
         return ["bin"]
-    return ["end" if name.endswith("_beyond") else f"{name}_{axis}" for axis in range(values.ndim)]
+    if name.endswith("_beyond"):
+        return ["end"] * values.ndim
+    return [f"{name}_{axis}" for axis in range(values.ndim)]
 
 
 def collection_tree(
@@ -176,7 +179,8 @@ def from_tree(tree: xr.DataTree) -> Fit:
     scale = counts.scale if counts else bare_scale(thresholds, metadata["higher_is_positive"])
     group = None
     if arrays["gaps"]:  # any counts are then a group's, and not all that was fitted
-        scale, counts, group = replace(scale, **metadata["gaps"] | arrays["gaps"]), None, counts
+        scale = replace(scale, **metadata["gaps"] | arrays["gaps"])
+        counts, group = None, counts
     drawn, exact = arrays["posterior"] | arrays["auxiliary"], arrays["exact"]
     draws = {name: values.reshape(-1, *values.shape[2:]) for name, values in drawn.items()}
     saved: dict[str, Any] = {
@@ -216,7 +220,7 @@ def _upgrade_version_1(metadata: dict[str, Any], arrays: dict[str, dict[str, Arr
     if "design_effects" in counts:
         # It kept no rows, so each is taken to be as heavy as its class's design effect.
         effects = counts["design_effects"]
-        metadata["design"] = ["clusters"] * bool((effects != 1).any())
+        metadata["design"] = ["clusters"] if (effects != 1).any() else []
         counts["squared_weights"] = effects[:, None] * [counts["negatives"], counts["positives"]]
         counts["design_cases"] = np.array([counts["negatives"], counts["positives"]])
 
@@ -234,8 +238,8 @@ def groups_of(tree: xr.DataTree) -> dict[str, xr.Dataset]:
 
 def checksum(groups: Mapping[str, xr.Dataset], metadata: dict[str, Any]) -> int:
     """CRC-32 of all that decisions rest on; HDF5 itself would not notice a flipped bit."""
-    covered = metadata["format_version"] > 1
-    crc = zlib.crc32(json.dumps(metadata, sort_keys=True).encode()) if covered else 0
+    covers_metadata = metadata["format_version"] > 1
+    crc = zlib.crc32(json.dumps(metadata, sort_keys=True).encode()) if covers_metadata else 0
     for group in (groups[name] for name in OWN_GROUPS if name in groups):
         for name in sorted(group.variables, key=str):
             crc = zlib.crc32(np.ascontiguousarray(group[name], dtype="<f8").data, crc)
@@ -279,18 +283,23 @@ def _counts_group(whole: Counts) -> xr.Dataset:
         arrays["by_amount"] = ("amount_field", "amount_cell"), counts.by_amount
     if counts.group_amounts is not None:
         arrays["group_amounts"] = ("power", "group", "bin"), counts.group_amounts
-    for prefix, designs in (("", [counts.design]), ("group_", counts.group_designs)):
-        if designs := list(filter(None, designs)):
-            # The groups' matrices lie side by side.
-            arrays |= _entries(f"{prefix}unit", sparse.hstack([own.matrix for own in designs]))
-            for name, field in _DESIGN_SUMS.items():
-                values = np.array([getattr(own, field) for own in designs])
-                dims = ("group", "class", "bin")[: values.ndim]
-                arrays[prefix + name] = (dims, values) if prefix else (dims[1:], values[0])
+    if counts.design:
+        arrays |= _entries("unit", sparse.hstack([counts.design.matrix]))
+        for name, field in _DESIGN_SUMS.items():
+            values = np.array(getattr(counts.design, field))
+            arrays[name] = ("class", "bin")[: values.ndim], values
+    designs = [design for design in counts.group_designs if design]
+    if designs:
+        # The groups' matrices lie side by side.
+        arrays |= _entries("group_unit", sparse.hstack([design.matrix for design in designs]))
+        for name, field in _DESIGN_SUMS.items():
+            values = np.array([getattr(design, field) for design in designs])
+            arrays[f"group_{name}"] = ("group", "class", "bin")[: values.ndim], values
     if counts.design and (censoring := counts.design.censoring):
         arrays |= _entries("exit", censoring.exits) | _entries("exit_mass", censoring.masses)
-        parts = [own.censoring for own in counts.group_designs if own.censoring] or [censoring]
-        arrays["exit_widths"] = "exit_group", [own.exits.shape[1] for own in parts]
+        by_group = [design.censoring for design in designs if design.censoring]
+        parts = by_group or [censoring]
+        arrays["exit_widths"] = "exit_group", [part.exits.shape[1] for part in parts]
     return xr.Dataset(arrays)
 
 
@@ -298,7 +307,7 @@ def _entries(name: str, matrix: Any) -> dict[str, Any]:
     entries = matrix.tocoo()
     parts = entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data
     return {
-        f"{name}_{key}": (f"{name}_entry", own) for key, own in zip(_ENTRIES, parts, strict=True)
+        f"{name}_{key}": (f"{name}_entry", part) for key, part in zip(_ENTRIES, parts, strict=True)
     }
 
 
@@ -310,48 +319,53 @@ def _matrix(saved: dict[str, Array], name: str, shape: tuple[int, int]) -> Any:
 def _designs(saved: dict[str, Array], sources: tuple[str, ...], groups: int) -> list[Design]:
     """That of all the rows, and then each group's."""
     units = int(saved.get("units", saved["unit_rows"].max() + 1))
-    width = (2 + ("amounts" in saved)) * len(saved["positives"])
+    n_masses = 3 if "amounts" in saved else 2
+    width = n_masses * len(saved["positives"])
     matrices = [_matrix(saved, "unit", (units, width))]
     sums = [[saved[name] for name in _DESIGN_SUMS]]
     if groups:
-        each = _matrix(saved, "group_unit", (units, groups * width)).tocsc()
-        matrices += [
-            each[:, index * width : (index + 1) * width].tocsr() for index in range(groups)
-        ]
-        sums += map(list, zip(*(saved[f"group_{name}"] for name in _DESIGN_SUMS), strict=True))
-    found = [
+        side_by_side = _matrix(saved, "group_unit", (units, groups * width)).tocsc()
+        for index in range(groups):
+            matrices.append(side_by_side[:, index * width : (index + 1) * width].tocsr())
+            sums.append([saved[f"group_{name}"][index] for name in _DESIGN_SUMS])
+    designs = [
         Design(sources, matrix, squares, effects, cases)
         for matrix, (squares, effects, cases) in zip(matrices, sums, strict=True)
     ]
     if "exit_widths" not in saved:
-        return found
+        return designs
     edges = np.r_[0, saved["exit_widths"].cumsum()]
     exits = _matrix(saved, "exit", (units, edges[-1]))
     masses = _matrix(saved, "exit_mass", (width, edges[-1]))
-    for index, (start, stop) in enumerate(
-        [(0, edges[-1]), *pairwise(edges if len(edges) > 2 else ())]
-    ):
-        own = Censoring(exits[:, start:stop], masses[:, start:stop])
-        found[index] = replace(found[index], censoring=own)
-    return found
+    spans = [(0, edges[-1])]
+    if len(edges) > 2:  # each group has its own censoring
+        spans += pairwise(edges)
+    for index, (start, stop) in enumerate(spans):
+        censoring = Censoring(exits[:, start:stop], masses[:, start:stop])
+        designs[index] = replace(designs[index], censoring=censoring)
+    return designs
 
 
 def _counts(saved: dict[str, Array], metadata: dict[str, Any]) -> Counts:
     flags = metadata["counts"]
-    found = {name: saved[name] for name in _COUNT_DIMS} | flags
-    found |= {name: tuple(flags.get(name, ())) for name in ("groups", "levels", "negative_classes")}
+    fields = {name: saved[name] for name in _COUNT_DIMS} | flags
+    fields |= {
+        name: tuple(flags.get(name, ())) for name in ("groups", "levels", "negative_classes")
+    }
     if isinstance(flags.get("group_name"), list):
-        found["group_name"] = tuple(flags["group_name"])
-    found |= {name: saved.get(name) for name in ("cells", "by_amount", "group_amounts")}
+        fields["group_name"] = tuple(flags["group_name"])
+    fields |= {name: saved.get(name) for name in ("cells", "by_amount", "group_amounts")}
     if "amounts" in saved:
-        found["amounts"] = np.array([saved["amounts"], saved["squared_amounts"]])
+        fields["amounts"] = np.array([saved["amounts"], saved["squared_amounts"]])
     if flags["groups"]:
-        found["by_group"] = np.array([saved["group_negatives"], saved["group_positives"]])
+        fields["by_group"] = np.array([saved["group_negatives"], saved["group_positives"]])
     if "unit_rows" in saved:
-        found["design"], *each = _designs(saved, tuple(metadata["design"]), len(flags["groups"]))
-        found["group_designs"] = tuple(each)
-    found["follow_up"] = tuple(FollowUp(*own) for own in flags.get("follow_up", ()))
-    counts = Counts(**found, unlabelled=saved.get("unlabelled_apart"))
+        fields["design"], *group_designs = _designs(
+            saved, tuple(metadata["design"]), len(flags["groups"])
+        )
+        fields["group_designs"] = tuple(group_designs)
+    fields["follow_up"] = tuple(FollowUp(*record) for record in flags.get("follow_up", ()))
+    counts = Counts(**fields, unlabelled=saved.get("unlabelled_apart"))
     return with_unlabelled(counts, saved["unlabelled"]) if "unlabelled" in saved else counts
 
 
