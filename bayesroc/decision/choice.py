@@ -350,7 +350,7 @@ class Decision(summary.Summarised):
         notes = list(guarantee_notes(self._problem, self.guarantees))
         if self.near_best is not None:
             notes.append(self.near_best.words(self._scale))
-        if self._gains_by_case():
+        if self.per_case_gain and self._is_material(self.per_case_gain):
             notes.append(
                 "One threshold ignores what each case is worth. If that is known in time, "
                 f"per_case_policy would gain about {summary.number(self.per_case_gain)} more "
@@ -362,12 +362,9 @@ class Decision(summary.Summarised):
             )
         return notes
 
-    def _gains_by_case(self) -> bool:
-        """Whether costs by case would gain materially, and by more than optimism explains."""
-        if not self.per_case_gain:
-            return False
-        problem = self._problem
-        return self.per_case_gain > MATERIAL_LOSS * problem.at_stake + 2 * problem.optimism
+    def _is_material(self, gain: float) -> bool:
+        """Whether a gain over the pick is large, and more than optimism explains."""
+        return gain > MATERIAL_LOSS * self._problem.at_stake + 2 * self._problem.optimism
 
     def _against_no_score(self) -> Iterator[str]:
         """The gain shown is over flagging nobody, but flagging everybody may be better."""
