@@ -119,7 +119,7 @@ def test_it_reads_what_decide_reads(apply, form):
         ('{"title"\ns,n\n0.25,\n0.75,\n', ["--format", "csv"]),
         ('s,n\n0.25,"a\n0.9,b"\n0.75,\n', ["--quotes", "standard"]),
     ],
-    ids=lambda value: repr(value[:12]),
+    ids=lambda value: repr(value[:10]),  # next in a workbook comes the time of day
 )
 def test_ways_of_reading(apply, content, flags):
     assert actions(apply(FLAG, content, *flags)) == ["false", "true"]
