@@ -77,7 +77,7 @@ def test_under_limits_the_choice_is_the_best_of_all_that_meet_them(seed):
     allowed = [
         sum(step.mean_gain[at] for step, at in zip(problem.steps, own, strict=True))
         for own in combinations_with_replacement(range(len(posterior.thresholds)), 3)
-        if all(limit.chance(list(map(Place, own)), True) >= 0.95 for limit in problem.limits)
+        if all(limit.chance([[Place(at)] for at in own], True) >= 0.95 for limit in problem.limits)
     ]
     result = br.triage(posterior, actions, limits)
     nobody = br.audit(posterior, [np.inf] * 3, actions).utility.value

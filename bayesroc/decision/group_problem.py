@@ -155,6 +155,8 @@ class GroupProblem(RuleProblem):
     @cached_property
     def summed(self) -> list[Problem]:
         """The groups' problems for totals, in which each one's prior would add to the others'."""
+        if len(self.members) == 1:
+            return list(self.free.values())
 
         def part(fit: Fit) -> Fit:
             options = set(fit.settings.options if fit.settings and not self.fit else ())

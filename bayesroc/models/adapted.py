@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
+from bayesroc._floats import TINY
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
@@ -16,7 +17,6 @@ from bayesroc.models.risk_curve import RiskCurveFit
 from bayesroc.models.settings import Settings
 from bayesroc.models.shift import shifted
 from bayesroc.models.smooth.model import SmoothModel
-from bayesroc.models.tolerances import TINY
 from bayesroc.models.weights import draw_weights
 from bayesroc.priors import Prior
 

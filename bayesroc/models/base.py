@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 import numpy as np
 from scipy.special import expit, logit
 
+from bayesroc._floats import LEAST_CHANCE
 from bayesroc._random import fixed_rng, seeded
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
@@ -22,7 +23,6 @@ from bayesroc.models.outcomes import Outcomes
 from bayesroc.models.records import Bivariate, Check, Loo, Replicates
 from bayesroc.models.settings import Settings
 from bayesroc.models.slopes import concave_slopes, odds_beside
-from bayesroc.models.tolerances import LEAST_CHANCE
 from bayesroc.models.weights import draw_weights, partial_weights, unseen_weights
 from bayesroc.priors import Beta, Prior, as_prior
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import betainc, betaincinv, xlogy
 
+from bayesroc._floats import TINY
 from bayesroc._random import fixed_rng, seeded
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
@@ -20,7 +21,6 @@ from bayesroc.models.outcomes import MEANINGS, Outcomes
 from bayesroc.models.records import Check, Loo, Replicates
 from bayesroc.models.settings import Settings
 from bayesroc.models.slopes import concave_slopes, odds_beside
-from bayesroc.models.tolerances import TINY
 from bayesroc.models.weights import (
     Weights,
     amount_moments,

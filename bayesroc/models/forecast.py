@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bayesroc._floats import TINY, TINY_COUNT
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.models.curves import Curves
 from bayesroc.models.matrices import positive_power
 from bayesroc.models.outcomes import Outcomes
-from bayesroc.models.tolerances import TINY, TINY_COUNT
 
 MOST_SIMULATIONS = 4000
 _MOST_OBSERVED = 60  # thresholds at which the new cases' rates are read

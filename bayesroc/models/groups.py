@@ -3,12 +3,12 @@
 import numpy as np
 import xarray as xr
 
+from bayesroc._floats import LEAST_CHANCE
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.tally import MAX_ROWS_KEPT
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
-from bayesroc.models.tolerances import LEAST_CHANCE
 
 MAX_BY_CASE = 50_000_000  # draws times cases, at 9 bytes each
 

@@ -14,6 +14,7 @@ import pytensor.tensor as pt
 import xarray as xr
 from arviz_base import convert_to_datatree
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError
@@ -22,7 +23,6 @@ from bayesroc.models.convergence import sampling_warnings
 from bayesroc.models.curves import Draws, TailSums
 from bayesroc.models.groups import labels_by_bin
 from bayesroc.models.settings import Settings
-from bayesroc.models.tolerances import TINY
 from bayesroc.priors import Beta, Prior
 
 _TARGET_ACCEPT = 0.9  # over PyMC's default of 0.8, and so with smaller steps

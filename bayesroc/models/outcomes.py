@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.counts import tail_sums
 from bayesroc.errors import InputError
-from bayesroc.models.tolerances import TINY
 
 MEANINGS = {
     "tpr": "P(flagged | positive)",

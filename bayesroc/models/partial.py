@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
+from bayesroc._floats import TINY, TINY_COUNT
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
@@ -14,7 +15,6 @@ from bayesroc.data.imputation import Imputation
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import Outcomes
-from bayesroc.models.tolerances import TINY, TINY_COUNT
 from bayesroc.models.weights import draw_weights
 from bayesroc.priors import Beta, Prior
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesroc._floats import TINY, TINY_WEIGHT
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.design import Design
 from bayesroc.models.curves import Curves, Draws, TailSums
 from bayesroc.models.outcomes import ratio
-from bayesroc.models.tolerances import TINY, TINY_WEIGHT
 from bayesroc.priors import Beta, Prior, as_prior
 
 SEED_LIMIT = 2**63  # the range of a signed 64-bit integer

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from bayesroc._floats import LEAST_CHANCE
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts, tail_sums
 from bayesroc.errors import InputError
@@ -18,7 +19,6 @@ from bayesroc.models.hierarchical.layout import EFFECT_PAIRS, EFFECTS, Layout
 from bayesroc.models.records import Bivariate
 from bayesroc.models.risk_curve import RiskCurveFit
 from bayesroc.models.settings import Settings
-from bayesroc.models.tolerances import LEAST_CHANCE
 from bayesroc.models.weights import Weights
 from bayesroc.priors import Prior
 

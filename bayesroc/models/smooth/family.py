@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, ndtri
 
+from bayesroc._floats import LEAST_CHANCE
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.models.matrices import signed
 from bayesroc.models.smooth import shapes
-from bayesroc.models.tolerances import LEAST_CHANCE
 
 # A level needs a few labels to show a risk; and more levels than this are as good as a scale.
 _LEAST_IN_LEVEL, _MOST_LEVELS = 4, 250

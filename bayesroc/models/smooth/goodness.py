@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, chdtrc
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
-from bayesroc.models.tolerances import TINY
 
 LEVEL = 0.01  # of the test of fit
 _LARGEST_CHANCE = 1 - 1e-16  # the last double under 1

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, gammaln, logit, softmax
 
+from bayesroc._floats import TINY_COUNT, TINY_WEIGHT
 from bayesroc._types import Array
 from bayesroc.models.risk_curve import risk_of
 from bayesroc.models.smooth.family import Curve
-from bayesroc.models.tolerances import TINY_COUNT, TINY_WEIGHT
 
 _NEGLIGIBLE = 1e-5  # a curve's posterior probability, under which it is dropped
 _UNLIKELY = 50  # times less than the best curve: a refit by one step leaves such a curve out

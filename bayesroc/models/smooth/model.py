@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from bayesroc._floats import LEAST_CHANCE, LEAST_RISK, TINY
 from bayesroc._random import seeded
 from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
@@ -24,7 +25,6 @@ from bayesroc.models.smooth.sandwich import (
     newton_draws,
     row_weights,
 )
-from bayesroc.models.tolerances import LEAST_CHANCE, LEAST_RISK, TINY
 from bayesroc.models.weights import Weights, draw_weights, gamma_draws, with_end_bins
 from bayesroc.priors import Beta, Prior
 

@@ -8,6 +8,7 @@ from functools import cache, partial
 import numpy as np
 from scipy.special import expit, logit
 
+from bayesroc._floats import LEAST_RISK, TINY, TINY_WEIGHT
 from bayesroc._random import fixed_rng, seeded
 from bayesroc._types import Array
 from bayesroc.data.binning import even_runs
@@ -22,7 +23,6 @@ from bayesroc.models.smooth.goodness import misfit
 from bayesroc.models.smooth.jumps import log_factor_of_a_jump
 from bayesroc.models.smooth.model import SmoothModel, redraw_stretches
 from bayesroc.models.smooth.sandwich import row_weights
-from bayesroc.models.tolerances import LEAST_RISK, TINY, TINY_WEIGHT
 from bayesroc.models.weights import SEED_LIMIT, Weights, gamma_draws, shared_weights
 
 _CELLS = 40  # runs of bins on which the contrasts are fitted

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.design import Design
 from bayesroc.models.matrices import positive_power
 from bayesroc.models.smooth.inference import Regression
-from bayesroc.models.tolerances import TINY
 
 _WAVES = 10  # cosines along the ranks, on which the residuals' variances are compared
 _BROAD_WAVES = 3  # the first of them: the curve's level, tilt and bow
