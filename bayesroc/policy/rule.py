@@ -276,7 +276,7 @@ class Policy:
             return "flag when the odds at a case's score exceed its own EER"
 
         def listed(thresholds: tuple[float, ...]) -> str:
-            return " and ".join(repr(threshold).removesuffix(".0") for threshold in thresholds)
+            return " and ".join(map(_threshold_text, thresholds))
 
         if self.groups:
             each = [f"{listed(values)} in {name!r}" for name, values in self.thresholds.items()]
@@ -292,6 +292,12 @@ class Policy:
     def __repr__(self) -> str:
         assumption = f". It assumes: {ASSUMPTION}" if self.odds else ""
         return f"<Policy: {self}{assumption}>"
+
+
+def _threshold_text(threshold: float) -> str:
+    """Without the noise of the last digits, unless it would then read as a whole number."""
+    short = f"{threshold:.15g}"
+    return repr(threshold) if float(short).is_integer() and float(short) != threshold else short
 
 
 def outcomes_of(policy: Policy, scores: Any, groups: Any = None, eer: Any = None) -> Any:
