@@ -146,5 +146,5 @@ def test_json_is_strict():
 
 
 def test_an_unknown_option_is_refused():
-    with pytest.raises(br.InputError, match="colour"):
+    with pytest.raises(TypeError, match="colour"):
         br.diagnose(foreign(), EVEN, colour="red")

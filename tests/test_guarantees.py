@@ -125,7 +125,7 @@ def test_constraints_from_an_iterator_hold_every_time():
     posterior = br.fit(Y, S, draws=20)
     cells = br.sensitivity.sweep(posterior, EVEN, eer=[0.1, 0.2], constraints=iter([CAP]))
     assert (cells["best_threshold"] > order_statistic(S[Y == 0])).all()
-    with pytest.raises(br.InputError, match="options must be among"):
+    with pytest.raises(TypeError, match="constraint"):
         br.audit(posterior, 1, EVEN, constraint=[CAP])
 
 

@@ -1,5 +1,6 @@
 """A threshold, the same rule as two actions, and the same rule for one group get one answer."""
 
+import pickle
 from functools import cache
 
 import numpy as np
@@ -152,3 +153,12 @@ def test_a_sweep_takes_one_threshold_as_its_baseline():
     one, two = (cells["regret_of_baseline"].to_numpy() for cells in regrets)
     assert one.max() > 0.01
     np.testing.assert_allclose(one, two)
+
+
+def test_a_pickled_audit_is_whole_and_has_no_draws():
+    for audit in audits(fitted("default", 600), 0.5, 1, LIMITS[1], max_loss=0.05):
+        copy = pickle.loads(stored := pickle.dumps(audit))
+        assert len(stored) < 50_000
+        assert (str(copy), copy.to_dict()) == (str(audit), audit.to_dict())
+        for name in (name for name in dir(audit) if name[0] != "_" and name != "to_dict"):
+            assert repr(getattr(copy, name)) == repr(getattr(audit, name)), name

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, logit
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.decision.action_limits import EndLimit
 from bayesroc.decision.actions import are_actions, as_actions
@@ -37,7 +38,6 @@ _MOST_LOG_LABELS, _HALVINGS = 80.0, 60  # the bracket and steps of the bisection
 _NUDGE = 1e-6  # the share of cases in a finite difference
 _NO_INFLUENCE = 1e-6  # under this, a finite difference is only rounding
 _LEAST_INFLUENCE = 1e-9  # so that the cells' weights never sum to 0
-_TINY = 1e-300  # keeps a divisor off 0
 
 
 class Allocation(NamedTuple):
@@ -62,7 +62,7 @@ class Allocation(NamedTuple):
                 high = middle
             else:
                 low = middle
-        return np.asarray(np.r_[0, new.cumsum()] * min(size, room.sum()) / max(new.sum(), _TINY))
+        return np.asarray(np.r_[0, new.cumsum()] * min(size, room.sum()) / max(new.sum(), TINY))
 
 
 def first_allocation(pool: int, guesses: Sequence[float], constraints: Any) -> Allocation:
@@ -91,7 +91,7 @@ def allocation(fit: Fit, payoff: Any, constraints: Any, pool: Array) -> Allocati
         gaussian_filter1d(-np.diff(np.interp(RANKS, ranks, flagged)), _BLUR / _STEP)
         for flagged in (means.tp, means.tp + means.fp)
     )
-    risk = positives / cases.clip(_TINY)
+    risk = positives / cases.clip(TINY)
     least_variance = means.prevalence * (1 - means.prevalence) * _LEAST_VARIANCE
     noise = _WIDTHS * np.sqrt((risk * (1 - risk)).clip(least_variance))
     parts = [_shares(noise)]

@@ -1,6 +1,7 @@
 """Judging a rule that is already in use."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -91,11 +92,11 @@ class Audit(summary.Summarised):
     _tolerance: Tolerance
     _standing: Standing | None
 
-    @property
+    @cached_property
     def policy(self) -> Policy:
         return self._rule.policy
 
-    @property
+    @cached_property
     def payoff(self) -> Any:
         return self._rule.problem.payoff if self._rule.problem.is_priced else None
 
@@ -107,7 +108,7 @@ class Audit(summary.Summarised):
     def utility(self) -> Estimate | None:
         return None if self.payoff is None else self._rule.utility(self.ci_prob)
 
-    @property
+    @cached_property
     def best_policy(self) -> Policy | None:
         return self._rule.problem.policy if self._standing else None
 
@@ -140,12 +141,12 @@ class Audit(summary.Summarised):
         parts = self._rule.problem.parts if self._standing and self._cut else {}
         return next(iter(parts.values()), None)
 
-    @property
+    @cached_property
     def threshold(self) -> float | None:
         cut = self._cut
         return threshold_used(cut.fit, cut.threshold, cut.place) if cut else None
 
-    @property
+    @cached_property
     def best_threshold(self) -> float | None:
         return self._part.threshold if self._part else None
 
@@ -227,7 +228,7 @@ class Audit(summary.Summarised):
     def _is_plain(self) -> bool:
         return self._rule.problem.dim is None
 
-    @property
+    @cached_property
     def rule(self) -> str:
         if self._is_plain and self._cut and self.threshold is not None:
             return summary.rule_words(self._cut.fit.scale, self.threshold)
@@ -242,6 +243,10 @@ class Audit(summary.Summarised):
         >>> br.audit(br.fit([0, 1, 1], [1, 2, 3]), 3, br.Payoff.from_eer(1)).to_dict()["threshold"]
         3.0
         """
+        return deepcopy(self._record)
+
+    @cached_property
+    def _record(self) -> dict[str, Any]:
         problem = self._rule.problem
         return as_record(
             self,
@@ -256,7 +261,19 @@ class Audit(summary.Summarised):
             **(summary.basis_record(problem.fit) if problem.fit else basis_of(problem.fits)),
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves the draws behind, once everything that needs them is worked out."""
+        on_request = [
+            name for name, kind in vars(Audit).items() if isinstance(kind, cached_property)
+        ]
+        state = vars(self) | {name: getattr(self, name) for name in on_request}
+        return {name: value for name, value in state.items() if name != "_rule"}
+
     def _summary(self) -> summary.Summary:
+        return self._printout
+
+    @cached_property
+    def _printout(self) -> summary.Summary:
         headline = [f"Audit of: {self.rule}", f"Verdict: {self.verdict}. {self.reason}"]
         notes = [*(guarantee.words() for guarantee in self.guarantees), *self._margin_notes()]
         if self._is_plain:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesroc._floats import TINY
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts, tail_sums
@@ -23,7 +24,6 @@ _RATES = ("tpr", "fpr", "tnr", "precision", "npv")
 _SURE_OF_GAIN = 0.95  # under this chance of a gain, the printout leads with it
 LIKELY_GAIN = 0.8  # and under this, a check fails
 _STEEPNESS = 1.5  # of a correction near 0 or 1: the least that costs the intervals no coverage
-_TINY = 1e-300  # keeps a divisor off 0
 _ROUNDING = 1e-9  # of a bin's mass: if a fold has less left, all its cases were held out
 _FOLDS, _REPEATS = 5, 60
 _OPTIMISM_POWER = 0.8  # optimism falls about as the number of cases to this power
@@ -179,7 +179,7 @@ def _draws_less(drawn: Outcomes, optimism: Array) -> Outcomes:
 
     def moved(rate: Array, excess: Array) -> Array:
         distance = np.where(excess > 0, rate, 1 - rate)
-        usual = np.where(excess > 0, rate.mean(), 1 - rate.mean()).clip(_TINY)
+        usual = np.where(excess > 0, rate.mean(), 1 - rate.mean()).clip(TINY)
         most = -distance * np.expm1(-_STEEPNESS * np.abs(excess) / usual)
         return np.asarray(rate - np.sign(excess) * np.minimum(np.abs(excess), most))
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesroc import _checks
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.scale import Place, Position
 from bayesroc.decision.actions import Step
@@ -30,7 +31,6 @@ MATERIAL_LOSS = 0.1  # of what is at stake
 ROUNDING_GAIN = 1e-13  # of the largest gain: thresholds that differ by less are tied
 _DEFAULT_LOSS_PROBABILITY = 0.9
 _SLOPE_STEP = 0.01  # in TPR and FPR, for the finite differences of a utility
-_TINY = 1e-300  # keeps a divisor off 0
 
 
 def as_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -293,7 +293,7 @@ class Problem:
 
     def _solve(self, curves: Curves) -> tuple[Array, Array]:
         if self.hulls and self.eer is not None and not (self.value_draws or self.constraints):
-            prevalence, candidates = curves.prevalence.clip(_TINY), self.fit.scale.candidate
+            prevalence, candidates = curves.prevalence.clip(TINY), self.fit.scale.candidate
             slopes = self.eer * (1 - prevalence) / prevalence
             positions = self.hulls.tangent_points(curves, np.flatnonzero(candidates), slopes)
             gains = self.payoff.gain(

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from bayesroc import _checks
+from bayesroc._floats import TINY
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts, area_under
@@ -34,7 +35,6 @@ _WIDENED = 0.2  # the share of draws in a tail, which leaves the median of eithe
 _UNRANKED_SHARE, _UNRANKED_AREA = 0.25, 0.005
 _FINEST_BLOCK = 1000  # draws at a time, so that few thresholds still mean little memory
 _AREA_BLOCK = 128  # draws at a time, so that their areas need no copy of all the curves
-_TINY = 1e-300  # keeps a divisor off 0
 
 
 def rates(
@@ -226,7 +226,7 @@ def auc_draws(fit: Fit) -> Array:
 def _areas(curves: Curves) -> Array:
     def observed_part(rate: TailSums, rows: slice) -> Array:
         curve, (top, bottom) = rate.flagged[rows], np.hsplit(rate.beyond[rows], 2)
-        return np.asarray(np.clip((curve - bottom) / np.maximum(top - bottom, _TINY), 0, 1))
+        return np.asarray(np.clip((curve - bottom) / np.maximum(top - bottom, TINY), 0, 1))
 
     blocks = (slice(start, start + _AREA_BLOCK) for start in range(0, curves.size, _AREA_BLOCK))
     return np.concatenate(

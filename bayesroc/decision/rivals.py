@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesroc import _checks
+from bayesroc._floats import TINY
 from bayesroc._names import name_of
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array, Seed
@@ -30,7 +31,6 @@ from bayesroc.models.registry import refit
 from bayesroc.posterior import Posteriors
 from bayesroc.priors import Beta, Prior
 
-_TINY = 1e-300  # keeps a divisor off 0
 _YES_NO_CUTS = 3  # of a yes/no prediction: everybody, its one threshold, and nobody
 
 
@@ -283,7 +283,7 @@ def _mixed(rival: Rival, positives: Array, negatives: Array) -> Outcomes:
     curves, counts = rival.judge.curves, rival.judge.inputs()[0]
 
     def among_seen(flagged: Array, sums: TailSums, cases: TailSums) -> Array:
-        seen = np.maximum(cases.beyond[:, 0] - cases.beyond[:, 1], _TINY)
+        seen = np.maximum(cases.beyond[:, 0] - cases.beyond[:, 1], TINY)
         return np.asarray((flagged - sums.beyond[:, 1]) / seen)
 
     def rate(sums: TailSums, seen: Array, unseen: Array) -> Array:

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri, owens_t, softmax
 
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 
 # These come from simulation, on populations built to break a floor.
@@ -28,13 +29,12 @@ _FORGIVING_FACTOR, _FORGIVING_CASES = 1.5, 12
 # The crossing formula is for the far tail and for many cases, so its arguments are held there.
 _LARGEST_TAIL, _LEAST_CASES = 0.15, 10
 _LEAST_LEVEL, _LEVELS_TRIED = 1e-9, 2000  # the grid on which that formula is inverted
-_TINY = 1e-300  # keeps a logarithm or a normal quantile finite
 _LEAST_SIZE = 1e-9  # stands in for no cases, as a divisor
 
 
 def scan_p_value(p: Array, cases: float, tries: float) -> Array:
     """The chance of any false crossing, as in Miller and Siegmund (1982); or Bonferroni's."""
-    z = -ndtri(p.clip(_TINY, _LARGEST_TAIL))
+    z = -ndtri(p.clip(TINY, _LARGEST_TAIL))
     log_cases = math.log(max(cases, _LEAST_CASES))
     crossing = z * np.exp(-(z**2) / 2) * log_cases / math.sqrt(8 * math.pi)
     return np.asarray(np.minimum(p + crossing, p * max(tries, 1)))
@@ -104,7 +104,7 @@ class Floor:
         """The p-value of reaching each threshold: a pooled test at the start, then no long sag."""
         steps, size = np.diff(self.size, prepend=0), self.size.clip(_LEAST_SIZE)
         distance = np.log(size / self.start) / _POOL_SD
-        log_weights = np.log(steps.clip(_TINY) / size) - distance**2 / 2
+        log_weights = np.log(steps.clip(TINY) / size) - distance**2 / 2
         weights = softmax(np.where((steps > 0) & (self.size <= self.reach), log_weights, -np.inf))
         spread = math.sqrt(steps @ (weights / np.sqrt(size))[::-1].cumsum()[::-1] ** 2)
         pooled = ndtr(weights @ ndtri(mid_p.clip(_MOST_CERTAIN, 1 - _MOST_CERTAIN)) / spread)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bayesroc import _checks
+from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.decision.allocation import allocation
 from bayesroc.decision.problem import Problem
@@ -18,7 +19,6 @@ from bayesroc.posterior import Posterior, fit_of
 
 MAX_SIZE, MAX_SIZES = 10**12, 500
 _SHORTLIST = 100  # further positions, evenly spread, that a shrinking margin may lead to
-_TINY = 1e-300  # keeps a divisor off 0
 
 
 def value_of_data(
@@ -144,7 +144,7 @@ def simulated_gains(problem: Problem, positions: Array, forecast: Forecast, size
             [getattr(outcomes.at([today]), limit.rate) for outcomes in (judged, expected)]
             for limit in problem.constraints
         )
-        shrinks = [min(np.std(true - guess) / (np.std(true) + _TINY), 1) for true, guess in rates]
+        shrinks = [min(np.std(true - guess) / (np.std(true) + TINY), 1) for true, guess in rates]
     chosen = choose_again(problem, positions, means.at(positions), expected, shrinks)
     gains = problem.payoff.gain(judged, values)
     return np.asarray(gains[np.arange(len(gains)), chosen] - gains[:, today])
