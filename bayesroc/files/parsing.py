@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from bayesroc._names import name_of
 from bayesroc._types import Array
-from bayesroc.data.columns import as_ids, as_scores, list_values
+from bayesroc.data.columns import LARGEST_EXACT_INTEGER, as_ids, as_scores, list_values
 from bayesroc.data.labels import MISSING_WORDS, positive_label
 from bayesroc.errors import InputError
 from bayesroc.files.batch import Batch, Column
 from bayesroc.files.header import folded
-from bayesroc.files.values import EXACT_INTEGERS, text_of
+from bayesroc.files.values import text_of
 
 MISSING = (*MISSING_WORDS, "#div/0!", "#value!", "#num!")
 _NO_NUMBER = (*MISSING, "none", "-", "\u2013", "\u2014")
@@ -164,7 +164,7 @@ class NumberReader:
                 f"column {name!r} must have a percent sign on every value or on none; got "
                 + " and ".join(self.percent[name].values())
             )
-        index = _first(pc.greater_equal(pc.abs(numbers), float(EXACT_INTEGERS)))
+        index = _first(pc.greater_equal(pc.abs(numbers), float(LARGEST_EXACT_INTEGER)))
         if index is not None and name not in self.marks and text[index].as_py()[1:].isdigit():
             raise InputError(
                 f"column {name!r} must hold integers under 2**53, which floats keep apart; "
@@ -176,7 +176,7 @@ class NumberReader:
 def _split_loose(column: Array) -> tuple[Any, Array]:
     """The cells that are text, and those stored as numbers, whose mark is not in doubt."""
     is_number = [
-        isinstance(cell, float) or (type(cell) is int and abs(cell) < EXACT_INTEGERS)
+        isinstance(cell, float) or (type(cell) is int and abs(cell) < LARGEST_EXACT_INTEGER)
         for cell in column
     ]
     pairs = zip(column, is_number, strict=True)

@@ -10,8 +10,9 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from bayesroc.data.columns import LARGEST_EXACT_INTEGER
 from bayesroc.files.batch import Batch, Column
-from bayesroc.files.values import EXACT_INTEGERS, Spelt, as_text, values_of, without_absent
+from bayesroc.files.values import Spelt, as_text, without_absent
 
 # Arrow would also join True with 1.5, and an integer with a date.
 _MIXES = ({"int", "float"}, {"int", "long"})
@@ -45,7 +46,7 @@ class _Typing:
                 self._note(inner, (*path, 0))  # a list's members share one type
         elif isinstance(value, Spelt):
             self.kinds[path].add("float" if value.is_exact() else "text")
-        elif type(value) is int and abs(value) > EXACT_INTEGERS:
+        elif type(value) is int and abs(value) > LARGEST_EXACT_INTEGER:
             self.kinds[path].add("long")
         elif value is not None:
             self.kinds[path].add(type(value).__name__)
@@ -86,5 +87,5 @@ def _in_type(column: Column, kind: Any) -> Any:
     if kind == pa.string():
         return as_text(column)
     if isinstance(column, np.ndarray):
-        return pa.array(without_absent(values_of(column)), kind)
+        return pa.array(without_absent(column), kind)
     return column

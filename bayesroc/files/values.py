@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayesroc.data.columns import LARGEST_EXACT_INTEGER
 from bayesroc.files.batch import Column
 
 ABSENT = ...  # a key that a JSON record lacks. Unlike a new object, it survives pickling
-EXACT_INTEGERS = 2**53
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -102,7 +102,7 @@ def as_text(column: Column) -> Any:
         if pa.types.is_floating(kind):  # Arrow would give a long id an exponent
             wide = column.cast(pa.float64())
             is_whole = pc.and_(
-                pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), float(EXACT_INTEGERS))
+                pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), float(LARGEST_EXACT_INTEGER))
             )
             integers = pc.if_else(is_whole, wide, None).cast(pa.int64())
             return pc.coalesce(integers.cast(pa.string()), column.cast(pa.string()))

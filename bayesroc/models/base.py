@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 from bayesroc._floats import LEAST_CHANCE
 from bayesroc._random import fixed_rng, seeded
 from bayesroc._types import Array
+from bayesroc.data.columns import LARGEST_EXACT_INTEGER
 from bayesroc.data.counts import Counts
 from bayesroc.data.scale import Place, Scale
 from bayesroc.errors import InputError, ReliabilityWarning, errors_for
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 POWERS = (0.99, 1.01)  # of the prior or the likelihood, in power-scaling
 _COUNTED_DRAWS = 4000  # of the step curves that follow the counts alone
-_SAVED_SEED_LIMIT = 2**53  # a double holds every whole number under it
 NO_COUNTS = "The posterior came without its counts and settings."
 
 
@@ -109,7 +109,7 @@ class Fit:
         """One group, from its own cases."""
         counts, settings = self.inputs()
         group = counts.of_group(index)
-        reseeded = replace(settings, prevalence=None, seed=int(rng.integers(_SAVED_SEED_LIMIT)))
+        reseeded = replace(settings, prevalence=None, seed=int(rng.integers(LARGEST_EXACT_INTEGER)))
         stream = np.random.default_rng(reseeded.seed)
         with errors_for(counts.groups[index]):
             if group.n_positives and group.n_negatives:
