@@ -75,12 +75,14 @@ class Decision(PickledByName, Summarised, HasDraws, Choice):
     out_of_sample : pandas.DataFrame of shape (7, 3)
         What the threshold will do on new cases, corrected for having been chosen on these. Rows
         ``gain`` (over flagging nobody), ``utility``, ``tpr``, ``fpr``, ``tnr``, ``precision`` and
-        ``npv``; columns ``mean``, ``low`` and ``high``.
+        ``npv``; columns ``mean``, ``low`` and ``high``. That ``mean`` is a corrected estimate, and
+        no posterior mean.
     accuracy : pandas.DataFrame of shape (7, 11)
         For a paper: sensitivity, specificity, PPV, NPV, the likelihood ratios (as medians) and AUC,
         each with its ``meaning``, ``estimate``, ``low``, ``high`` and the counts ``observed``. The
         columns ``new_estimate``, ``new_low`` and ``new_high`` are corrected as `out_of_sample`
-        is. ``estimate_is``, ``ci_prob`` and ``rule`` say what the figures are.
+        is. ``estimate_is`` says whether ``estimate`` is a posterior mean or median; ``ci_prob`` and
+        ``rule`` say what the figures are of.
     datatree : xarray.DataTree
         For ArviZ. Its ``posterior`` has the model's own draws, over (chain, draw):
         ``best_threshold``, ``implied_eer``, ``utility``, ``regret``, ``tpr``, ``fpr``,

@@ -18,6 +18,7 @@ from bayesroc.data.scale import Scale
 from bayesroc.errors import InputError
 from bayesroc.findings import Finding
 from bayesroc.models.curves import Curves, Draws, Means, TailSums
+from bayesroc.models.kernels import log_kernel
 from bayesroc.models.weights import Weights
 from bayesroc.priors import Beta, Prior
 from bayesroc.spelling import spelled
@@ -145,7 +146,8 @@ def anchored(
         fpr = drawn(before.fpr, of_fpr, counts.fp, stream)
         parts = of_prevalence.drawn_parts(curves.size, stream)[..., 0]
         after = Draws(tpr, fpr, _updated(before.prevalence, parts))
-        return after._replace(log_odds=_moved_log_odds(before, after, position))
+        log_odds = _moved_log_odds(before, after, position)
+        return after._replace(log_odds=log_odds, log_prior=before.log_prior)
 
     def mean(rate: Array, split: _Split, flagged: Array) -> Array:
         beside = 1 / (cases_by_side(flagged) + 1) if are_steps else np.zeros(2)
@@ -161,6 +163,16 @@ def anchored(
         fp=(1 - prevalence) * mean(joint.fpr, of_fpr, counts.fp),
     )
     return Curves(seeded(draw, rng), curves.size, exact=means)
+
+
+def anchor_log_prior(curves: Curves, counts: Counts, prior: Prior) -> Array:
+    """The log likelihood of the cases that `anchored` added: shape (draws,)."""
+    position, draws = anchor_position(counts.scale, prior), curves.draws
+    shares = draws.tpr.flagged[:, position], draws.fpr.flagged[:, position], draws.prevalence
+    total = np.zeros(curves.size)
+    for split, share in zip(_splits(counts, prior), shares, strict=True):
+        total += log_kernel(split.inside, share, split.outside, 1 - share)
+    return total
 
 
 def add_anchored_cases(weights: Weights, counts: Counts, prior: Prior) -> None:

@@ -30,6 +30,7 @@ from bayesroc.models.anchor import add_anchored_cases, anchor_position, anchored
 from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves, Means, at_thresholds
 from bayesroc.models.forecast import MOST_SIMULATIONS, Forecast
+from bayesroc.models.kernels import log_kernel
 from bayesroc.models.labels import independent_cases
 from bayesroc.models.members import with_prior_share
 from bayesroc.models.outcomes import MEANINGS, Outcomes
@@ -247,15 +248,15 @@ class BetaBinomial(Conjugate, StatesPrior, Forecasts, InPyMC):
 
     def log_prior(self, position: int | None) -> dict[str, Array]:
         """On the log-odds scale, where a Beta's parameters are its pseudo-counts."""
-        # Such a prior bears on every threshold, and one threshold's terms would understate it.
-        if self.prior_knows_scores:
+        counts, settings = self.inputs()
+        if position is None or not isinstance(counts.sampling, Independent):
             return {}
-        if position is None or self.marginal("tpr") is None:
-            return {}
+        if settings.prior.at is not None:  # it reaches every threshold through that one
+            position = anchor_position(self.scale, settings.prior)
         place = Place(position, beyond=position in (0, len(self.scale.cuts) - 1))
         names = ("tpr", "fpr", "prevalence")
         return {
-            name: xlogy(beta.a, draws) + xlogy(beta.b, 1 - draws)
+            name: log_kernel(beta.a, draws, beta.b, 1 - draws)
             for name, (beta, draws) in zip(names, self.beta_priors(place).values(), strict=False)
         }
 

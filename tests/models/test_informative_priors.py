@@ -2,6 +2,7 @@
 
 import pickle
 
+import arviz_stats
 import numpy as np
 import pandas as pd
 import pytest
@@ -215,7 +216,44 @@ def test_the_draws_from_the_prior_are_its_betas():
         fit = fit_of(br.fit(*NEW, prior=prior, model="beta-binomial", rng=0))
         drawn = fit.prior_curves().at(fit.scale.locate(AT)).tpr
         assert stats.kstest(drawn, exact.cdf).pvalue > 1e-4
-        assert not fit.log_prior(1)
+
+
+def test_before_the_new_labels_the_curve_is_the_studys_posterior():
+    grid = {"thresholds": np.linspace(-1, 2.5, 15), "model": "smooth", "rng": 0}
+    earlier = fit_of(br.fit(*OLD, **grid)).curves.risks()
+    prior = fit_of(br.fit(*NEW, prior=study(OLD), **grid)).prior_curves().risks()
+    # The two families of curves are centred on other samples, which moves them a little.
+    assert (np.abs(prior.mean(axis=0) - earlier.mean(axis=0)) < earlier.std(axis=0) / 3).all()
+    np.testing.assert_allclose(prior.std(axis=0), earlier.std(axis=0), rtol=0.2)
+
+
+def test_an_anchor_holds_the_curves_prior_near_its_betas():
+    fit = fit_of(br.fit(*NEW, prior=ANCHOR, model="smooth", rng=0))
+    drawn, exact = fit.prior_curves().at(fit.scale.locate(AT)).tpr, stats.beta(70, 41)
+    assert abs(drawn.mean() - exact.mean()) < 2 / 111  # the vague curves count as two cases
+    assert drawn.std() == pytest.approx(exact.std(), rel=0.1)
+
+
+def scaled_anchor(power):
+    tpr, fpr = (br.Beta(beta.a * power, beta.b * power) for beta in ANCHOR.betas[:2])
+    return br.Prior(tpr=tpr, fpr=fpr, at=AT)
+
+
+@pytest.mark.parametrize("scaled", [scaled_anchor, lambda power: study(OLD, power / 2)])
+def test_the_log_prior_predicts_a_refit_under_a_stronger_prior(scaled):
+    """The slope of a posterior mean in the prior's power is its covariance with the log prior."""
+    labels, scores = NEW[0], NEW[1] - 0.8 * NEW[0]  # so that the prior pulls
+    grid = [-0.5, 0, 0.45, AT, 1.5]
+    weaker, fit, stronger = (
+        fit_of(br.fit(labels, scores, prior=scaled(power), thresholds=grid, rng=0))
+        for power in (0.9, 1, 1.1)
+    )
+    place = fit.scale.locate(AT)
+    draws = fit.curves.at(place).tpr
+    log_prior = sum(fit.log_prior(place.position).values())
+    products = (draws - draws.mean()) * (log_prior - log_prior.mean())
+    slope = (stronger.curves.means.tpr - weaker.curves.means.tpr)[place.position] / 0.2
+    assert abs(products.mean() - slope) < 4 * stats.sem(products) < slope / 2
 
 
 def test_a_side_with_no_case_of_a_class_stays_in_doubt():
@@ -335,6 +373,20 @@ def test_the_p_value_of_conflict_is_the_beta_binomials():
 def test_a_strong_prior_that_agrees_is_no_conflict_by_power_scaling():
     scaled = br.sensitivity.power_scale(br.fit(*NEW, prior=STUDY, **FEW), PAYOFF)
     assert scaled["diagnosis"].sel(quantity="tpr") == "both matter"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prior", [STUDY, ANCHOR], ids=["study", "anchor"])
+def test_arviz_scales_an_informative_prior_as_the_exact_refits_do(prior):
+    posterior = br.fit(*NEW, prior=prior, thresholds=[AT], model="beta-binomial", rng=0)
+    exact = br.sensitivity.power_scale(posterior, PAYOFF)["sensitivity"].to_pandas()
+    rates = ["tpr", "fpr", "prevalence"]
+    default = br.decide(br.fit(*NEW, prior=prior, thresholds=[-2, -1, AT, 3], rng=0), PAYOFF)
+    assert default.threshold == AT
+    found = arviz_stats.psense_summary(default.datatree, var_names=rates)
+    # Three times the Monte Carlo error that the manual gives.
+    np.testing.assert_allclose(found.loc[rates, exact.index], exact[rates].T, atol=0.06)
+    assert "prior_predictive" in default.datatree.children
 
 
 def test_a_flat_prior_never_conflicts():

@@ -47,10 +47,23 @@ def test_the_density_of_prevalence_is_its_beta_posterior():
         assert found == pytest.approx(np.log(joint * p * (1 - p) * spread))
 
 
-@pytest.mark.parametrize("options", [{"prior": "haldane"}, {"model": "smooth"}])
-def test_a_model_with_no_forward_form_refuses(options):
+def test_an_improper_prior_has_no_forward_draws():
     with pytest.raises(NotImplementedError, match="flat"):
-        forward(br.build_model(COUNTS, **options), draws=1)
+        forward(br.build_model(COUNTS, prior="haldane"), draws=1)
+
+
+def test_the_smooth_model_draws_the_prior_of_its_tree():
+    y, s = binormal(400)
+    grid = np.linspace(-1.5, 2, 15)
+    drawn = forward(br.build_model(br.Counts.from_cases(y, s, thresholds=grid), model="smooth"))
+    tree = br.fit(y, s, thresholds=grid, model="smooth", rng=0).datatree
+    for rate in ("tpr", "fpr", "prevalence"):
+        pair = [prior[rate].to_numpy() for prior in (drawn.prior, tree["prior"])]
+        middles = [draws[..., 8] if draws.ndim == 3 else draws for draws in pair]
+        assert stats.ks_2samp(*map(np.ravel, middles)).pvalue > LEVEL
+    # The labels follow the very curve that the rates do.
+    share_positive = drawn.prior_predictive["positives"].sum("cell") / 400
+    assert (share_positive - drawn.prior["prevalence"]).std() < 2 * np.sqrt(0.25 / 400)
 
 
 @pytest.mark.parametrize("scores", [S, S > 0.5], ids=["scores", "tables"])

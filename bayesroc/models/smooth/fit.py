@@ -29,6 +29,7 @@ from bayesroc.models.outcomes import MEANINGS, Outcomes
 from bayesroc.models.records import Misfit
 from bayesroc.models.risk_curve import RiskCurveFit
 from bayesroc.models.settings import Settings
+from bayesroc.models.smooth.informed import informed_log_prior, informed_prior
 from bayesroc.models.smooth.model import SmoothModel
 from bayesroc.models.smooth.pooling import pooled_groups, together
 from bayesroc.models.smooth.sandwich import row_weights
@@ -68,7 +69,7 @@ class Smooth(RiskCurveFit, StatesPrior, Forecasts, ChecksFit, LeavesOneOut, Pool
     def pymc_model(cls, counts: Counts, prior: Prior) -> Any:
         from bayesroc.models.smooth.pymc_model import smooth_model
 
-        return smooth_model(SmoothModel(counts, prior), prior)
+        return smooth_model(SmoothModel(counts, prior))
 
     def with_pooled_members(self, rng: np.random.Generator) -> Fit:
         counts, members = self.inputs()[0], pooled_groups(self, self._model, rng)
@@ -108,8 +109,8 @@ class Smooth(RiskCurveFit, StatesPrior, Forecasts, ChecksFit, LeavesOneOut, Pool
     def power_scaling(self, position: int, quantities: list[str]) -> Array:
         from bayesroc.models.psis import power_scaling  # ArviZ is slow to import
 
-        if self.prior_knows_scores:
-            raise Unsupported("A curve of risk can't be power-scaled under this prior. Sweep it.")
+        if self.prior_knows_scores:  # it bears on where the scores lie too, which is not scaled
+            raise Unsupported("The smooth model can't be power-scaled under this prior. Sweep it.")
         return power_scaling(self, position, quantities)
 
     @property
@@ -129,13 +130,15 @@ class Smooth(RiskCurveFit, StatesPrior, Forecasts, ChecksFit, LeavesOneOut, Pool
         return {MEANINGS["share_flagged"]: (beta, self.curves.in_sample.at(place).share_flagged)}
 
     def prior_curves(self) -> Curves | None:
-        if self.prior_knows_scores:  # the family of curves is then only a part of the prior
-            return None
-        return self._model.draw_prior(self.size, fixed_rng("prior"))
+        counts, settings = self.inputs()
+        return informed_prior(self._model, counts, settings.prior, self.size, fixed_rng("prior"))
 
     def log_prior(self, position: int | None) -> dict[str, Array]:
-        draws = self.curves.draws.log_prior
-        return {} if draws is None or self.prior_knows_scores else {"coefficients": draws}
+        counts, settings = self.inputs()
+        if (of_coefficients := self.curves.draws.log_prior) is None:
+            return {}
+        informed = informed_log_prior(self.curves, counts, settings.prior)
+        return {"coefficients": of_coefficients, **informed}
 
 
 def _set_up(counts: Counts, prior: Prior) -> SmoothModel:

@@ -6,26 +6,30 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from scipy.linalg import block_diag
+from scipy.special import expit, softmax
 
 from bayesroc._types import Array
-from bayesroc.models.nuts import add_rates, dirichlet_masses
+from bayesroc.models.nuts import add_rates
 from bayesroc.models.risk_curve import GRAIN_SCALE, GRAIN_SHAPE
+from bayesroc.models.smooth.inference import Laplace, regress
+from bayesroc.models.smooth.jumps import with_jumps
 from bayesroc.models.smooth.model import SmoothModel
-from bayesroc.priors import Prior
 
 
-def smooth_model(smooth: SmoothModel, prior: Prior) -> Any:
-    """The choice of curve is summed out, so that NUTS sees one smooth density.
+def smooth_model(smooth: SmoothModel) -> Any:
+    """The labels given the scores. The curve is summed out, so that NUTS sees one smooth density.
 
     Each curve reads the same vector `z` through its own Laplace approximation. That is only a
     change of variables: the posterior is exact, and close to a standard normal in `z`.
     """
     counts, regression = smooth.counts, smooth.regression
-    fitted, width = regression.approximations, regression.dimensions
+    fitted = _every_curve(smooth)
+    width = max(len(laplace.mode) for laplace in fitted)
     coords = {
         "threshold": counts.thresholds,
         "end": ["under", "over"],
         "bin": np.arange(len(counts.positives)),
+        "cell": np.arange(len(regression.cases)),
         "coefficient": np.arange(width),
     }
     # A curve with fewer coefficients leaves the rest of `z` to a standard normal prior.
@@ -36,30 +40,23 @@ def smooth_model(smooth: SmoothModel, prior: Prior) -> Any:
     )
     centres = np.array([laplace.in_cells.log_odds(laplace.mode) for laplace in fitted])
     in_cells = np.array([_padded(laplace.in_cells.columns, width) for laplace in fitted])
-    log_weights = np.array(
-        [np.log(laplace.curve.weight) + laplace.log_volume for laplace in fitted]
-    )
+    weights = np.array([laplace.curve.weight for laplace in fitted])
     with pm.Model(coords=coords) as model:
-        z = pm.Flat("z", dims="coefficient")
-        coefficients = modes + _apply(roots, z)
+        z, coefficients, log_chances = _coefficients(weights / weights.sum(), modes, roots)
         log_odds = centres + _apply(in_cells @ roots, z)
-        log_priors = -(coefficients**2) / 2
-        log_likelihood = regression.positives * log_odds - regression.cases * pt.softplus(log_odds)
-        joint = log_weights + log_priors.sum(axis=1) + log_likelihood.sum(axis=1)
-        total = pt.logsumexp(joint)
-        pm.Potential("labels", total)
+        log_chances = _labels(regression.positives, regression.cases, log_chances, log_odds)
 
-        # Given z, draw the curve back from its conditional distribution.
-        curve = pt.sum(pt.cumsum(pt.exp(joint - total))[:-1] < pm.Uniform("curve_quantile"))
+        # Given z and the labels, draw the curve back from its conditional distribution.
+        curve = pt.sum(pt.cumsum(pt.exp(log_chances))[:-1] < pm.Uniform("curve_quantile"))
         offsets = pt.as_tensor(np.array([laplace.curve.offset for laplace in fitted]))
         columns = pt.as_tensor(
             np.array([_padded(laplace.curve.columns, width) for laplace in fitted])
         )
         chosen = (offsets[curve] + _apply(columns[curve], coefficients[curve]))[smooth.point]
         pm.Deterministic("log_odds", chosen[1:-1], dims="bin")
-        pm.Deterministic("log_prior", (log_priors * used).sum(axis=1)[curve])
+        pm.Deterministic("log_prior", -(coefficients**2 * used).sum(axis=1)[curve] / 2)
 
-        pooled = dirichlet_masses("case", counts.positives + counts.negatives, prior.prevalence)
+        pooled = _masses_of_scores(smooth.shapes)
         risk, complement = pt.sigmoid(chosen), pt.sigmoid(-chosen)
         deviation = _grain(risk, complement, smooth.grain)
         positive = pooled * (risk + deviation)
@@ -67,6 +64,72 @@ def smooth_model(smooth: SmoothModel, prior: Prior) -> Any:
         add_rates("fpr", pooled * (complement - deviation))
         pm.Deterministic("prevalence", positive.sum() / pooled.sum())
     return model
+
+
+def _every_curve(smooth: SmoothModel) -> list[Laplace]:
+    """Forward draws need those that the labels rule out too. Fitted alone, none is dropped."""
+    positives = smooth.counts.positives[smooth.filled]
+    cases = positives + smooth.counts.negatives[smooth.filled]
+    jumps = with_jumps(smooth.jumping, smooth.shares, positives, cases)
+    return [
+        regress([curve], positives, cases, smooth.starts, np.empty(0)).approximations[0]
+        for curve in [*smooth.curves, *jumps.curves]
+    ]
+
+
+def _coefficients(weights: Array, modes: Array, roots: Array) -> tuple[Any, Any, Any]:
+    """The variable `z`; and given it, each curve's coefficients and the log of its chance."""
+    log_weights = np.log(weights) + np.linalg.slogdet(roots).logabsdet
+
+    def log_joint(z: Any) -> Any:
+        return log_weights + pm.logp(pm.Normal.dist(), modes + _apply(roots, z)).sum(axis=1)
+
+    def draw(zeros: Array, rng: np.random.Generator, size: Any) -> Array:
+        curve = rng.choice(len(weights), p=weights)
+        return np.linalg.solve(roots[curve], rng.standard_normal(len(zeros)) - modes[curve])
+
+    z = pm.CustomDist(
+        "z",
+        np.zeros(modes.shape[1]),  # gives its shape, and where NUTS starts
+        logp=lambda value, _: pt.logsumexp(log_joint(value)),
+        random=draw,
+        support_point=lambda _, __, zeros: zeros,
+        signature="(width)->(width)",
+        dims="coefficient",
+    )
+    return z, modes + _apply(roots, z), pt.special.log_softmax(log_joint(z), axis=0)
+
+
+def _labels(positives: Array, cases: Array, log_chances: Any, log_odds: Any) -> Any:
+    """Observe the positives in each cell, and return the log of each curve's chance given them."""
+    cases = cases.round().astype(np.int64)
+
+    def log_joint(positives: Any, log_chances: Any, log_odds: Any) -> Any:
+        return log_chances + (positives * log_odds - cases * pt.softplus(log_odds)).sum(axis=1)
+
+    def draw(log_chances: Array, log_odds: Array, rng: np.random.Generator, size: Any) -> Array:
+        curve = rng.choice(len(log_chances), p=softmax(log_chances))
+        return rng.binomial(cases, expit(log_odds[curve]))
+
+    labels = pm.CustomDist(
+        "positives",
+        log_chances,
+        log_odds,
+        logp=lambda *values: pt.logsumexp(log_joint(*values)),
+        random=draw,
+        signature="(curve),(curve,cell)->(cell)",
+        dtype="int64",
+        observed=positives.round().astype(np.int64),
+        dims="cell",
+    )
+    return pt.special.log_softmax(log_joint(labels, log_chances, log_odds), axis=0)
+
+
+def _masses_of_scores(shapes: Array) -> Any:
+    """Unnormalised, for the bins and the two ends. Their shares are Dirichlet given the scores."""
+    filled = np.flatnonzero(shapes)
+    masses = pm.Gamma("case_mass", shapes[filled], 1)
+    return pt.set_subtensor(pt.zeros(len(shapes))[filled], masses)
 
 
 def _grain(risk: Any, complement: Any, by_bin: Array) -> Any:
