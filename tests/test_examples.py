@@ -32,10 +32,14 @@ EXPECTED = {
     ],
 }
 MANUAL = runpy.run_path(str(ROOT / "docs/execute.py"))
+TEXTS = {
+    page: page.read_text("utf-8") for page in sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+}
+CALLS_THE_STACK = re.compile(r"^import (arviz|pymc)", re.MULTILINE)
 PAGES = [
-    pytest.param(page, marks=[pytest.mark.one_stack] if page.stem.startswith("tutorial") else [])
-    for page in sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
-    if "```python" in page.read_text("utf-8")
+    pytest.param(page, marks=[] if CALLS_THE_STACK.search(text) else [pytest.mark.one_stack])
+    for page, text in TEXTS.items()
+    if "```python" in text
 ]
 NUMBER = re.compile(r"-?\d[\d,]*\.?\d*(?:e[-+]?\d+)?")
 

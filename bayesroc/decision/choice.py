@@ -97,7 +97,8 @@ class Decision(PickledByName, Summarised, HasDraws, Choice):
     regret_sources : named tuple of costs, prevalence, rates
         What learning each alone would gain, per case.
     guarantees : tuple of named tuples of constraint, probability, binds, cost
-        One for each constraint.
+        One for each constraint. ``probability`` is the lower of its ``posterior_probability`` and
+        that of a test on the counts; ``decided_by`` says which.
     near_best : named tuple of max_loss, probability, intervals, roundest; or None
         With ``max_loss``, the thresholds that are practically as good as the best.
     utility_quantile : float or None

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesroc.limits.guarantees import ROUNDING_COST, Guarantee
+from bayesroc.data.scale import Place
+from bayesroc.limits.guarantees import ROUNDING_COST, Guarantee, posterior_chance
 from bayesroc.solvers.curve import GainCurve, tied_best
 from bayesroc.utility.objective import Metric
 
@@ -26,20 +27,21 @@ def guarantees_of(curve: GainCurve) -> tuple[Guarantee, ...]:
     for index, best in enumerate(tied):
         if isinstance(curve.payoff, Metric) and (best[0] == 0 or best[-1] == last):
             costs[index] = math.nan
-    return tuple(
-        Guarantee(constraint, float(chance[pick]), bool(binds), cost if binds else 0.0)
-        for constraint, chance, binds, cost in zip(
-            curve.constraints, curve.chances, binding, costs, strict=True
-        )
-    )
+    guarantees = []
+    for tested, binds, cost in zip(chosen_guarantees(curve, pick), binding, costs, strict=True):
+        guarantee = tested._replace(binds=bool(binds), cost=cost if binds else 0.0)
+        guarantees.append(guarantee.with_posterior(tested.posterior_probability))
+    return tuple(guarantees)
 
 
 def chosen_guarantees(curve: GainCurve, position: int, group: str | None = None) -> list[Guarantee]:
     """At a position that these cases chose: its tests allow for that, and no breach is sought."""
-    return [
-        Guarantee.tested(limit, float(chances[position]), None, group)
-        for limit, chances in zip(curve.constraints, curve.chances, strict=True)
-    ]
+    guarantees = []
+    for limit, chances in zip(curve.constraints, curve.chances, strict=True):
+        guarantee = Guarantee.tested(limit, float(chances[position]), None, group)
+        by_posterior = posterior_chance(curve.fit, limit, Place(position))
+        guarantees.append(guarantee.with_posterior(by_posterior))
+    return guarantees
 
 
 class Loosened(NamedTuple):

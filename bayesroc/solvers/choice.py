@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,6 @@ class Choice(Frozen):
         self.curve, self.ci_prob = curve, ci_prob
         self.scale, self.payoff = curve.fit.scale, curve.payoff
         self.threshold = curve.threshold
-        self.guarantees = guarantees_of(curve)
         self.findings = answer_findings(curve, self._pick)
         by_quantile = curve.quantile is not None
         self.utility_quantile = float(curve.criterion[curve.pick]) if by_quantile else None
@@ -124,6 +124,10 @@ class Choice(Frozen):
         ]
 
     @cached_property
+    def guarantees(self) -> tuple[Guarantee, ...]:
+        return guarantees_of(self.curve)
+
+    @cached_property
     def new_cases(self) -> NewCases:
         return new_case_draws(self.curve)
 
@@ -134,7 +138,7 @@ class Choice(Frozen):
     @cached_property
     def over_trivial(self) -> OverTrivial | None:
         """None where ignoring the score is no rival: under limits, or for a rate, or if it won."""
-        if isinstance(self.payoff, Metric) or self.guarantees or np.isinf(self.threshold):
+        if isinstance(self.payoff, Metric) or self.curve.constraints or np.isinf(self.threshold):
             return None
         return self.new_cases.over_trivial
 
@@ -147,6 +151,7 @@ def figures_record(choice: Choice) -> dict[str, Any]:
     record["policy"] = choice.policy.to_json()
     record["scale"] = asdict(choice.scale)
     record["guarantees"] = [tuple(guarantee) for guarantee in choice.guarantees]
+    record["posterior_probabilities"] = [each.posterior_probability for each in choice.guarantees]
     record["near_best"] = None
     if choice.near_best is not None:
         max_loss, probability, intervals, roundest = choice.near_best
@@ -161,7 +166,10 @@ def figures_from(record: dict[str, Any]) -> dict[str, Any]:
     figures |= {name: kind(*record[name]) for name, kind in _TUPLES.items()}
     figures["policy"] = Policy.from_json(record["policy"])
     figures["scale"] = Scale(**record["scale"])
-    figures["guarantees"] = tuple(Guarantee(*fields) for fields in record["guarantees"])
+    pairs = zip_longest(record["guarantees"], record.get("posterior_probabilities", ()))
+    figures["guarantees"] = tuple(
+        Guarantee(*fields).with_posterior(probability) for fields, probability in pairs
+    )
     figures["near_best"] = None
     if record["near_best"] is not None:
         max_loss, probability, ends, roundest = record["near_best"]

@@ -75,17 +75,27 @@ def position_words(curve: GainCurve, position: int) -> str:
     return rule_words(curve.fit.scale, curve.threshold_at(position))
 
 
-def guarantee_words(guarantee: Guarantee) -> str:
-    thousandths = min(math.floor(1000 * guarantee.probability + _ROUNDING), 999)
+def _sureness(probability: float) -> str:
+    thousandths = min(math.floor(1000 * probability + _ROUNDING), 999)
     sure = percent(thousandths / 1000)
-    if guarantee.probability >= _NEARLY_CERTAIN:
-        sure = f"over {sure}"
+    return f"over {sure}" if probability >= _NEARLY_CERTAIN else sure
+
+
+def guarantee_words(guarantee: Guarantee) -> str:
+    sure = _sureness(guarantee.probability)
     how_sure = f"with probability {sure} ({percent(guarantee.required)} required)"
-    if not guarantee.met:
-        return f"Guarantee {guarantee.subject()}: shown only {how_sure}. It is not met."
-    cost = f", at a cost of {number(guarantee.cost)}" if guarantee.cost > 0 else ""
-    binding = f" It binds{cost}." if guarantee.binds else ""
-    return f"Guarantee {guarantee.subject()}: holds {how_sure}.{binding}"
+    if guarantee.met:
+        words = f"Guarantee {guarantee.subject()}: holds {how_sure}."
+    else:
+        words = f"Guarantee {guarantee.subject()}: shown only {how_sure}. It is not met."
+    if guarantee.met and guarantee.binds:
+        cost = f", at a cost of {number(guarantee.cost)}" if guarantee.cost > 0 else ""
+        words += f" It binds{cost}."
+    if guarantee.posterior_probability is not None and guarantee.decided_by == "counts":
+        by_posterior = _sureness(guarantee.posterior_probability)
+        if by_posterior != sure:
+            words += f" The posterior gives {by_posterior}; the counts' stricter test decides."
+    return words
 
 
 def joint_probability_words(probability: float) -> str:

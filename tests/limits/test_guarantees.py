@@ -1,5 +1,7 @@
 """Caps and floors."""
 
+import pickle
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -237,3 +239,21 @@ def test_weights_that_follow_the_class_cost_a_floor_nothing():
     )
     assert abs(plain.predict(S[Y == 1]).sum() - weighted.predict(S[Y == 1]).sum()) <= 2
     assert not codes(weighted)
+
+
+def test_a_guarantee_shows_the_posteriors_figure_and_which_decided():
+    table = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [28, 2, 20, 80], axis=1)
+    posterior = br.fit(*table, rng=0)
+    limit, payoff = br.AtLeast("recall", 0.8), br.Payoff.from_eer(0.5)
+    decision = br.decide(posterior, payoff, limit)
+    audit = br.audit(posterior, decision.threshold, constraints=limit)
+    for result in (decision, pickle.loads(pickle.dumps(decision)), audit):
+        (guarantee,) = result.guarantees
+        assert guarantee.probability == pytest.approx(stats.binom(30, 0.8).cdf(27))
+        assert guarantee.posterior_probability == pytest.approx(stats.beta(29, 3).sf(0.8))
+        assert result.to_dict()["guarantees"][0]["decided_by"] == "counts"
+        assert "posterior gives 96.2%; the counts' stricter test" in " ".join(str(result).split())
+    gloomy = br.fit(*table, prior=br.Prior(tpr=br.Beta(5, 5)), rng=0)
+    (guarantee,) = br.audit(gloomy, decision.threshold, constraints=limit).guarantees
+    assert guarantee.decided_by == "posterior"
+    assert guarantee.probability == pytest.approx(stats.beta(33, 7).sf(0.8))
