@@ -97,6 +97,7 @@ class Study(PickledByName):
     levels: tuple[str, ...]
     detection_limit: float | None
     positive_class: str
+    had_outside_prevalence: bool = False  # so that its share of positives is not the population's
 
     def __str__(self) -> str:
         return (
@@ -118,7 +119,8 @@ class Prior(PickledByName):
     ----------
     tpr, fpr : Beta, optional
         The prior of that rate at the threshold `at`. Without one, it holds at every finite
-        threshold, and so may be worth at most 20 cases unless there is only one.
+        threshold. So unless there is only one, it may be worth at most 20 cases, or as few as 10
+        if the test set has under 40 of that class.
     prevalence : Beta, optional
         The prior of prevalence, which the test set then updates. To replace the test set's
         prevalence, pass ``prevalence=`` to `fit`.
@@ -175,7 +177,8 @@ class Prior(PickledByName):
         ----------
         earlier : Posterior or Counts
             Of the same score, on other cases. A posterior that had a study as its own prior
-            brings that one's cases too, at the weight that they had.
+            brings that one's cases too, at the weight that they had. If it was fitted with
+            ``prevalence=``, the new fit needs that option too.
         weight : float, default 1
             What an earlier case counts for: 1 pools the two samples, and 0 leaves it out.
 

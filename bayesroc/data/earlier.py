@@ -6,6 +6,7 @@ No bin of either is ever split, so the sums are exact. Where that can't be had, 
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import bdtrc
 
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
@@ -18,6 +19,7 @@ from bayesroc.spelling import spelled
 
 _WIDEST_JOIN = 0.05  # of all the cases: a wider bin could hide the best threshold
 _LEAST_TELLING_BINS = 20  # in fewer, two small samples could have the same counts by chance
+_FALSE_ALARM = 1e-4  # at most the chance that sound samples are taken to share cases
 
 
 def study_from(counts: Counts, weight: float) -> Study:
@@ -138,13 +140,28 @@ def _check_alike(counts: Counts, study: Study) -> None:
 
 
 def _check_cases_differ(counts: Counts, study: Study) -> None:
-    earlier = earlier_cases(counts, Prior(study=replace(study, weight=1)))
-    n_filled = np.count_nonzero(counts.totals.sum(axis=0))
-    if n_filled >= _LEAST_TELLING_BINS and np.array_equal(earlier.totals, counts.totals):
+    unweighted = Prior(study=replace(study, weight=1))
+    own, earlier = counts.totals, earlier_cases(counts, unweighted).totals
+    n_filled = np.count_nonzero(own.sum(axis=0))
+    is_same = n_filled >= _LEAST_TELLING_BINS and np.array_equal(earlier, own)
+    both = with_earlier_cases(counts, unweighted)
+    has_one_score = both.lowest == both.highest
+    own, earlier = own[:, has_one_score], earlier[:, has_one_score]
+    if is_same or _recur(own, earlier) or _recur(earlier, own):
         raise InputError(
-            "the earlier study must be of other cases; got the test set's own, which would then "
-            "count twice"
+            "the earlier study must be of other cases; got the same ones in it and in the test "
+            "set, which would then count twice"
         )
+
+
+def _recur(cases: Array, others: Array) -> bool:
+    """Whether too many untied cases have exactly one match in another sample, by class and bin.
+
+    However common a score is, an independent sample has it exactly once under half the time.
+    """
+    is_untied = cases.sum(axis=0) == 1
+    n_matched = np.count_nonzero(is_untied & (cases == others).all(axis=0))
+    return bool(bdtrc(n_matched - 1, np.count_nonzero(is_untied), 0.5) < _FALSE_ALARM)
 
 
 def _check_none_is_split(counts: Counts, study: Study) -> None:

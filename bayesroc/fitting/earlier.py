@@ -1,5 +1,6 @@
 """What `Prior.from_study` takes from a posterior or from counts."""
 
+from dataclasses import replace
 from typing import Any
 
 from bayesroc import _checks
@@ -27,4 +28,5 @@ def study_of(earlier: Any, weight: float) -> Study:
             f"earlier must rest on cases alone; got one with the prior {fit.settings.prior}, "
             "which would be lost. Pass its .counts"
         )
-    return study_from(counts, weight)
+    is_outside = fit.curves.outside_prevalence is not None
+    return replace(study_from(counts, weight), had_outside_prevalence=is_outside)

@@ -5,6 +5,7 @@ The model is fitted with at most Laplace's unseen cases, and the rest join the t
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,13 @@ from bayesroc.findings import Finding
 from bayesroc.models.curves import Curves, Draws, Means, TailSums
 from bayesroc.models.kernels import log_kernel
 from bayesroc.models.weights import Weights
-from bayesroc.priors import Beta, Prior
+from bayesroc.priors import LAPLACE, Beta, Prior
 from bayesroc.spelling import spelled
 
 # The most cases that a Beta on a rate may stand for with no threshold. They lie beyond the scores
-# at both ends, so that more would flatten the curve of a test set of ordinary size.
-MAX_UNANCHORED_CASES = 20
+# at both ends, so that more would flatten the curve of a test set of ordinary size. A small class
+# bears only half its own number, but never fewer than the first figure.
+_UNANCHORED_CASES = 10, 20
 _LEAST_SIDE = 1e-12  # of a class: tail sums can't resolve how less is shared out
 
 
@@ -37,11 +39,13 @@ def has_one_threshold(counts: Counts) -> bool:
 def check_is_anchored(counts: Counts, prior: Prior) -> None:
     if prior.at is not None or has_one_threshold(counts):
         return
-    for name, beta in (("TPR", prior.tpr), ("FPR", prior.fpr)):
-        if beta.a + beta.b > MAX_UNANCHORED_CASES:
+    classes = ("TPR", prior.tpr, counts.seen[0]), ("FPR", prior.fpr, counts.seen[1])
+    for name, beta, seen in classes:
+        max_cases = np.clip(seen // 2, *_UNANCHORED_CASES)
+        if beta.a + beta.b > max_cases:
             example = spelled("Prior(tpr=..., fpr=..., at=threshold)")
             raise InputError(
-                f"a prior worth over {MAX_UNANCHORED_CASES} cases must say which threshold it is "
+                f"a prior worth over {max_cases:g} cases must say which threshold it is "
                 f"about; got {beta} on {name} at all {len(counts.cuts):,} of them, which would "
                 f"flatten the ROC curve. Use {example}"
             )
@@ -61,6 +65,20 @@ def anchor_position(scale: Scale, prior: Prior) -> int:
             "scores. Check its units"
         )
     return place.position
+
+
+def with_anchor_as_cut(counts: Counts, prior: Prior) -> Counts:
+    """The prior's rates hold at its own threshold, and not elsewhere in that gap between scores."""
+    is_flat = prior.tpr == prior.fpr == LAPLACE
+    if prior.at is None or is_flat or counts.fixed or counts.levels:
+        return counts
+    scale = counts.scale
+    threshold = scale.read("the prior's at", prior.at)
+    if scale.locate(threshold).moved:
+        return counts
+    cuts = counts.cuts.copy()
+    cuts[anchor_position(scale, prior) - 1] = scale.sign * threshold
+    return replace(counts, cuts=cuts)
 
 
 def anchor_findings(scale: Scale, prior: Prior) -> Iterator[Finding]:

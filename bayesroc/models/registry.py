@@ -11,7 +11,7 @@ from bayesroc.data.earlier import on_shared_bins, without_shared_bins
 from bayesroc.errors import InputError, Unsupported
 from bayesroc.findings import Finding
 from bayesroc.models.adapted import Adapted
-from bayesroc.models.anchor import anchor_findings, check_is_anchored
+from bayesroc.models.anchor import anchor_findings, check_is_anchored, with_anchor_as_cut
 from bayesroc.models.auto import Auto, model_for
 from bayesroc.models.base import Fit, OwnDraws
 from bayesroc.models.beta_binomial import BetaBinomial
@@ -27,6 +27,7 @@ from bayesroc.models.smooth.fit import Smooth
 from bayesroc.models.smooth.pooling import PooledGroup
 from bayesroc.options import check_combination
 from bayesroc.priors import Prior
+from bayesroc.spelling import spelled
 
 FITS: dict[str, type[Fit]] = {
     kind.name: kind
@@ -46,6 +47,12 @@ _AUC_ROUNDING = 1e-9  # so that an AUC of one half is not taken for less
 def check_inputs(counts: Counts, settings: Settings, *further: str) -> None:
     counts.require_both_classes()
     check_combination(*counts.options, *settings.options, *further)
+    study = settings.prior.earlier
+    if study is not None and study.had_outside_prevalence and settings.prevalence is None:
+        raise InputError(
+            f"{spelled('prevalence')} must be given, as it was for the earlier study, whose share "
+            "of positives would otherwise pass for the population's"
+        )
 
 
 def fit_model(counts: Counts, settings: Settings) -> Fit:
@@ -65,7 +72,7 @@ def fit_as_saved(counts: Counts, settings: Settings) -> Fit:
 def _in_fitted_bins(counts: Counts, settings: Settings) -> Counts:
     if settings.prior.earlier is not None:
         check_inputs(counts, settings)  # first, since only plain counts can be binned again
-    return on_shared_bins(counts, settings.prior)
+    return with_anchor_as_cut(on_shared_bins(counts, settings.prior), settings.prior)
 
 
 def _check_fittable(counts: Counts, settings: Settings) -> None:

@@ -28,6 +28,7 @@ from bayesroc.plots.axes import (
     labelled_ticks,
     panels_or_new,
 )
+from bayesroc.policy.rule import Policy
 from bayesroc.posterior import Posterior, fit_of
 from bayesroc.priors import Beta
 from bayesroc.solvers.doubts import place_findings
@@ -106,8 +107,8 @@ def draw_prior_posterior(pairs: dict[str, tuple[Beta, Array]], ax: Axes) -> Axes
 def prior_sweep(sweep: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """Plot the best threshold and its interval under each prior, or each weight of a study.
 
-    An interval that reaches "nobody" or "everybody" runs to the edge of the plot, and such a choice
-    is a triangle there.
+    An interval that reaches "nobody" or "everybody" ends in a pale arrow at the edge of the plot,
+    and such a choice is a dark one there.
 
     Parameters
     ----------
@@ -147,14 +148,27 @@ def prior_sweep(sweep: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     is_finite = np.isfinite(figures[0])
     ax.plot(best[is_finite], rows[is_finite], "o", color=BLUE, label="Best threshold")
     for marker, end in (("<", -np.inf), (">", np.inf)):
+        is_open = (figures[1:] == end).any(axis=0)
+        edge = np.full(is_open.sum(), np.clip(end, left, right))
+        ax.plot(edge, rows[is_open], marker, color=BLUE, alpha=0.35, markersize=11, clip_on=False)
         is_at_end = figures[0] == end
         ax.plot(best[is_at_end], rows[is_at_end], marker, color=BLUE, clip_on=False)
     if np.isfinite(baseline):
         ax.axvline(baseline, linestyle="--", color=GREY, label="Baseline")
     names = [f"{value:g}" if dim == "weight" else value for value in sweep[dim].values.tolist()]
     ax.set_yticks(rows, [fill(name, _NAME_WIDTH) for name in names], parse_math=False)
+    if levels := level_names(sweep):
+        ax.set_xticks(list(levels), list(levels.values()), parse_math=False)
     ax.set(xlim=(left, right), ylim=(len(rows) - 0.5, -0.5))
     return finish(ax, xlabel="Threshold", ylabel=_PRIOR_AXES[dim])
+
+
+def level_names(sweep: xr.Dataset) -> dict[float, str]:
+    """On ordered categories, a sweep's thresholds are the positions of these levels."""
+    if "baseline_policy" not in sweep.attrs:
+        return {}
+    levels = Policy.from_json(sweep.attrs["baseline_policy"]).levels
+    return {float(position): name for position, name in enumerate(levels)}
 
 
 def sweep_map(
@@ -189,7 +203,8 @@ def sweep_map(
     grid = grid.squeeze(lone_dims)
     if set(grid.dims) != map_dims:
         raise _checks.refuse("sweep", "over prevalence and eer alone (use .sel)", grid.dims)
-    ax = draw_map(grid, axes_or_new(ax))
+    names = None if variable == "regret_of_baseline" else level_names(sweep)
+    ax = draw_map(grid, axes_or_new(ax), names)
     ax.set_title(variable.replace("_", " ").capitalize(), parse_math=False)
     return ax
 
@@ -214,10 +229,11 @@ def draw_map(grid: xr.DataArray, ax: Axes, names: Mapping[float, str] | None = N
     if max(values.shape) <= MOST_LABELS and max(map(len, texts)) <= 9:
         for (row, column), rank in np.ndenumerate(ranks.reshape(values.shape)):
             style = {"ha": "center", "va": "center", "fontsize": "small", "color": "black"}
-            ax.text(column + 0.5, row + 0.5, texts[rank], style)
+            ax.text(column + 0.5, row + 0.5, texts[rank], style, parse_math=False)
     else:
         shown = labelled_ticks(len(levels))
-        ax.figure.colorbar(mesh, ax=ax).set_ticks(shown.tolist(), labels=[texts[i] for i in shown])
+        colour_bar = ax.figure.colorbar(mesh, ax=ax)
+        colour_bar.set_ticks(shown.tolist(), labels=[texts[i] for i in shown], parse_math=False)
     for axis, name in ((ax.xaxis, "eer"), (ax.yaxis, "prevalence")):
         labels = [number(v) if isinstance(v, float) else str(v) for v in grid[name].values.tolist()]
         shown = labelled_ticks(len(labels))

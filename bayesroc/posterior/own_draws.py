@@ -22,12 +22,15 @@ from bayesroc.posterior.storage import (
     from_tree,
     groups_of,
     is_intact,
+    metadata_of,
 )
 from bayesroc.solvers.estimates import tails
 from bayesroc.text.findings import sentence, warn
 
 _ROUNDING = 1e-5  # of sums in float32
 _SAME_PREVALENCE = 0.999  # the interval on the counts' prevalence that must hold the draws' mean
+# Draws that were only selected lie within so many SDs and Monte Carlo errors of their exact means.
+_SAME_MEAN_SDS, _SAME_MEAN_ERRORS = 0.25, 6
 _FROM_THE_PRIOR = ("prior", "prior_predictive", "log_prior")
 
 
@@ -124,7 +127,7 @@ def _renumbered(group: xr.Dataset) -> xr.Dataset:
 def _unchanged_fit(tree: xr.DataTree) -> Fit | None:
     """Exact means would overrule edited draws, so they are kept only with their own draws."""
     try:
-        if "posterior" not in tree.children or not is_intact(tree):
+        if "posterior" not in tree.children or not (is_intact(tree) or _is_selection(tree)):
             return None
     except KeyError:  # it is not ours, or a nested posterior is gone
         return None
@@ -138,6 +141,31 @@ def _unchanged_fit(tree: xr.DataTree) -> Fit | None:
         if name not in _FROM_THE_PRIOR and list(group) != ["label"]
     }
     return replace(fit, arviz_groups=kept)
+
+
+def _is_selection(tree: xr.DataTree) -> bool:
+    """Whether it has some of a fit's chains or draws, which still centre on that fit's means."""
+    posterior, settings = tree["posterior"].to_dataset(), metadata_of(tree)["settings"]
+    if not (settings and {"chain", "draw", "threshold"} <= set(posterior.dims)):
+        return False
+    if posterior.sizes["chain"] * posterior.sizes["draw"] >= settings["chains"] * settings["draws"]:
+        return False
+    fit = from_tree(tree)
+    if not np.array_equal(fit.scale.thresholds, posterior["threshold"]):
+        return False
+    return _centre_on_exact_means(fit.curves) and _centre_on_exact_means(fit.chooser.curves)
+
+
+def _centre_on_exact_means(curves: Curves) -> bool:
+    if curves.exact is None:
+        return True
+    drawn = curves.tpr.flagged, curves.fpr.flagged, curves.prevalence
+    exact = curves.exact.tpr, curves.exact.fpr, curves.exact.prevalence
+    max_sds = _SAME_MEAN_SDS + _SAME_MEAN_ERRORS / np.sqrt(curves.size)
+    return all(
+        (np.abs(draws.mean(axis=0) - means) <= max_sds * draws.std(axis=0) + _ROUNDING).all()
+        for draws, means in zip(drawn, exact, strict=True)
+    )
 
 
 def _fit_of_draws(groups: dict[str, xr.Dataset], higher_is_positive: bool | None) -> Fit:

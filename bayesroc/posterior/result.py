@@ -63,9 +63,9 @@ class Posterior:
         """Take draws from your own model, for use with `decide` and the rest.
 
         Without `counts`, all rests on the draws alone. It can't be refitted. An unchanged
-        ``posterior.datatree`` or ``posterior.to_arviz()`` comes back whole. Of a changed one, only
-        the ``posterior`` group counts: to choose by the default's curve of risk, pass
-        ``tree["risk_curve"]``.
+        ``posterior.datatree`` or ``posterior.to_arviz()`` comes back whole, and so does a selection
+        of its chains or draws. Of one that was edited, only the ``posterior`` group counts: to
+        choose by the default's curve of risk, pass ``tree["risk_curve"]``.
 
         Parameters
         ----------
@@ -95,7 +95,7 @@ class Posterior:
         >>> import bayesroc as br
         >>> tree = br.fit([0, 0, 1, 1], [1, 2, 3, 4]).datatree
         >>> br.Posterior.from_datatree(tree.sel(draw=slice(0, 99)))
-        <Posterior: 400 draws at 5 thresholds>
+        <Posterior: auto model, 400 draws at 5 thresholds, 2 positives (class '1'), 2 negatives>
         """
         from bayesroc.posterior.own_draws import from_own_tree
 

@@ -77,6 +77,8 @@ def _facts(fit: Fit, score_name: str | None) -> Iterator[Block]:
             facts["Design"] = "The counts are sums of weights; those of the rows are not known."
     if fit.curves.outside_prevalence is not None:
         facts["Prevalence"] = f"{float(fit.curves.means.prevalence):.3g}, from outside these cases"
+    if fit.settings and fit.settings.has_own_prior:
+        facts["Prior"] = f"Besides these cases, {fit.settings.prior}"
     if isinstance(fit, RecordsShift):
         shift = Shift.of(fit)
         facts["Shift"] = f"{shift.verdict} {shift.basis}"

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.special import expit, logit
 
 from bayesroc import sensitivity
@@ -19,6 +20,8 @@ from bayesroc.plots.sensitivity import (
     draw_map,
     draw_prior_posterior,
     draw_value_of_data,
+    level_names,
+    prior_sweep,
 )
 from bayesroc.plots.thresholds import draw_decision_curve
 from bayesroc.reporting import posterior_pictures
@@ -35,6 +38,7 @@ from bayesroc.utility.objective import Metric
 
 _FACTORS = np.array([0.25, 0.5, 1, 2, 4])
 _UNITS = "in units where the costs of the two errors sum to 1"
+_STUDY_WEIGHTS = (0, 0.1, 0.5, 1)
 _MORE_DATA = np.array([0.25, 1, 4, 16])
 
 
@@ -92,8 +96,9 @@ def costs(subject: Subject) -> Iterator[Block]:
             f"Expected loss per case against each cell's own best threshold, {_UNITS}.{broken}",
         ),
     }
+    names = {"best_threshold": level_names(sweep) | ends}
     yield gallery(
-        Plot(title, caption, partial(draw_map, sweep[name], names=ends))
+        Plot(title, caption, partial(draw_map, sweep[name], names=names.get(name)))
         for name, (title, caption) in figures.items()
     )
 
@@ -129,6 +134,7 @@ def _span(low: float, high: float) -> str:
 
 def prior(subject: Subject) -> Iterator[Block]:
     curve = subject.review.curve
+    yield from _weight_of_study(subject)
     yield from _power_scaling(subject)
     if picture := posterior_pictures.prior_posterior(subject):
         yield Gallery([picture])
@@ -140,6 +146,26 @@ def prior(subject: Subject) -> Iterator[Block]:
         )
         draw = partial(draw_prior_posterior, pairs)
         yield gallery([Plot("Prior against posterior", caption, draw)])
+
+
+def _weight_of_study(subject: Subject) -> Iterator[Block]:
+    curve, settings = subject.review.curve, subject.fit.settings
+    if settings is None or (study := settings.prior.earlier) is None:
+        return
+    tipping = sensitivity.tipping_weight(
+        subject.posterior, curve.payoff, max_loss=curve.max_loss, **_rules(curve)
+    )
+    (words,) = tipping.summary().headline
+    yield Text(words, "warning") if tipping.weight.low > 0 else Text(words)
+    weights = sorted({*_STUDY_WEIGHTS, study.weight})
+    sweep, _ = sweep_problem(subject.problem, {"weight": weights})
+    caption = "At a weight of 0 the new cases stand alone, and at 1 the two samples are pooled."
+    draw = partial(_draw_weights, sweep)
+    yield gallery([Plot("The best threshold at other weights", caption, draw)])
+
+
+def _draw_weights(sweep: Any, ax: Axes) -> Axes:
+    return prior_sweep(sweep, ax=ax)
 
 
 def _power_scaling(subject: Subject) -> Iterator[Block]:

@@ -46,6 +46,8 @@ def verdict(subject: Subject) -> Iterator[Block]:
     yield from headline(choice_headline(decision, with_caution=not is_cautioned))
     whom = " It is for a new group, which has not been seen." if subject.fit.new_group else ""
     yield Text(f"It was chosen on these cases, to maximise {_aim_words(decision.curve)}.{whom}")
+    if subject.fit.prior_knows_scores:
+        yield Text(f"It also rests on the prior: {subject.fit.inputs()[1].prior}.")
     # A rule in use that fails its check already heads the page.
     if not any(warning.code == "threshold-in-use" for warning in warnings):
         yield from verdict_on_rule_in_use(subject)

@@ -41,6 +41,8 @@ class TippingWeight(Summarised, _WeightFields):
         )
         if low == 0:
             lead += " So the choice stands without that study."
+        else:
+            lead += " So the choice rests on that study."
         return Summary([lead], [])
 
 

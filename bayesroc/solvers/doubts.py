@@ -91,6 +91,8 @@ def few_cases(fit: Fit, only: Sequence[Constraint] = ()) -> Iterator[Finding]:
     """If some limits are the `only` question, a class that none of them counts is no matter."""
     if (seen := fit.evidence or fit.counts) is None or fit.new_period:
         return
+    if fit.prior_knows_scores and not only:  # an earlier study informs all but the limits
+        seen = fit.modelled or seen
     counts, heavy = seen.effective, seen.unseen.at_ends.max(axis=1)[::-1]
     sizes = {"positive": counts.n_positives, "negative": counts.n_negatives}
     for (name, total), times, is_thin in zip(

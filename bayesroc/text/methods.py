@@ -180,6 +180,9 @@ def _posterior(fit: Fit, compares: bool = True) -> Iterator[str]:
     yield from _prior(fit)
     if compares and (curve := fit.risk_curve) is not None:
         yield f"Thresholds were compared by a second model, {_model(curve)}{_draws(curve)}."
+    has_curve = compares and not fit.chooser.saturated
+    if has_curve and fit.settings is not None and fit.settings.prior.at is not None:
+        yield "The curves were fitted without that prior, and then updated approximately to agree."
 
 
 def _model(fit: Fit) -> str:
@@ -228,10 +231,7 @@ def _informative(prior: Prior) -> Iterator[str]:
     if prior.earlier is not None:
         yield "That study entered as a power prior: its likelihood was raised to its weight."
     elif prior.at is not None:
-        yield (
-            "It was conjugate at that threshold. Any curve of risk was fitted without it, and then "
-            "updated approximately to agree."
-        )
+        yield "It was conjugate at that threshold."
 
 
 @singledispatch

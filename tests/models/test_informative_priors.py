@@ -10,11 +10,13 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 import bayesroc as br
+from bayesroc.data.earlier import on_shared_bins
 from bayesroc.limits import bounds
 from bayesroc.models.conflict import prior_conflict
 from bayesroc.models.registry import fit_as_saved
 from bayesroc.models.settings import Settings
 from bayesroc.posterior import fit_of
+from tests.helpers import codes
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesroc.ReliabilityWarning")
 
@@ -421,3 +423,61 @@ def test_the_rest_of_the_toolkit_takes_the_fit(model, prior, tmp_path):
     assert br.Posterior.from_datatree(posterior.datatree).counts.seen == posterior.counts.seen
     br.report(posterior, PAYOFF, tmp_path / "report.html")
     assert str(prior) in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_study_that_had_an_outside_prevalence_needs_one_again(tmp_path):
+    prior = br.Prior.from_study(br.fit(*OLD, prevalence=0.05, **FEW), weight=0.5)
+    with pytest.raises(br.InputError, match="prevalence must be given, as it was"):
+        br.fit(*NEW, prior=prior, **FEW)
+    br.fit(*NEW, prior=prior, prevalence=0.05, **FEW).save(tmp_path / "fit.nc")
+    assert fit_of(br.load(tmp_path / "fit.nc")).settings.prior == prior
+
+
+def test_a_small_class_bears_less_of_a_prior_with_no_threshold():
+    prior = br.Prior(tpr=br.Beta(14, 6))
+    assert br.fit(*OLD, prior=prior, **FEW).counts.n_positives > 40
+    with pytest.raises(br.InputError, match="worth over 10 cases must say which threshold"):
+        br.fit(*sample(40, 1), prior=prior, **FEW)
+
+
+@pytest.mark.parametrize("decimals", [2, 8])
+def test_samples_that_share_their_cases_are_refused(decimals):
+    new, old, both = ((labels, scores.round(decimals)) for labels, scores in (NEW, OLD, BOTH))
+    chained = br.Prior.from_study(br.fit(*new, prior=study(old, 0.5), **FEW))
+    pairs = [(both, study(old))]
+    if decimals > 2:  # or else most of the shared scores are ties
+        pairs += [(new, study(both)), (new, chained)]
+    for cases, prior in pairs:
+        with pytest.raises(br.InputError, match="count twice"):
+            br.fit(*cases, prior=prior, **FEW)
+
+
+def test_ties_between_independent_samples_are_not_taken_for_shared_cases():
+    for seed in range(0, 60, 2):
+        new, old = (sample(200, seed + step) for step in (0, 1))
+        counts = br.Counts.from_cases(new[0], new[1].round(2))
+        shared = on_shared_bins(counts, study((old[0], old[1].round(2))))
+        assert shared.n_positives == counts.n_positives
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_anchor_is_itself_the_threshold_of_its_gap(sign):
+    labels, scores = [0, 0, 1, 0, 1, 0, 1, 1], sign * np.array([1, 2, 5, 9, 14, 15, 16, 17])
+    prior = br.Prior(tpr=br.Beta(850, 150), fpr=br.Beta(100, 900), at=sign * 10)
+    posterior = br.fit(labels, scores, prior=prior, higher_is_positive=sign > 0, **FEW)
+    assert br.decide(posterior, br.Payoff.from_eer(1)).threshold == sign * 10
+
+
+def test_the_studys_cases_count_against_a_warning_of_few():
+    few = sample(25, 3)
+    assert "few-cases" in codes(br.decide(br.fit(*few, **FEW), PAYOFF))
+    assert "few-cases" not in codes(br.decide(br.fit(*few, prior=STUDY, **FEW), PAYOFF))
+
+
+@pytest.mark.slow
+def test_the_verdict_says_if_the_choice_rests_on_the_study(tmp_path):
+    shifted = study(sample(2000, 2, shift=1.0))
+    br.report(br.fit(*NEW, prior=shifted, **FEW), PAYOFF, tmp_path / "report.html")
+    verdict = (tmp_path / "report.html").read_text("utf-8").partition(">The data</h2>")[0]
+    assert "It also rests on the prior: an earlier study of" in verdict
+    assert "So the choice rests on that study" in verdict

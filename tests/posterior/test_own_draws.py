@@ -129,3 +129,15 @@ def test_draws_with_counts_get_a_report(tmp_path):
     posterior = br.Posterior.from_datatree(own_tree(), FITTED.counts)
     br.report(posterior, EVEN, tmp_path / "page.html")
     assert "without its counts" not in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize("selection", [{"chain": [1, 2]}, {"draw": slice(1, None)}])
+def test_a_selection_of_draws_keeps_the_fit_unless_they_were_edited(selection):
+    whole = br.fit(Y, S, draws=200, rng=0)
+    tree = whole.datatree.sel(selection)
+    selected = br.Posterior.from_datatree(tree)
+    assert br.decide(selected, EVEN).threshold == br.decide(whole, EVEN).threshold
+    assert selected.counts.n_positives == Y.sum()
+    assert selected.datatree["risk_curve/posterior"].sizes == tree["posterior"].sizes
+    tree["posterior"]["tpr"] = tree["posterior"]["tpr"] ** 2
+    assert br.Posterior.from_datatree(tree).counts is None

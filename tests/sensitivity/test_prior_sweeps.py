@@ -110,3 +110,14 @@ def test_flags_that_would_be_ignored_are_refused(run, flags, message):
     result = run("decide", flags)
     assert result.exit_code
     assert message in " ".join(result.output.split())
+
+
+def test_plots_of_a_sweep_name_ordered_levels():
+    grades = pd.cut(NEW[1], [-9, 0, 1, 2, 9], labels=["1", "2", "3", "4"])
+    posterior = br.fit(NEW[0], grades, **FEW)
+    best = grades.categories[int(br.decide(posterior, PAYOFF).threshold)]
+    here = {"prevalence": [float(NEW[0].mean())], "eer": [0.5]}
+    (cell,) = br.plots.sweep_map(br.sensitivity.sweep(posterior, PAYOFF, **here)).texts
+    assert cell.get_text() == best
+    ax = br.plots.prior_sweep(br.sensitivity.sweep(posterior, PAYOFF, prior=["laplace"]))
+    assert [label.get_text() for label in ax.get_xticklabels()] == list(grades.categories)
