@@ -115,8 +115,9 @@ def test_prior_against_posterior(ax):
     assert x[y.argmax()] == pytest.approx(0.8, abs=0.01)
     edges = ax.patches[0].get_data().edges
     assert edges[0] < br.rates(posterior, 1).loc["tpr", "mean"] < edges[-1]
+    bare_draws = br.Posterior.from_datatree(posterior.datatree.drop_nodes("counts"))
     with pytest.raises(br.InputError, match="known Beta prior"):
-        br.plots.prior_posterior(br.Posterior.from_datatree(posterior.datatree.isel(chain=[0])), 1)
+        br.plots.prior_posterior(bare_draws, 1)
 
 
 def test_sweep_map(ax):
