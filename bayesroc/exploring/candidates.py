@@ -7,14 +7,17 @@ only at its marks, which lie several cases apart.
 import bisect
 import math
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
+from bayesroc._floats import TINY_WEIGHT
 from bayesroc._types import Array
 from bayesroc.data.scale import Scale
 from bayesroc.models.base import Fit
 
 LEAST_CASES = 5  # between two marks: the usual rule for a cell of a published table
+_LONGER_DIGITS = range(5, 18)  # a printout has at least 4, and 17 give any float exactly
 
 
 class Candidates:
@@ -31,6 +34,8 @@ class Candidates:
             marks |= picks  # its choices themselves show the counts at the hull's corners
         others = np.flatnonzero(self.scale.candidate)
         self.marks = self._with_room(sorted(marks), [*wanted, *others])
+        if fit.risk_curve is not None and self.scale.whole_numbers:
+            picks |= set(others)  # a reader expects every grade, and the curve holds no counts
         self.listed = np.union1d(self.marks, sorted(picks))
 
     def _with_room(self, marks: list[int], positions: list[int]) -> Array:
@@ -53,6 +58,18 @@ class Candidates:
         distances = np.abs(self._cases_under[self.marks[1:-1]] - self._cases_under[position])
         return 1 + int(distances.argmin()) if len(distances) else None
 
+    def end_label(self, end: float, printed: str) -> str:
+        """An interval's end as it is `printed`; with more digits if those would pass a mark."""
+        scale = self.scale
+        if scale.levels or scale.unnamed or math.isinf(end):
+            return label(scale, end)
+        cuts = scale.cuts[self.marks]
+        for text in chain([printed], (f"{end:.{digits}g}" for digits in _LONGER_DIGITS)):
+            shown, exact = cuts.searchsorted([scale.sign * float(text), scale.sign * end])
+            if shown == exact:
+                break
+        return text
+
     def tied_score(self, position: int, following: int) -> float | None:
         """The one score between two listed positions, if it is no secret.
 
@@ -71,16 +88,25 @@ class Candidates:
 def _cases_under(fit: Fit) -> Array:
     """By position, the labelled cases that it leaves unflagged."""
     counts = fit.evidence or fit.counts
-    if counts is None:  # there are no labels to hide
-        return LEAST_CASES * np.arange(len(fit.scale.cuts))
+    if counts is None:
+        return _implied_cases(fit.curves.tpr.flagged) + _implied_cases(fit.curves.fpr.flagged)
     # A new period's curves come from an older fit, and it may have no labels at all.
     cases = counts.table.sum(axis=(0, 1)) if fit.new_period else counts.known.observed.sum(axis=0)
     return np.asarray(np.r_[0, cases.cumsum()])
+
+
+def _implied_cases(rates: Array) -> Array:
+    """The unflagged cases of a class whose size would give these draws their spread."""
+    means = rates.mean(axis=0)
+    size = (means * (1 - means)).sum() / max(rates.var(axis=0).sum(), TINY_WEIGHT)
+    return np.asarray(size * (1 - means))
 
 
 def label(scale: Scale, threshold: float) -> str:
     """A threshold as the page shows it, and as a reader may type it."""
     if math.isinf(threshold):
         return "flag nobody" if scale.sign * threshold > 0 else "flag everybody"
+    if scale.unnamed:
+        return "the test is positive"
     level = scale.sign * math.ceil(scale.sign * threshold)
     return scale.levels[int(level)] if 0 <= level < len(scale.levels) else scale.text(threshold)

@@ -8,6 +8,7 @@ on the prevalence, each of a few has its own.
 import json
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -24,7 +25,7 @@ from bayesroc.models.prevalence import with_prevalence
 from bayesroc.solvers.by_slope import (
     SLOPES,
     BySlope,
-    Reach,
+    Ends,
     Steps,
     curves_follow_prevalence,
     depends_on_prevalence,
@@ -80,7 +81,7 @@ def tabulate(curve: GainCurve, in_use: Cut | None, ci_prob: float) -> Record:
         "steppedBy": stepped_by,
         "slopes": SLOPES._asdict(),
         # Unlike the tables, this allows for any uncertainty in the costs.
-        "openingInterval": views.interval(Reach.of(curve, ci_prob)),
+        "openingInterval": views.interval(curve, curve.optimum_ends(ci_prob)),
         "inUse": in_use and _in_use_record(in_use, candidates),
         "policy": json.loads(policy_of(curve).to_json()),
     }
@@ -109,7 +110,7 @@ def _scale_record(scale: Scale) -> Record:
     return {
         "sign": scale.sign,
         "levels": scale.levels,
-        "isUnnamed": scale.unnamed,
+        "isUnnamed": bool(scale.unnamed),
         "detectionLimit": scale.detection_limit,
     }
 
@@ -138,7 +139,7 @@ def _candidates_record(curve: GainCurve, candidates: Candidates) -> Record:
 def _in_use_record(cut: Cut, candidates: Candidates) -> Record:
     scale, place = candidates.scale, cut.place
     is_exact = place.position in candidates.listed and not (place.moved or place.beyond)
-    is_named = scale.levels or math.isinf(cut.threshold)
+    is_named = scale.levels or scale.unnamed or math.isinf(cut.threshold)
     return {
         "text": label(scale, cut.threshold)
         if is_named
@@ -157,12 +158,12 @@ class _Views:
 
     def record(self, view: BySlope) -> Record:
         curve, candidates = view.curve, self.candidates
-        reaches = view.reaches(self.ci_prob, candidates.marks)
+        intervals = view.interval_ends(self.ci_prob, candidates.marks)
         return {
             "prevalence": float(curve.curves.means.prevalence),
             "curve": self._curve_index(curve),
             "picks": _steps(view.picks, _EXACT_DIGITS, lambda pick: self._pick(*pick)),
-            "intervals": _steps(reaches, _BISECTED_DIGITS, self.interval),
+            "intervals": _steps(intervals, _BISECTED_DIGITS, partial(self.interval, curve)),
             "shortages": _steps(view.shortages(), _BISECTED_DIGITS, lambda counted: counted),
             "met": [_bits(met[candidates.listed]) for met in curve.met],
             "rates": self._rates_index(curve.fit),
@@ -191,24 +192,23 @@ class _Views:
             return index
         return [index, _shipped(scale, threshold), label(scale, threshold)]
 
-    def interval(self, reach: Reach) -> list[Any]:
+    def interval(self, curve: GainCurve, ends: Ends) -> list[Any]:
         """The first and last listed index in it, and its loose and strict ends in words."""
         scale, index = self.candidates.scale, self.candidates.index
-        ends = [
-            label(scale, end) if scale.levels or math.isinf(end) else words
-            for end, words in zip(reach.interval, interval_ends(scale, reach.interval), strict=True)
-        ]
-        return [index(reach.first), index(reach.last + 1) - 1, *ends[:: int(scale.sign)]]
+        (first, last), interval = ends, curve.interval_between(*ends)
+        words = list(map(self.candidates.end_label, interval, interval_ends(scale, interval)))
+        return [index(first), index(last + 1) - 1, *words[:: int(scale.sign)]]
 
 
 def _rates_record(fit: Fit, marks: Array, ci_prob: float) -> Record:
     """By mark. The predictive values' ends are odds, which another prevalence only multiplies."""
+    ranks = quantiles(np.arange(fit.size), tails(ci_prob))
 
     def ends_at(mark: int) -> Array:
         draws = rate_interval_draws(fit, Place(mark))
-        return quantiles(np.transpose([draws[rate] for rate in _RATES]), tails(ci_prob))
+        return np.sort([draws[rate] for rate in _RATES])[:, ranks]
 
-    tpr, fpr, precision, npv = np.transpose(list(map(ends_at, marks)), (2, 0, 1))
+    tpr, fpr, precision, npv = np.transpose(list(map(ends_at, marks)), (1, 0, 2))
     means = fit.curves.mean_outcomes(joint=False).at(marks)
     columns = {
         "tpr": np.c_[means.tpr, tpr],

@@ -22,7 +22,7 @@ from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves
 from bayesroc.solvers.curve import GainCurve
 from bayesroc.solvers.doubts import choice_findings
-from bayesroc.solvers.estimates import Interval, tails
+from bayesroc.solvers.estimates import Interval
 from bayesroc.solvers.limited_hulls import LimitedHulls
 from bayesroc.utility.payoff import Payoff, Reweighed
 
@@ -34,6 +34,7 @@ _TIE_WIDTH = 1e-10  # relative: a slope this near to a breakpoint is on it
 _EVEN_COSTS = Payoff.from_eer(1)
 
 Answer = TypeVar("Answer")
+Ends = tuple[int, int]  # the loosest and the strictest position in an interval
 
 
 class Steps(NamedTuple, Generic[Answer]):
@@ -58,25 +59,6 @@ class Pick(NamedTuple):
     threshold: float
 
 
-class Reach(NamedTuple):
-    """The best threshold's interval, and the loosest and strictest positions in it."""
-
-    first: int
-    last: int
-    interval: Interval
-
-    @classmethod
-    def of(cls, curve: GainCurve, ci_prob: float) -> "Reach":
-        return cls(*_interval_positions(curve, ci_prob), curve.optimum_interval(ci_prob))
-
-
-def _interval_positions(curve: GainCurve, ci_prob: float) -> tuple[int, int]:
-    """Counting gives the draws' quantiles several times as fast as sorting does."""
-    draws = curve.optimum_draws
-    first, last = np.bincount(draws).cumsum().searchsorted(np.multiply(tails(ci_prob), len(draws)))
-    return min(int(first), curve.pick), max(int(last), curve.pick)
-
-
 def depends_on_prevalence(limit: Constraint) -> bool:
     return limit.rate not in (*CLASS_RATES, "lr_positive", "lr_negative")
 
@@ -98,8 +80,9 @@ class _AtSlope(GainCurve):
 
     def _solve(self, curves: Curves) -> tuple[Array, Array]:
         """An interval asks no more of a draw's gain than whether it has one."""
-        hulls = self.limited_hulls
-        return hulls.best_positions(self, self.costs.eer), np.where(hulls.is_feasible, 0, -np.inf)
+        hulls, prevalence = self.limited_hulls, curves.prevalence.clip(TINY)
+        positions = hulls.best_positions(self.costs.eer * (1 - prevalence) / prevalence)
+        return positions, np.where(hulls.is_feasible, 0, -np.inf)
 
 
 class BySlope:
@@ -140,21 +123,13 @@ class BySlope:
         starts = isotonic_regression(rises / (rises + runs), weights=rises + runs).blocks[:-1]
         return np.asarray(np.add.reduceat(rises, starts) / np.add.reduceat(runs, starts).clip(TINY))
 
-    def reaches(self, ci_prob: float, marks: Array) -> Steps[Reach]:
-        """At any slope, each end is right to within one of these positions."""
+    def interval_ends(self, ci_prob: float, marks: Array) -> Steps[Ends]:
+        """Those of the best threshold's interval. Each is right to within one of the `marks`."""
 
-        curves: dict[tuple[int, int], GainCurve] = {}
-
-        def ends_at(slope: float) -> tuple[int, int]:
-            ends = _interval_positions(curve := self.at(slope), ci_prob)
-            curves[ends] = curve
-            return ends
-
-        def is_small(ends: tuple[int, int], others: tuple[int, int]) -> bool:
+        def is_small(ends: Ends, others: Ends) -> bool:
             return bool(np.abs(marks.searchsorted(ends) - marks.searchsorted(others)).max() <= 1)
 
-        breaks, answers = _bisected(ends_at, is_small)
-        return Steps(breaks, [Reach.of(curves[ends], ci_prob) for ends in answers])
+        return _bisected(lambda slope: self.at(slope).optimum_ends(ci_prob), is_small)
 
     def shortages(self) -> Steps[str | None]:
         """The class, if any, of which the test set has too few cases to weigh such costs."""

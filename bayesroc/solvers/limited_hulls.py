@@ -3,29 +3,28 @@
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from bayesroc._floats import TINY, TINY_WEIGHT
+from bayesroc._floats import TINY_WEIGHT
 from bayesroc._types import Array
 from bayesroc.solvers.curve import GainCurve
-from bayesroc.solvers.hulls import Hulls
+from bayesroc.solvers.hulls import edges_flatter
 
 _ALWAYS_PASSED, _NEVER_PASSED = -1.0, 2.0  # as a hull's steepness, which is from 0 to 1
 _ROW_OFFSET = 3.0  # more than any steepness, so that one regression never pools two draws
 
 
-class LimitedHulls(Hulls):
+class LimitedHulls:
     """Each draw's hull over the thresholds that meet a curve's limits in that draw.
 
     With no limits, the finite thresholds beyond the scores count too, as in `GainCurve.optima`.
     """
 
     def __init__(self, curve: GainCurve) -> None:
-        super().__init__()
         curves = curve.curves
         candidates = self.positions = np.flatnonzero(curve.fit.scale.candidate)
         if not curve.constraints:
             self.positions = np.insert(candidates, [1, -1], candidates[[0, -1]])
         # Most draws' tangents touch near one another, so each edge's draws lie together.
-        steepness = np.empty((curves.size, len(self.positions) - 1), order="F")
+        self._steepness = np.empty((curves.size, len(self.positions) - 1), order="F")
         self.is_feasible = np.empty(curves.size, dtype=bool)
         for rows, block in curves.blocks():
             block = block.at(self.positions)
@@ -36,14 +35,19 @@ class LimitedHulls(Hulls):
                 block.tpr[:, [1, -2]] = curves.tpr.beyond[rows]
                 block.fpr[:, [1, -2]] = curves.fpr.beyond[rows]
             self.is_feasible[rows] = holds.any(axis=1)
-            steepness[rows] = _steepness_within(block.tpr, block.fpr, holds)
-        self._steepness[curves.fpr] = steepness
+            self._steepness[rows] = _steepness_within(block.tpr, block.fpr, holds)
+        # Each draw's last answer, and the steepness on either side of it. A near slope keeps most.
+        self._passed = np.zeros(curves.size, dtype=np.intp)
+        self._under, self._over = np.full((2, curves.size), np.nan)
 
-    def best_positions(self, curve: GainCurve, eer: float) -> Array:
-        """Shape (draws,). It means nothing in a draw that is not feasible."""
-        prevalence = curve.curves.prevalence.clip(TINY)
-        slopes = eer * (1 - prevalence) / prevalence
-        return self.tangent_points(curve.curves, self.positions, slopes)
+    def best_positions(self, slopes: Array) -> Array:
+        """At each draw's own slope: shape (draws,). It means nothing where one is not feasible."""
+        wanted, last = slopes / (1 + slopes), self._steepness.shape[1] - 1
+        stale = np.flatnonzero(~((self._under < wanted) & (wanted <= self._over)))
+        self._passed[stale] = passed = edges_flatter(self._steepness, stale, wanted[stale])
+        self._under[stale] = self._steepness[stale, np.maximum(passed - 1, 0)]
+        self._over[stale] = self._steepness[stale, np.minimum(passed, last)]
+        return np.asarray(self.positions[self._passed])
 
 
 def _steepness_within(tpr: Array, fpr: Array, holds: Array) -> Array:

@@ -175,6 +175,14 @@ def test_a_threshold_in_a_wide_bin_gets_the_costs_at_both_edges(visit):
     assert "no figures between 1 and 2" in text(tab, "own-note")
 
 
+def test_a_two_by_two_table_has_three_choices(visit):
+    posterior = br.fit_counts(br.Counts.from_confusion(tp=40, fn=10, fp=30, tn=920), rng=0)
+    tab = visit(br.explore(posterior, COSTS).html)
+    assert tab.inner_text(".rule") == "Flag a case when the test is positive"
+    go(tab, "threshold=0.7")
+    assert "must be one of flag everybody, the test is positive" in text(tab, "problems")
+
+
 def test_limits_are_judged_at_the_prevalence_shown(visit):
     tab = visit(page_of("floored").html)
     verdicts = set()

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy.special import expit
 
 import bayesroc as br
 from bayesroc.cli import main
 from bayesroc.exploring.candidates import LEAST_CASES
-from tests.exploring.pages import COSTS, KINDS, fitted, page_of, tables_of
+from tests.exploring.pages import COSTS, KINDS, fitted, marks_between, page_of, tables_of
 from tests.helpers import binormal, codes
 
 
@@ -26,6 +27,14 @@ def test_counts_are_only_at_thresholds_several_cases_apart():
     assert br.decide(fitted("plain"), COSTS).threshold in marks
 
 
+def test_draws_that_come_without_counts_are_spaced_by_their_spread():
+    (_, scores), _, _ = KINDS["plain"]
+    own = br.Posterior.from_datatree(fitted("plain").datatree.sel(draw=slice(0, 99)))
+    candidates = tables_of(br.explore(own, COSTS))["candidates"]
+    marks = np.array(candidates["thresholds"], dtype=float)[candidates["marks"]]
+    assert np.median(np.histogram(scores, marks)[0]) in (LEAST_CASES, LEAST_CASES + 1)
+
+
 def test_the_finer_curve_gives_away_no_label():
     (labels, scores), _, _ = KINDS["plain"]
     tables = tables_of(page_of("plain"))
@@ -35,6 +44,17 @@ def test_the_finer_curve_gives_away_no_label():
     risks, single = rises / (rises + runs), cases == 1
     assert np.count_nonzero(np.diff(positives[single])) > 20
     assert (np.diff(risks[single]) > 0).mean() > 0.95  # it rises whatever the next label is
+
+
+def test_an_end_of_the_interval_is_not_rounded_past_a_candidate():
+    labels, scores = binormal(100)
+    posterior = br.fit(labels, expit(12 * scores), draws=100, rng=0)
+    page = br.explore(posterior, payoff := br.Payoff.from_eer(0.6))
+    decision = br.decide(posterior, payoff)
+    assert str(decision).count(" to 1\n") == 1
+    shown = float(tables_of(page)["openingInterval"][-1])
+    assert marks_between(page, 1, decision.threshold_interval.high) > 0
+    assert marks_between(page, shown, decision.threshold_interval.high) == 0
 
 
 def test_no_score_is_on_the_page():

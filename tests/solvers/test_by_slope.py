@@ -7,7 +7,7 @@ import pytest
 
 import bayesroc as br
 from bayesroc.posterior import fit_of
-from bayesroc.solvers.by_slope import BySlope, Reach, depends_on_prevalence
+from bayesroc.solvers.by_slope import BySlope, depends_on_prevalence
 from bayesroc.solvers.curve import GainCurve
 from bayesroc.solvers.doubts import choice_findings
 from tests.helpers import EVEN, binormal
@@ -35,12 +35,12 @@ def test_each_step_is_that_of_a_plain_curve(model, limits):
     fit = fit_of(br.fit(*binormal(100), model=model, draws=100, rng=0))
     curve = GainCurve(fit, EVEN, constraints=LIMITS[limits])
     tables, marks = BySlope(curve), np.arange(0, 101, 3)
-    reaches, shortages = tables.reaches(0.9, marks), tables.shortages()
+    intervals, shortages = tables.interval_ends(0.9, marks), tables.shortages()
     for slope in np.exp(np.random.default_rng(0).normal(0, 2.5, 40)):
         plain = priced(curve, slope)
         assert at(tables.picks, slope) == (plain.pick, plain.threshold)
         np.testing.assert_array_equal(tables.at(slope).optimum_draws, plain.optimum_draws)
-        ends = [at(reaches, slope)[:2], Reach.of(plain, 0.9)[:2]]
+        ends = [at(intervals, slope), plain.optimum_ends(0.9)]
         assert np.ptp(marks.searchsorted(ends), axis=0).max() <= 1
         codes = {finding.code for finding in choice_findings(plain)}
         assert bool(at(shortages, slope)) == ("prior-decides" in codes)

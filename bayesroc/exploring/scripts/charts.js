@@ -91,7 +91,9 @@ class Frame {
   show(points, distance) {
     const clipped = shape("svg", { width: this.width, height: this.height }, ...this.inside);
     const transform = `translate(${MARGIN.left} ${MARGIN.top})`;
-    this.svg.replaceChildren(shape("g", { transform, "aria-hidden": true }, ...this.under, clipped, ...this.over));
+    this.svg.replaceChildren(
+      shape("g", { transform, "aria-hidden": true }, ...this.under, clipped, ...this.over),
+    );
     return ({ clientX, clientY }) => {
       const { left, top } = this.svg.getBoundingClientRect();
       const distances = marks.map((index) => {
@@ -124,7 +126,7 @@ function gainRange({ gains, best, own, interval }) {
   const deepest = Math.min(top - DEPTH * atStake, ...needed.map((index) => gains[index]));
   const bottom = deepest < top ? Math.max(deepest, Math.min(...gains)) : Math.min(...gains);
   const spread = top - bottom || 1;
-  return [bottom - 0.08 * spread, top + 0.14 * spread];
+  return [bottom - 0.14 * spread, top + 0.14 * spread];
 }
 
 /** The roundest threshold from one candidate to another, with the candidate that it acts like. */

@@ -16,9 +16,9 @@ import {
 const OPENING = costsOf({ payoff: data.payoff, prevalence: null });
 const SLID_DIGITS = 2; // so that a slider gives round numbers
 
-/** The analyst's cost is in the middle, and each end is 32 times off. */
+/** The analyst's cost is in the middle, and each end is ten times off. */
 const costSlider = (opening) => ({
-  range: { min: -1.5, max: 1.5, step: 0.025 },
+  range: { min: -1, max: 1, step: 0.025 },
   text: (position) => (position ? String(rounded(opening * 10 ** position, SLID_DIGITS)) : null),
   position: (cost) => Math.log10(cost / opening),
 });

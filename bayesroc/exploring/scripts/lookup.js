@@ -9,7 +9,7 @@ export const thresholds = data.candidates.thresholds.map(Number);
 export const lastIndex = thresholds.length - 1;
 
 const cuts = thresholds.map((threshold) => data.scale.sign * threshold);
-const NARROW_SHARE = 0.02; // of either class: across less, the nearer candidate stands in
+const NARROW_SHARE = 0.02; // of either class
 
 export const odds = (share) => share / (1 - share);
 
@@ -99,6 +99,10 @@ function safeRanges({ curve, share, miss, alarm, gains, allowed, best }) {
   return { tolerated, miss: rangeUnder(byMiss, tolerated), alarm: rangeUnder(byAlarm, tolerated) };
 }
 
+/** Whether too many cases lie between two candidates for one to stand in for the other. */
+export const areFarApart = (curve, one, other) =>
+  [curve.tpr, curve.fpr].some((rate) => Math.abs(rate[one] - rate[other]) > NARROW_SHARE);
+
 function nearer(threshold, [looser, stricter]) {
   if (looser === stricter) return looser;
   if (looser === 0 || stricter === lastIndex) return looser === 0 ? stricter : looser;
@@ -110,9 +114,7 @@ function judgeOwn({ text, threshold, between }, answer) {
   const { view, curve, share, alarm, gains, best } = answer;
   const edges = text === best.label ? [best.index, best.index] : between;
   const index = nearer(threshold, edges);
-  const isWide = [curve.tpr, curve.fpr].some(
-    (rate) => rate[edges[0]] - rate[edges[1]] > NARROW_SHARE,
-  );
+  const isWide = areFarApart(curve, ...edges);
   const [first, last] = isWide ? edges : [index, index];
   // A steeper slope is a cheaper miss.
   const missBetween = (steps, starts, ends) =>
@@ -138,7 +140,7 @@ function judgeOwn({ text, threshold, between }, answer) {
 }
 
 /** Whether the cases round a threshold hardly show one of the classes. */
-export const isThin = (index) => data.candidates.isThin[data.candidates.standIns[index]] === "1";
+export const isThin = (index) => data.candidates.isThin[data.candidates.standIns[index]] !== "0";
 
 export function answerAt(settings) {
   const view = viewAt(settings.prevalence);

@@ -47,13 +47,14 @@ export function outcomesAt({ settings, view, share }, index) {
 function cellParts(row, outcome) {
   if (!outcome) return ["–"];
   const [share, low, high] = percents(outcome.share, outcome.ends);
-  const ends = low === high ? "" : `(${low}\u00a0to\u00a0${high})`;
+  const ends = element("span", low === high ? "" : `(${low} to ${high})`);
+  ends.className = "ends";
   const bar = element("span");
   bar.className = "bar";
   bar.style.setProperty("--share", `${100 * outcome.share}%`);
   if (!(row in CLASS_OF)) return [share, bar, " ", element("small", ends)];
-  const detail = `${share} of ${CLASS_OF[row]} ${ends}`;
-  return [count(outcome.cases), bar, " ", element("small", detail)];
+  const detail = element("small", `${share} of ${CLASS_OF[row]} `, ends);
+  return [count(outcome.cases), bar, " ", detail];
 }
 
 /** Fills one rule's column, and says whether another threshold had to stand in for it. */

@@ -1,5 +1,5 @@
 import { byId, count, element, exactly, number, parseNumber, rangeWords } from "./format.js";
-import { data, isThin, labels, lastIndex, monthly } from "./lookup.js";
+import { areFarApart, data, isThin, labels, lastIndex, monthly } from "./lookup.js";
 import { outcomesAt } from "./outcomes.js";
 
 // The answers in plain words.
@@ -29,14 +29,17 @@ function effectParts(answer) {
   const outcomes = outcomesAt(answer, answer.best.index);
   if (!outcomes) return [];
   const { index, tp, fn, fp } = outcomes;
+  const rule = areFarApart(answer.curve, index, answer.best.index)
+    ? `${quoted(labels[index])}, the nearest threshold with figures,`
+    : "it";
   return [
-    `In ${exactly(answer.settings.cases)} cases a month, expect it to catch about `,
+    `In ${exactly(answer.settings.cases)} cases a month, expect ${rule} to catch about `,
     bold(count(tp.cases)),
     " positives, miss ",
     bold(count(fn.cases)),
     " and raise ",
     bold(count(fp.cases)),
-    index === answer.best.index ? " false alarms." : ` false alarms (as at ${labels[index]}).`,
+    " false alarms.",
   ];
 }
 
@@ -75,7 +78,7 @@ function lossWords(answer) {
   const [least, most] = own.losses;
   const sums = (...ends) => [...new Set(ends.map((end) => monthly(answer, end, 2)))].join(" to ");
   if (least >= 0) return `costs about ${sums(least, most)} a month more than the best`;
-  if (most <= 0) return `saves about ${sums(-most, -least)} a month`;
+  if (most <= 0) return `saves about ${sums(-most, -least)} a month against the best`;
   return `saves up to ${sums(-least)} or costs up to ${sums(most)} a month`;
 }
 
@@ -88,7 +91,7 @@ function headlineWords(answer) {
 function verdictWords(answer) {
   const { own, best, interval } = answer;
   if (breaksLimit(own)) {
-    return `So no costs justify it. Limits aside, it ${lossWords(answer)}, against the best.`;
+    return `So no costs justify it. Limits aside, it ${lossWords(answer)}.`;
   }
   if (own.index === best.index && !own.isWide) return "";
   if (own.edges[0] >= interval.first && own.edges[1] <= interval.last) {
@@ -107,14 +110,14 @@ function justifyingParts({ own, miss }) {
   const allowedFor = rangeWords([Math.min(least, low), Math.max(most, high)]);
   const doubt = isThin(own.index)
     ? "Few test cases of one kind lie near it, so this is rough."
-    : `The data can’t rule out ${allowedFor}.`;
+    : `Allowing for the doubt in the data: ${allowedFor}.`;
   const yours = `, where you have ${number(miss, 6)}. ${doubt}`;
   return ["It would suit a miss that costs ", bold(costs || rangeWords(own.bestFor)), yours];
 }
 
 function placeWords({ edges, index, isWide }) {
   if (edges[0] === edges[1]) return "";
-  if (!isWide) return `Figures are for ${labels[index]}, the nearest threshold on this page.`;
+  if (!isWide) return `These costs are for ${labels[index]}, the nearest threshold on this page.`;
   const between = `${labels[edges[0]]} and ${labels[edges[1]]}`;
   return `This page has no figures between ${between}, so these are for those two.`;
 }
@@ -130,12 +133,15 @@ function sayOwn(answer) {
 
 function saySafeRanges(answer) {
   const { miss, alarm, tolerated } = answer.safe;
+  const within = (error, range) =>
+    range[0] <= 0 && range[1] === Infinity
+      ? [bold("whatever"), ` ${error} costs`]
+      : [`while ${error} costs `, bold(rangeWords(range))];
+  const ranges = [...within("a miss", miss), ", or ", ...within("a false alarm", alarm)];
   say(
     "safe-range",
-    `The choice hardly matters while a miss costs `,
-    bold(rangeWords(miss)),
-    ", or while a false alarm costs ",
-    bold(rangeWords(alarm)),
+    "The choice hardly matters ",
+    ...ranges,
     `: ${quoted(answer.best.label)} will do.`,
   );
   const share = `${exactly(100 * data.toleratedShare)}% of what the score is worth`;
