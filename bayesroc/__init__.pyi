@@ -22,6 +22,8 @@ from .decision.triage import triage as triage
 from .errors import InputError as InputError
 from .errors import ReliabilityWarning as ReliabilityWarning
 from .estimator import BayesianThresholdClassifier as BayesianThresholdClassifier
+from .exploring.page import Exploration as Exploration
+from .exploring.page import explore as explore
 from .fitting.adapting import adapt as adapt
 from .fitting.binary import build_model as build_model
 from .fitting.binary import fit as fit

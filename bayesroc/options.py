@@ -11,6 +11,7 @@ UNGROUPED_MODELS = (DEFAULT_MODEL, "beta-binomial", "smooth")
 MODELS = (*UNGROUPED_MODELS, "hierarchical")
 SAMPLERS = ("nuts", "nutpie")
 DEFAULT_CI_PROB = 0.95
+DEFAULT_CASES_PER_MONTH = 1000
 FORMATS = ("csv", "jsonl", "excel", "parquet", "feather", "stata", "spss", "sas", "xport")
 DIALECTS = ("duckdb", "sqlite", "postgres", "mysql", "spark", "bigquery", "snowflake", "tsql")
 

@@ -37,6 +37,7 @@ LAYERS = [
     "sensitivity",
     "plots",
     "reporting",
+    "exploring",
     "estimator",
     "cli",
     "__main__",
@@ -94,7 +95,8 @@ def test_private_names_stay_in_their_package():
 
 
 @pytest.mark.parametrize(
-    "package", ["limits", "solvers", "text", "decision", "sensitivity", "plots", "reporting"]
+    "package",
+    ["limits", "solvers", "text", "decision", "sensitivity", "plots", "reporting", "exploring"],
 )
 def test_no_upper_layer_asks_which_model_it_has(package):
     for name, tree in SOURCES.items():

@@ -2,11 +2,13 @@
 
 from bayesroc.cli.applying import apply
 from bayesroc.cli.commands import main
+from bayesroc.cli.exploring import explore
 from bayesroc.cli.labelling import to_label
 from bayesroc.cli.studies import meta, plan
 
 main.add_command(apply)
 main.add_command(to_label)
+main.add_command(explore)
 main.add_command(plan)
 main.add_command(meta)
 

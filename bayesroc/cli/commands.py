@@ -196,12 +196,14 @@ def audit(**options: Any) -> None:
 
 @main.command()
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the draws.")
+@click.option("--explore", "page", type=OUTPUT, help="Also write an HTML page with sliders.")
 @output_options
-def demo(seed: int, ci_prob: float, as_json: bool) -> None:
+def demo(seed: int, page: str | None, ci_prob: float, as_json: bool) -> None:
     """Choose a threshold for the bundled sample of bank sales calls."""
     bank = br.datasets.load_bank_marketing()
     payoff = br.Payoff.from_costs(false_positive=100, false_negative=450)
-    decision = br.decide(br.fit(bank["label"], bank["score"], rng=seed), payoff, ci_prob=ci_prob)
+    posterior = br.fit(bank["label"], bank["score"], rng=seed)
+    decision = br.decide(posterior, payoff, ci_prob=ci_prob)
     if not as_json:
         click.echo(
             f"Whom should a bank call? {len(bank):,} scored clients, of whom "
@@ -210,6 +212,11 @@ def demo(seed: int, ci_prob: float, as_json: bool) -> None:
             "Data: UCI Bank Marketing (Moro, Rita and Cortez), CC BY 4.0.\n"
         )
     show(decision, as_json)
+    if page is not None:
+        br.explore(posterior, payoff, page, 0.5, ci_prob=ci_prob, title="Whom should a bank call?")
+        click.echo(f"Wrote {page}", err=True)
+    elif not as_json:
+        click.echo("\nTo try other costs in a browser: bayesroc demo --explore page.html")
 
 
 def _asks_for_several(options: Options) -> bool:

@@ -299,12 +299,15 @@ rows_option = click.option(
     type=OUTPUT,
     help="Instead of printing CSV, write a .csv, .csv.gz, .tsv, .jsonl, .json, .parquet or .xlsx.",
 )
-aim_options = combine(
+cost_options = combine(
     click.option("--cost-fp", type=COST, help="Cost of a false positive."),
     click.option(
         "--cost-fn", type=COST, help="Cost of a false negative, or of a unit of --amount."
     ),
     click.option("--eer", type=COST, help="Instead of the two costs: the first over the second."),
+)
+aim_options = combine(
+    cost_options,
     click.option(
         "--alarm-costs",
         type=list_of(COST),
@@ -323,8 +326,11 @@ payoff_options = combine(
     click.option("--max-loss", type=float, help="Find the thresholds that lose at most this."),
     click.option("--loss-probability", type=float, help="How sure that must be.  [default: 0.9]"),
 )
+ci_prob_option = click.option(
+    "--ci-prob", type=float, default=DEFAULT_CI_PROB, help="Mass of each interval."
+)
 output_options = combine(
-    click.option("--ci-prob", type=float, default=DEFAULT_CI_PROB, help="Mass of each interval."),
+    ci_prob_option,
     click.option("--json", "as_json", is_flag=True, help="Print strict JSON."),
 )
 strict_option = click.option(

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from bayesroc import _checks
 from bayesroc._names import name_of
+from bayesroc._random import fixed_rng
 from bayesroc._types import Array, FilePath
 from bayesroc.data.counts import Counts
 from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.findings import Finding
 from bayesroc.models.base import Fit
+from bayesroc.models.prevalence import with_prevalence
 from bayesroc.posterior.shift import Shift
 from bayesroc.text.findings import as_warnings
 
@@ -141,6 +143,19 @@ class Posterior:
     @cached_property
     def shift(self) -> Shift:
         return Shift.of(self._fit)
+
+    def at_prevalence(self, prevalence: float) -> Posterior:
+        """Return the posterior for a known share of positives, with no new fit.
+
+        Examples
+        --------
+        >>> import bayesroc as br
+        >>> rare = br.fit([0, 0, 1, 1], [1, 2, 3, 4]).at_prevalence(0.25)
+        >>> float(rare.datatree["posterior"]["prevalence"].mean())
+        0.25
+        """
+        prevalence = _checks.probability("prevalence", prevalence)
+        return Posterior(with_prevalence(self._fit, prevalence, fixed_rng("prevalence")))
 
     def save(self, path: FilePath) -> None:
         """Write a netCDF file for `load`. If the write fails, an older file stays whole.

@@ -18,7 +18,7 @@ from bayesroc.text.summary import Row, Summarised, Summary
 from bayesroc.utility.objective import PayoffLike
 from bayesroc.utility.payoff import Payoff, Reweighed
 
-_DEFAULT_SHARE = 0.05  # of what is at stake: the loss that is tolerated, if none is given
+TOLERATED_SHARE = 0.05  # of what is at stake: the loss that is tolerated, if none is given
 # Steps of the bisection. A criterion that needs a pass over the draws gets fewer digits.
 _HALVINGS, _SLOW_HALVINGS = 40, 8
 _STEPS = 0.25 * 2.0 ** np.arange(8)  # in log-odds; the last counts as no limit
@@ -110,7 +110,7 @@ def tipping_points(
 
 def tolerated_loss(baseline: GainCurve, max_loss: float | None) -> float:
     if max_loss is None:
-        max_loss = _DEFAULT_SHARE * baseline.at_stake
+        max_loss = TOLERATED_SHARE * baseline.at_stake
     return _checks.non_negative("max_loss", max(max_loss, 0))
 
 

@@ -351,11 +351,20 @@ class GainCurve:
             positions[positions >= 0] if positions.max() >= 0 else self.pick, self.fit.size
         )
 
+    def optimum_ends(self, ci_prob: float) -> tuple[int, int]:
+        """The positions at the ends of their central interval, stretched to hold the pick."""
+        draws = self.optimum_draws  # counting finds their quantiles faster than sorting does
+        wanted = np.multiply(tails(ci_prob), len(draws))
+        first, last = np.bincount(draws).cumsum().searchsorted(wanted)
+        return min(int(first), self.pick), max(int(last), self.pick)
+
     def optimum_interval(self, ci_prob: float) -> Interval:
-        """Their central interval, over whole gaps, and stretched to hold the chosen threshold."""
-        first, last = quantiles(self.optimum_draws, tails(ci_prob))
+        return self.interval_between(*self.optimum_ends(ci_prob))
+
+    def interval_between(self, first: int, last: int) -> Interval:
+        """In the user's units, and over whole gaps."""
         ranks = self.curves.threshold_ranks
-        low, high = ranks[min(first, self.pick)], ranks[max(last, self.pick)]
+        low, high = ranks[first], ranks[last]
         inside = np.flatnonzero((ranks >= low) & (ranks <= high))
         return Interval(*self.fit.scale.span(inside[0], inside[-1]))
 

@@ -24,13 +24,21 @@ class Hulls:
         """Which of the positions touches each draw's hull at that draw's slope, by bisection."""
         if curves.fpr not in self._steepness:
             self._steepness[curves.fpr] = _steepness(curves, positions)
-        steepness = self._steepness[curves.fpr]
-        wanted, rows, edges = slopes / (1 + slopes), np.arange(len(slopes)), steepness.shape[1]
-        flatter = np.zeros(len(slopes), dtype=np.intp)
-        for bit in reversed(range(edges.bit_length())):
-            trial = np.minimum(flatter + (1 << bit), edges)
-            flatter = np.where(steepness[rows, trial - 1] < wanted, trial, flatter)
-        return np.asarray(positions[flatter])
+        wanted, rows = slopes / (1 + slopes), np.arange(len(slopes))
+        return np.asarray(positions[edges_flatter(self._steepness[curves.fpr], rows, wanted)])
+
+
+def edges_flatter(steepness: Array, rows: Array, wanted: Array) -> Array:
+    """For each of some rows, how many of its edges are flatter than the steepness `wanted`."""
+    # A flat index and no `where` make this twice as fast.
+    flat, edges = steepness.ravel("K"), steepness.shape[1]
+    row_step, edge_step = (stride // steepness.itemsize for stride in steepness.strides)
+    before_first, flatter = rows * row_step - edge_step, np.zeros(len(rows), dtype=np.intp)
+    for bit in reversed(range(edges.bit_length())):
+        trial = np.minimum(flatter + (1 << bit), edges)
+        is_flatter = flat.take(before_first + trial * edge_step) < wanted
+        flatter = np.maximum(flatter, trial * is_flatter)
+    return flatter
 
 
 def _steepness(curves: Curves, positions: Array) -> Array:

@@ -26,6 +26,10 @@ def rule_words(scale: Scale, threshold: float) -> str:
 
 
 def interval_words(scale: Scale, interval: Interval, rule: bool = True) -> str:
+    return " to ".join(dict.fromkeys(interval_ends(scale, interval, rule)))
+
+
+def interval_ends(scale: Scale, interval: Interval, rule: bool = True) -> list[str]:
     def end(value: float) -> str:
         if math.isinf(value):
             return f"{value:g} ({rule_words(scale, value)})" if rule else f"{value:g}"
@@ -41,7 +45,7 @@ def interval_words(scale: Scale, interval: Interval, rule: bool = True) -> str:
         return repr(value)
 
     width = interval.high - interval.low if all(map(math.isfinite, interval)) else 0.0
-    return " to ".join(dict.fromkeys(map(end, interval)))
+    return list(map(end, interval))
 
 
 def candidates_words(scale: Scale, otherwise: str = "threshold") -> str:
