@@ -163,9 +163,14 @@ def write_policy(result: Any, options: Options) -> None:
         _write(options["policy"], policy.to_json().encode(), f": {policy}")
 
 
-def write_figure(figure: Any, options: Options) -> None:
-    figure.savefig(buffer := io.BytesIO(), format=Path(options["out"]).suffix[1:].lower(), dpi=150)
-    _write(options["out"], buffer.getvalue())
+def check_figure_name(path: str | None) -> None:
+    if path and not path.lower().endswith((".png", ".pdf", ".svg")):
+        raise click.UsageError("--plot must end in .png, .pdf or .svg.")
+
+
+def write_figure(figure: Any, path: str) -> None:
+    figure.savefig(buffer := io.BytesIO(), format=Path(path).suffix[1:].lower(), dpi=150)
+    _write(path, buffer.getvalue())
 
 
 def _write(path: str, data: bytes, detail: str = "") -> None:
@@ -173,6 +178,13 @@ def _write(path: str, data: bytes, detail: str = "") -> None:
 
     write_bytes(path, data)
     click.echo(f"Wrote {path}{detail}", err=True)
+
+
+def write_own_page(result: Any, options: Options) -> None:
+    """Of a result that needs no posterior."""
+    if options["out"]:
+        br.report(result, path=options["out"])
+        click.echo(f"Wrote {options['out']}", err=True)
 
 
 def write_page(posterior: Any, payoff: Any, options: Options, **details: Any) -> Any:

@@ -19,7 +19,7 @@ from bayesroc.cli.options import (
     reading_options,
     report_option,
 )
-from bayesroc.cli.output import show, write_csv, write_figure, write_page
+from bayesroc.cli.output import check_figure_name, show, write_csv, write_figure, write_page
 from bayesroc.options import DEFAULT_MODEL, UNGROUPED_MODELS
 
 _CELLS = ("tp", "fn", "fp", "tn")
@@ -43,15 +43,14 @@ def plan(**options: Any) -> None:
     from bayesroc._json import jsonable
     from bayesroc.text.numbers import number, percent
 
-    if options["out"] and not options["out"].lower().endswith((".png", ".pdf", ".svg")):
-        raise click.UsageError("--plot must end in .png, .pdf or .svg.")
+    check_figure_name(options["out"])
     names = ("auc", "prevalence", "sizes", "model", "repeats", "ci_prob")
     limits = (*options["at_most"], *options["at_least"])
     given = {name: options[name] for name in names} | {"rng": options["seed"]}
     study = br.sensitivity.plan(payoff_from(options), constraints=limits, **given)
     write_csv(table := study.to_dataframe().reset_index(), options)
     if options["out"]:
-        write_figure(br.plots.plan(study)[0].figure, options)
+        write_figure(br.plots.plan(study)[0].figure, options["out"])
     if options["as_json"]:
         record = {"sizes": table.to_dict("records"), **study.attrs}
         click.echo(json.dumps(jsonable(record), indent=2, allow_nan=False))

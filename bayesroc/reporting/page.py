@@ -11,14 +11,18 @@ from bayesroc import _checks
 from bayesroc._atomic import check_target, write_bytes
 from bayesroc._types import FilePath
 from bayesroc.decision.posing import given, pose_to_solve
+from bayesroc.errors import InputError
 from bayesroc.limits.constraints import Constraint
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.posterior import Posterior, Posteriors, fit_of
+from bayesroc.production.monitoring import Monitoring
+from bayesroc.production.replacement import Replacement
 from bayesroc.reporting import (
     check_sections,
     collection_sections,
     data_sections,
     meta_sections,
+    production_sections,
     rule_sections,
     study_sections,
     threshold_sections,
@@ -49,6 +53,8 @@ SECTIONS = [
     Section("Recommendation", threshold_sections.recommendation, _ANY_THRESHOLD),
     Section("The threshold in use", threshold_sections.in_use, _ANY_THRESHOLD),
     Section("The rule in use", rule_sections.in_use, Scope.OTHER_RULE),
+    Section("The rule in production", production_sections.monitoring, _ANY_RULE),
+    Section("The new model", production_sections.replacement, _ANY_RULE),
     Section("The known groups", threshold_sections.known_groups, Scope.THRESHOLD),
     Section("Costs by case", threshold_sections.costs_by_case, Scope.THRESHOLD),
     Section("Evidence", threshold_sections.evidence, _ANY_THRESHOLD),
@@ -72,9 +78,9 @@ _STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "bayesr
 
 
 def report(
-    posterior: Posterior | Posteriors,
-    payoff: Any,
-    path: FilePath,
+    posterior: Posterior | Posteriors | Replacement | Monitoring,
+    payoff: Any = None,
+    path: FilePath | None = None,
     current_threshold: Any = None,
     *,
     ci_prob: float = DEFAULT_CI_PROB,
@@ -90,6 +96,8 @@ def report(
     sensitivity: float | None = None,
     specificity: float | None = None,
     probability: float | None = None,
+    replacement: Replacement | None = None,
+    monitoring: Monitoring | None = None,
 ) -> Diagnostics:
     """Write the decision, its checks and its sensitivity as one HTML file that needs no network.
 
@@ -98,8 +106,9 @@ def report(
 
     Parameters
     ----------
-    posterior : Posterior or Posteriors
-        Several get an overview and a short section each.
+    posterior : Posterior, Posteriors, Replacement or Monitoring
+        Several posteriors get an overview and a short section each. A result of `replace_model` or
+        `monitor` gets a page of its own, and needs only a `path`.
     payoff : Payoff, Utility, callable, str or list of Action
         For classes, also a dict with one for each. For a meta-analysis, it may be None.
     path : str or path-like
@@ -116,6 +125,9 @@ def report(
         As for `decide_each`. The page is then about a threshold for each group.
     sensitivity, specificity, probability : float, optional
         As for `grey_zone`, with a payoff of None.
+    replacement : Replacement, optional
+    monitoring : Monitoring, optional
+        Each gets a section, and a check that fails unless it passed.
 
     Returns
     -------
@@ -134,6 +146,8 @@ def report(
         if not isinstance(text, str | None):
             raise _checks.refuse(name, "a string", text)
     ci_prob = _checks.probability("ci_prob", ci_prob)
+    if path is None:
+        raise InputError("path must name the page to write; got none")
     check_target(path)
     limits = given(
         constraints=constraints,
@@ -146,21 +160,39 @@ def report(
         probability=probability,
     )
     loss = given(max_loss=max_loss, loss_probability=loss_probability)
-    request = Request(payoff, current_threshold, ci_prob, score_name, limits, loss)
-    if _only_pools_studies(posterior, request):
-        problem, default_title = None, "Meta-analysis"
-    else:
-        problem = pose_to_solve(posterior, payoff, limits, loss, current_threshold)
-        default_title = "Choice of threshold"
+    results = given(replacement=replacement, monitoring=monitoring)
+    for name, kind in (("replacement", Replacement), ("monitoring", Monitoring)):
+        if name in results:
+            _checks.instance(name, results[name], kind)
+    request = Request(payoff, current_threshold, ci_prob, score_name, limits, loss, results)
     with matplotlib.style.context(_STYLE):
-        if problem is None and isinstance(posterior, Posteriors):
-            written, diagnostics = _write_each(posterior, request)
+        if isinstance(posterior, Replacement | Monitoring):
+            default_title, written, diagnostics = production_sections.alone(posterior, request)
         else:
-            subject = Subject(posterior, problem, request)
-            written, diagnostics = _write(subject), subject.diagnostics
+            default_title, written, diagnostics = _on_posterior(posterior, request)
     page = _render(written, default_title if title is None else title)
     write_bytes(path, page.encode(errors="replace"))
     return diagnostics
+
+
+def _on_posterior(
+    posterior: Posterior | Posteriors, request: Request
+) -> tuple[str, Written, Diagnostics]:
+    """The page's default title, its sections and its checks."""
+    if _only_pools_studies(posterior, request):
+        problem, title = None, "Meta-analysis"
+    else:
+        payoff, in_use = request.payoff, request.current_threshold
+        problem = pose_to_solve(posterior, payoff, request.limits, request.loss, in_use)
+        title = "Choice of threshold"
+    if problem is None and request.results:
+        raise InputError(
+            f"{next(iter(request.results))} needs a page on one rule. Give it to report alone"
+        )
+    if problem is None and isinstance(posterior, Posteriors):
+        return title, *_write_each(posterior, request)
+    subject = Subject(posterior, problem, request)
+    return title, _write(subject), subject.diagnostics
 
 
 def _only_pools_studies(posterior: Posterior | Posteriors, request: Request) -> bool:

@@ -1,9 +1,10 @@
 """What a page is about: a problem, its best rule, the rule in use, and the checks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from enum import Flag, auto
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -14,7 +15,7 @@ from bayesroc.findings import Finding
 from bayesroc.models.base import Fit
 from bayesroc.plots.scene import Scene
 from bayesroc.posterior import fit_of
-from bayesroc.reporting.checks import in_use_check
+from bayesroc.reporting.checks import Check, in_use_check
 from bayesroc.reporting.diagnostics import Diagnostics, Review, checks_table, joined
 from bayesroc.solvers.curve import GainCurve, loss_options
 from bayesroc.solvers.problem import Problem, Solution
@@ -46,6 +47,7 @@ class Request(NamedTuple):
     score_name: str | None
     limits: dict[str, Any]
     loss: dict[str, Any]
+    results: Mapping[str, Any] = MappingProxyType({})  # of `replace_model` and `monitor`
 
 
 class Subject:
@@ -117,7 +119,11 @@ class Subject:
     @cached_property
     def diagnostics(self) -> Diagnostics:
         methods = methods_of_rule(self._solution) if self._solution else methods_of_fit(self.fit)
-        return replace(self._checked(), methods=methods)
+        diagnostics = replace(self._checked(), methods=methods)
+        if not self.request.results:
+            return diagnostics
+        checks = pd.concat([diagnostics.checks, checks_of_results(self.request.results)])
+        return replace(diagnostics, checks=checks)
 
     def _checked(self) -> Diagnostics:
         in_use = in_use_check(self.audit) if self.audit else None
@@ -128,6 +134,12 @@ class Subject:
             checks = pd.concat([checks, checks_table([in_use])])
         warnings = (*self.of_best_rule.warnings, *as_warnings(self.findings_on_origin))
         return replace(self.of_best_rule, checks=checks, warnings=warnings)
+
+
+def checks_of_results(results: Mapping[str, Any]) -> pd.DataFrame:
+    return checks_table(
+        [Check(name, each.passed, each.summary().headline[0]) for name, each in results.items()]
+    )
 
 
 def _audit(problem: Problem, request: Request) -> Audit | None:

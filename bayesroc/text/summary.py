@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from bayesroc import _checks
+from bayesroc._json import flat_numbers, jsonable
 from bayesroc.errors import ReliabilityWarning
 from bayesroc.models.outcomes import MEANINGS
 from bayesroc.solvers.estimates import Estimate
@@ -88,6 +90,30 @@ class Summary:
 
 class Summarised:
     """A result that prints as its summary."""
+
+    def to_metrics(self, prefix: str = "") -> dict[str, float]:
+        """Return the result's finite numbers as a flat dict, as MLflow's ``log_metrics`` takes.
+
+        Keys are the paths in ``to_dict``, joined by dots, in letters, digits, "_" and "-". True is
+        1 and False is 0. Text, NaN and infinities are left out.
+
+        Parameters
+        ----------
+        prefix : str, optional
+            The first part of every key.
+
+        Examples
+        --------
+        >>> import bayesroc as br
+        >>> br.audit(br.fit([0, 0, 1, 1], [1, 2, 3, 4]), 3).to_metrics("old")["old.rates.tpr.mean"]
+        0.75
+        """
+        if not isinstance(prefix, str):
+            raise _checks.refuse("prefix", "a string", prefix)
+        return flat_numbers(self._metrics_record(), prefix)
+
+    def _metrics_record(self) -> dict[str, Any]:
+        return dict(jsonable(self))
 
     def summary(self) -> Summary:
         """Return what is printed, in parts: a headline, rows, notes and warnings."""

@@ -1,0 +1,1 @@
+"""Life after the first threshold: replacing a model, and watching a rule."""
