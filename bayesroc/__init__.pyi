@@ -40,6 +40,10 @@ from .posterior import Posteriors as Posteriors
 from .posterior import load as load
 from .priors import Beta as Beta
 from .priors import Prior as Prior
+from .production.monitoring import Monitoring as Monitoring
+from .production.replacement import Replacement as Replacement
+from .production.replacing import replace_model as replace_model
+from .production.watching import monitor as monitor
 from .reporting.diagnostics import Diagnostics as Diagnostics
 from .reporting.diagnostics import diagnose as diagnose
 from .reporting.page import report as report

@@ -13,6 +13,7 @@ SAMPLERS = ("nuts", "nutpie")
 DEFAULT_CI_PROB = 0.95
 DEFAULT_CASES_PER_MONTH = 1000
 FORMATS = ("csv", "jsonl", "excel", "parquet", "feather", "stata", "spss", "sas", "xport")
+PERIOD_LENGTHS = ("day", "week", "month")
 DIALECTS = ("duckdb", "sqlite", "postgres", "mysql", "spark", "bigquery", "snowflake", "tsql")
 
 EARLIER_STUDY, ANCHORED_PRIOR = "a prior from an earlier study", "a prior at one threshold"

@@ -35,6 +35,7 @@ LAYERS = [
     "decision",
     "studies",
     "sensitivity",
+    "production",
     "plots",
     "reporting",
     "exploring",

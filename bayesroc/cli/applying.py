@@ -63,19 +63,20 @@ def _show_sql(policy: "br.Policy", options: Options) -> None:
     for name in options.keys() - {"rule", "sql", "score", "groups", "eer"}:
         if context.get_parameter_source(name) != ParameterSource.DEFAULT:
             raise click.UsageError("--sql takes no FILE, and only --score, --groups and --eer.")
-    score = _column(options, "score", policy.about.get("score"))
-    groups = _group_columns(policy, options)
+    score = score_column_of(policy, options)
+    groups = group_columns_of(policy, options)
     group = groups[0] if len(groups) == 1 else groups or None
     click.echo(policy.to_sql(score, group, options["eer"], options["sql"]))
 
 
-def _column(options: Options, name: str, default: Any) -> str:
-    if not isinstance(column := default if options[name] is None else options[name], str):
-        raise click.UsageError(f"Give --{name} COL, since RULE does not name that column.")
+def score_column_of(policy: "br.Policy", options: Options) -> str:
+    column = policy.about.get("score") if options["score"] is None else options["score"]
+    if not isinstance(column, str):
+        raise click.UsageError("Give --score COL, since RULE does not name that column.")
     return column
 
 
-def _group_columns(policy: "br.Policy", options: Options) -> list[str]:
+def group_columns_of(policy: "br.Policy", options: Options) -> list[str]:
     from bayesroc.data.groups import ordered_like
 
     if options["groups"] and not policy.groups:
@@ -106,10 +107,10 @@ def _file(policy: "br.Policy", options: Options) -> "UnlabelledFile":
         )
     return UnlabelledFile(
         source=source_from(options),
-        score=_column(options, "score", policy.about.get("score")),
+        score=score_column_of(policy, options),
         levels=policy.levels,
         detection_limit=policy.about.get("detection_limit"),
-        group_columns=_group_columns(policy, options),
+        group_columns=group_columns_of(policy, options),
         groups=policy.groups,
         eer=options["eer"],
         amount=options["amount"],

@@ -31,5 +31,11 @@ FLAGS = {
     "false_negative": "--cost-fn",
     "ci_prob": "--ci-prob",
     "detection_limit": "--detection-limit",
+    "old_score": "--old-score",
+    "new_score": "--new-score",
+    "period": "--period",
+    "every": "--every",
+    "maturity": "--maturity",
+    "margin": "--margin",
     REFIT_ADVICE: "",
 }

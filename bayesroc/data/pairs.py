@@ -14,6 +14,7 @@ from bayesroc.data.coding import NO_LABEL, POSITIVE, as_series, classes_of, labe
 from bayesroc.data.columns import check_indexes, frame_columns
 from bayesroc.data.labels import against_the_rest
 from bayesroc.data.lending import is_blind
+from bayesroc.data.overlap import check_counted_once
 from bayesroc.errors import InputError
 from bayesroc.spelling import spelled
 
@@ -101,6 +102,7 @@ def read_pairs(
         for (name, (_, higher)), values in zip(scores.items(), _two(unlabelled), strict=True)
     }
     old_pool, new_pool = read_cases(UNLABELLED, pool, **reading)
+    check_counted_once(pairs.new, new_pool)
     labelled = np.r_[pairs.labelled, np.zeros(len(new_pool.score), dtype=bool)]
     return Pairs(_joined(pairs.old, old_pool), _joined(pairs.new, new_pool), labelled)
 

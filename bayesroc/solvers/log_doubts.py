@@ -18,8 +18,9 @@ from bayesroc.solvers.watch import Watch
 from bayesroc.spelling import spelled
 
 # Labels look late if the last periods have clearly fewer, and those are more often positive. The
-# second bar is low, so that a bias is caught well before it could raise an alarm.
-_FEWER_Z, _FEWER_RATIO, _MORE_POSITIVE_Z = 4.0, 0.95, 2.5
+# first bar is high, as every split of every run is tried. The second is low, so that a bias is
+# caught well before it could raise an alarm.
+_FEWER_Z, _FEWER_RATIO, _MORE_POSITIVE_Z = 5.5, 0.95, 2.5
 _LEAST_POSITIVES = 5  # with no negative beside them, before that looks like more than luck
 
 
@@ -58,7 +59,8 @@ def label_findings(watch: Watch, log: Log, maturity: Any) -> Iterator[Finding]:
     _check_has_negatives(counts)
     by_labels = [limit for limit in watch.limits if needs_labels(limit.rate)]
     if n_late := _count_late(counts):
-        if maturity is None and by_labels:
+        is_settled = any(breach.alarm < len(counts) - n_late for breach in watch.breaches())
+        if maturity is None and by_labels and not is_settled:
             raise InputError(
                 f"{spelled('maturity')} must say how long labels take to come in; got none, and "
                 f"the last {n_late:,} period(s) have fewer labels, which are more often positive. "

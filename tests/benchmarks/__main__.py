@@ -18,10 +18,12 @@ from . import (
     labels,
     planning,
     priors,
+    replacing,
     shift,
     speed,
     survival,
     triage,
+    watching,
 )
 from .running import LeftOut, Run, quietly
 
@@ -38,6 +40,9 @@ STUDIES = {
     "floor": guarantees.floor,
     "gate": guarantees.gate,
     "joint": joint.joint,
+    "replace": replacing.replace,
+    "monitor": watching.monitor,
+    "log-speed": watching.log_speed,
     "speed": speed.speed,
     "tasks": speed.tasks,
     "apply": speed.apply,

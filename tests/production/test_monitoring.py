@@ -159,6 +159,7 @@ def test_late_labels_need_a_maturity():
     assert watch(log, maturity=1).warnings[0].code == "labels-late"
     dates = pd.Timestamp("2025-01-06") + pd.to_timedelta(7 * log["week"], "D")
     assert watch(log.assign(week=dates), maturity="15 days").n_immature == 3
+    assert watch(log, limits=br.AtLeast("recall", 0.9)).alarm == 1  # before any label is late
     assert watch(log, maturity=50).n_immature == 12
 
 

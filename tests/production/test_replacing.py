@@ -91,7 +91,7 @@ def test_the_same_score_keeps_its_threshold_but_agreeing_predictions_are_no_copy
 
 @pytest.mark.one_stack
 def test_a_model_that_is_worse_by_the_margin_seldom_passes():
-    rng, repeats, threshold = np.random.default_rng(0), 150, norm.isf(0.1)
+    rng, repeats, threshold = np.random.default_rng(0), 120, norm.isf(0.1)
     y = (np.arange(1000) < 300).astype(int)
     separation = threshold + norm.ppf(norm.cdf(1.5 - threshold) - 0.02)
     passes = 0

@@ -42,6 +42,7 @@ def test_each_figure_is_named_for_what_it_is(posterior):
     )
     assert "few-studies" in codes(meta)
     assert json.loads(json.dumps(meta.to_dict(), allow_nan=False))["studies"]["007"]["tp"] == 61
+    assert meta.to_metrics()["studies.007.tp"] == 61
 
 
 def test_a_table_has_no_threshold_and_no_auc(posterior):

@@ -1,4 +1,4 @@
-"""The one catalogue of sentences for findings: on the cases, on a fit, and on a rule."""
+"""The one catalogue of sentences for findings: on cases, fits, rules and their life in use."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from bayesroc.errors import ReliabilityWarning, emit
 from bayesroc.findings import Finding
 
 # Importing these fills the table.
-from bayesroc.text.findings import on_cases, on_fits, on_rules  # noqa: F401
+from bayesroc.text.findings import on_cases, on_fits, on_production, on_rules  # noqa: F401
 from bayesroc.text.findings.catalogue import SENTENCES
 
 
