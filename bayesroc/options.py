@@ -18,6 +18,9 @@ DIALECTS = ("duckdb", "sqlite", "postgres", "mysql", "spark", "bigquery", "snowf
 
 EARLIER_STUDY, ANCHORED_PRIOR = "a prior from an earlier study", "a prior at one threshold"
 
+NOISY_LABELS, STATED_ACCURACY = "noisy labels", "noisy labels with no checked case"
+
+_NOISY = (STATED_ACCURACY, NOISY_LABELS)
 _ON_SCORES = (EARLIER_STUDY, ANCHORED_PRIOR)
 _DESIGNS = ("clusters", "design_weight", "censoring")
 _SMOOTH, _HIERARCHICAL = "model='smooth'", "model='hierarchical'"
@@ -40,7 +43,7 @@ CONFLICTS: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
     (_ON_SCORES, ("compare",), "the prior describes one score, and each rival has its own"),
     (
         _ON_SCORES,
-        ("time", *_DESIGNS, "unlabelled"),
+        (*_NOISY, "time", *_DESIGNS, "unlabelled"),
         "the prior is counted in independent cases with known labels, and so must the rows be",
     ),
     (_ON_SCORES, ("amount",), "the prior says nothing of amounts"),
@@ -56,6 +59,21 @@ CONFLICTS: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
         ),
         "a threshold must mean the same in both samples. Count them alike",
     ),
+    (
+        _NOISY,
+        ("time", "compare", "several classes"),
+        "only one score and two classes are corrected",
+    ),
+    (_NOISY, ("amount",), "a noisy label's errors may depend on the amount, which is not modelled"),
+    (_NOISY, ("design_weight",), "the cases with a noisy label must be a random sample"),
+    (_NOISY, _PYMC, "the PyMC models take every label as true"),
+    (_NOISY, ("adding counts",), "the correction needs all of the rows. Count them at once"),
+    (
+        _NOISY,
+        ("a prior of your own",),
+        "prior must be 'laplace', 'jeffreys' or 'haldane', since the rates follow from the risk",
+    ),
+    ((STATED_ACCURACY,), (_SMOOTH,), "its rates rest on true labels. Leave out model"),
     (
         ("sample_weight",),
         ("design_weight",),
@@ -85,7 +103,7 @@ CONFLICTS: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
     ),
     (
         ("unlabelled",),
-        ("clusters", "amount"),
+        ("amount",),
         "this would have to be known, and modelled, for the unlabelled cases too. Leave them out, "
         "and give the others a {design_weight}",
     ),

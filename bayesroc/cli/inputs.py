@@ -12,7 +12,7 @@ import click
 
 import bayesroc as br
 from bayesroc.cli.options import NUMBER, Options
-from bayesroc.options import EARLIER_STUDY, check_combination
+from bayesroc.options import EARLIER_STUDY, NOISY_LABELS, check_combination
 
 if TYPE_CHECKING:
     from bayesroc.files.batch import Source
@@ -106,8 +106,10 @@ def _check_outcome(options: Options) -> None:
     def given(*names: str) -> list[bool]:
         return [options.get(name) not in (None, ()) for name in names]
 
+    if any(given("noisy_sensitivity", "noisy_specificity")) and not any(given("noisy_label")):
+        raise click.UsageError("--noisy-sensitivity and --noisy-specificity need --noisy-label.")
     if not any(given("time", "event", "horizon", "cause", "censored")):
-        if options["label"] is None:
+        if options["label"] is None and not any(given("noisy_label")):
             raise click.UsageError("Missing option '--label'; or --time, --event and --horizon.")
     elif not all(given("time", "event", "horizon")) or any(given("label", "pos_label")):
         raise click.UsageError(
@@ -134,7 +136,11 @@ def case_file(
         if options.get(name) not in (None, ())
     }
     filled, others = [*map(Source, options.get("filled", ()))], options.get("unlabelled")
-    check_combination(*extras, *["unlabelled"] * (unlabelled := others is not None or bool(filled)))
+    noisy = options.get("noisy_label")
+    if noisy and others:
+        raise click.UsageError("With --noisy-label, FILE must hold all the cases.")
+    unlabelled = others is not None or bool(filled) or bool(noisy)
+    check_combination(*extras, *[NOISY_LABELS if noisy else "unlabelled"] * unlabelled)
     groups = extras.pop("groups", ())
     if len(set(groups)) < len(groups):
         raise click.UsageError("Each --groups must name another column.")
@@ -160,6 +166,7 @@ def case_file(
         label_needed=label_needed and not filled,
         detection_limit=options.get("detection_limit"),
         groups=groups,
+        noisy=noisy,
     )
 
 
@@ -211,13 +218,15 @@ def _earlier_study(path: str, options: Options) -> Any:
     given = [name for name in NUMBER_COLUMNS + ID_COLUMNS if options.get(name) not in (None, ())]
     if options.get("unlabelled") is not None or options.get("filled"):
         given.append("unlabelled")
+    if options.get("noisy_label"):
+        given.append(NOISY_LABELS)
     check_combination(EARLIER_STUDY, *given)
     file = case_file(options, [options["score"]], source=_beside(source_from(options), path))
     return count_file(file, options["higher_is_positive"], ())
 
 
 def posterior_from(options: Options, label_needed: bool = True) -> "br.Posterior":
-    from bayesroc.files.counting import count_file, count_timed_file
+    from bayesroc.files.counting import count_file, count_noisy_file, count_timed_file
     from bayesroc.priors import edges_of
 
     file = case_file(options, [options["score"]], label_needed=label_needed)
@@ -233,6 +242,9 @@ def posterior_from(options: Options, label_needed: bool = True) -> "br.Posterior
     if "time" in file.extras:
         outcome = options["horizon"], options["cause"], options["censored"]
         counts = count_timed_file(file, options["higher_is_positive"], asked, *outcome)
+    elif file.noisy:
+        figures = options["noisy_sensitivity"], options["noisy_specificity"]
+        counts = count_noisy_file(file, options["higher_is_positive"], asked, *figures)
     else:
         counts = count_file(file, options["higher_is_positive"], asked)
     if prior is not None and prior.at is not None and counts.levels:

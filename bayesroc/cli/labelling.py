@@ -12,6 +12,7 @@ from bayesroc.cli.options import (
     Options,
     action_list_option,
     aim_options,
+    noisy_options,
     orientation_options,
     reading_options,
     rows_option,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 @click.option("--label", default="label", metavar="COL", help="Column of labels; added if absent.")
 @click.option("-n", "--n", "size", required=True, type=click.IntRange(min=1), help="How many rows.")
 @unlabelled_options
+@noisy_options
 @orientation_options
 @aim_options
 @action_list_option
@@ -46,6 +48,8 @@ def to_label(**options: Any) -> None:
     """
     import numpy as np
 
+    from bayesroc.files.counting import noisy_column
+
     options["unlabelled"] = options["unlabelled"] or ""
     out, payoff = rows_target(options), payoff_from(options, needed=False)
     if out and Path(out).expanduser().is_file():
@@ -57,16 +61,20 @@ def to_label(**options: Any) -> None:
     limits = decide_options_from(options).get("constraints", ())
     file = case_file(options, [options["score"]], label_needed=False)
     parts = list(file.batches())
-    labels, scores, _ = file.gather(parts)
+    labels, scores, extras = file.gather(parts)
     rows, known = np.concatenate([part.free for part in parts]), labels[labels >= 0]
     posterior = None
-    if len(known) and 0 < np.mean(known == file.positive_code) < 1:
+    is_stated = options["noisy_sensitivity"] or options["noisy_specificity"]
+    if is_stated or (len(known) and 0 < np.mean(known == file.positive_code) < 1):
         posterior = posterior_from(options, label_needed=False)
         warn(warning for warning in posterior.warnings if warning.code != "unlabelled-stretch")
     else:
         click.echo(f"Column {file.label!r} has no labels of both classes yet.", err=True)
     if options["price"] is not None or options["volume"] is not None:
         _say_worth(posterior, payoff, limits, options)
+    y_noisy = None
+    if file.noisy and posterior is not None and (rows > 0).any():
+        y_noisy = noisy_column(file, extras["y_noisy"])[rows > 0]
     chosen = br.cases_to_label(
         scores[options["score"]][rows > 0],
         options["size"],
@@ -74,6 +82,7 @@ def to_label(**options: Any) -> None:
         payoff,
         limits,
         options["seed"],
+        y_noisy=y_noisy,
         higher_is_positive=options["higher_is_positive"],
     )
     write_rows([_copies(file, rows[rows > 0][chosen])], out)

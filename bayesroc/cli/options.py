@@ -64,7 +64,7 @@ NAME = Parsed("NAME", str)
 THRESHOLD = Parsed("NUMBER|LEVEL", str)
 PRIOR = Parsed("NAME|beta:A,B", _or_beta(str))
 BETA = Parsed("beta:A,B", _or_beta(_no_beta))
-PREVALENCE = Parsed("P|beta:A,B", _or_beta(float))
+PREVALENCE = ACCURACY = Parsed("P|beta:A,B", _or_beta(float))
 COST = Parsed(
     "X|LOW..HIGH", lambda text: tuple(map(float, text.split(".."))) if ".." in text else float(text)
 )
@@ -180,6 +180,19 @@ unlabelled_options = combine(
         help="Rows from to-label, with their labels filled in; repeat it for each round.",
     ),
 )
+noisy_options = combine(
+    click.option(
+        "--noisy-label",
+        metavar="COL",
+        help="Column of a judge's labels or grades; --label may then be blank.",
+    ),
+    click.option(
+        "--noisy-sensitivity", type=ACCURACY, help="With no --label: that of --noisy-label."
+    ),
+    click.option(
+        "--noisy-specificity", type=ACCURACY, help="With no --label: that of --noisy-label."
+    ),
+)
 data_options = combine(
     click.option(
         "--label", metavar="COL", help="Column of true classes, unless they have a --time."
@@ -205,6 +218,7 @@ data_options = combine(
     click.option("--detection-limit", type=float, help="Scores up to this were not detected."),
     case_options,
     unlabelled_options,
+    noisy_options,
 )
 model_options = combine(
     click.option("--model", type=click.Choice(list(MODELS)), default=DEFAULT_MODEL),

@@ -58,6 +58,8 @@ class Cases:
     by_design: bool = False  # the weights are design weights, scaled to a mean of 1
     time: Array | None = None
     event: Array | None = None
+    noisy: Array | None = None  # a label that may be wrong: 0 and 1, or a grade
+    noisy_levels: tuple[str, ...] = ()  # as `levels`, for such grades
     detection_limit: float | None = None  # in the user's units; lower scores were raised to it
 
     def take(self, rows: Array) -> "Cases":
@@ -218,6 +220,7 @@ def read_cases(
             by_design=by_design,
             time=columns.get("time"),
             event=columns.get("event"),
+            noisy=columns.get("y_noisy"),
             detection_limit=None if detection_limit is None else float(detection_limit),
         )
         for name in scores

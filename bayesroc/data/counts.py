@@ -20,12 +20,14 @@ from bayesroc.data.sampling.base import Sampling, Unseen
 from bayesroc.data.sampling.censored import Losses
 from bayesroc.data.sampling.design import Design
 from bayesroc.data.sampling.independent import INDEPENDENT
+from bayesroc.data.sampling.judged import Judged
 from bayesroc.data.sampling.partial import PartlyLabelled
+from bayesroc.data.sampling.stated import Stated
 from bayesroc.data.sampling.units import sources_of
 from bayesroc.data.summing import labelled_fields, partly_labelled_fields
 from bayesroc.data.tally import Tally
-from bayesroc.errors import InputError
-from bayesroc.options import check_combination
+from bayesroc.errors import InputError, Unsupported
+from bayesroc.options import NOISY_LABELS, STATED_ACCURACY, check_combination
 from bayesroc.spelling import spelled
 
 _SEVERAL, _HEAVY_SHARE = 3, 1 / 30  # an unseen case past both would move its class's rates
@@ -89,6 +91,7 @@ class Counts(Tally):
         amount: Any = None,
         unlabelled: Any = None,
         unlabelled_groups: Any = None,
+        unlabelled_clusters: Any = None,
         detection_limit: float | None = None,
         edges: Sequence[float] = (),
     ) -> "Counts":
@@ -123,9 +126,12 @@ class Counts(Tally):
         if unlabelled is not None:
             _check_may_have_pool(cases)
             check_rows_differ(y_score, unlabelled)
-            pool = read_pool("unlabelled", unlabelled, cases, unlabelled_groups, nan_policy)
-        elif unlabelled_groups is not None:
-            raise InputError("unlabelled_groups needs unlabelled; got no unlabelled scores")
+            pool = read_pool(
+                "unlabelled", unlabelled, cases, unlabelled_groups, nan_policy, unlabelled_clusters
+            )
+        elif unlabelled_groups is not None or unlabelled_clusters is not None:
+            name = "clusters" if unlabelled_groups is None else "groups"
+            raise InputError(f"unlabelled_{name} needs unlabelled; got no unlabelled scores")
         sign = 1 if cases.higher_is_positive else -1
         splits = [sign * _checks.number("each of edges", edge) for edge in edges]
         return tabulate(cases, cuts, splits, pool=pool)
@@ -164,9 +170,43 @@ class Counts(Tally):
         return self.sampling if isinstance(self.sampling, PartlyLabelled) else None
 
     @property
+    def judged(self) -> Judged | None:
+        """The `sampling`, if every case has a noisy label and some were checked."""
+        sampling = self.sampling
+        return sampling if isinstance(sampling, Judged) and len(sampling.grades) else None
+
+    @property
+    def stated(self) -> Stated | None:
+        """The `sampling`, if every case has a noisy label and none was checked."""
+        return self.sampling if isinstance(self.sampling, Stated) else None
+
+    @property
+    def as_judged(self) -> "Counts":
+        """These counts; but under `stated` accuracy, with the noisy labels taken as true."""
+        if self.stated is None:
+            return self
+        return replace(self, sampling=self.stated.rows).with_table(self.stated.judged.table)
+
+    @cached_property
+    def for_curve(self) -> "Counts":
+        """The labels that a curve of risk is fitted to: those `known`, or what a judge is worth."""
+        if self.stated:
+            raise Unsupported("A curve of risk needs true labels, and no case was checked.")
+        if not isinstance(self.sampling, Judged):
+            return self.known
+        (negatives, positives), rows = self.sampling.as_labels()
+        labels = replace(self.known, negatives=negatives, positives=positives, sampling=rows)
+        if not self.groups:
+            return labels
+        groups = map(self.sampling.of_group, range(len(self.groups)))
+        return replace(
+            labels, by_group=np.stack([group.as_labels()[0] for group in groups], axis=1)
+        )
+
+    @property
     def plain(self) -> bool:
         """Whether the counts are of independent cases, each with its label."""
-        return not (self.partial or self.sampling.sources)
+        return not (self.partial or self.stated or self.sampling.sources)
 
     @cached_property
     def labelled(self) -> "Counts | None":
@@ -206,7 +246,11 @@ class Counts(Tally):
     @property
     def in_cases(self) -> "Counts":
         """Like `effective`, but a case counts in full even if it has no label."""
-        return self if self.partial else self.effective
+        if self.partial is None:
+            return self.effective
+        if not self.sampling.sources:
+            return self
+        return self.with_table(self.table / self.sampling.effects[:, None, None])
 
     @cached_property
     def unseen(self) -> Unseen:
@@ -228,6 +272,8 @@ class Counts(Tally):
             "rows that count in part": not self.whole and self.design is None,
             "unlabelled": self.unlabelled is not None,
             "time": bool(self.follow_up),
+            NOISY_LABELS: self.judged is not None,
+            STATED_ACCURACY: self.stated is not None,
         }
         return (*(name for name, is_given in given.items() if is_given), *self.sampling.sources)
 
@@ -248,7 +294,8 @@ class Counts(Tally):
     def sampled_as(self, sampling: Sampling) -> "Counts":
         """The same labels under another sampling, with any cases that it shares out."""
         counts = replace(self, sampling=sampling)
-        return counts.with_table(counts.partial.completed) if counts.partial else counts
+        shares_out = counts.partial or counts.stated
+        return counts.with_table(shares_out.completed) if shares_out else counts
 
     def of_group(self, index: int) -> "Counts":
         """One group's cases, which may lack a class, in the bins of them all."""
@@ -294,7 +341,7 @@ class Counts(Tally):
         if self.groups:
             group_names(list(self.groups))
         for name, total in zip(("positive", "negative"), self.seen, strict=True):
-            if total == 0:
+            if total == 0 and self.stated is None:
                 raise InputError(
                     f"the test set ({spelled('y_true')}) must hold both classes; got no {name} "
                     f"cases among {sum(self.seen):,g}"
@@ -321,8 +368,8 @@ class Counts(Tally):
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __repr__(self) -> str:
-        labelled = self.known
-        rest = ""
+        labelled = self.as_judged.known
+        rest = ", by noisy labels," if self.stated else ""
         if self.unlabelled is not None:
             rest = f", with {self.unlabelled.sum():,.10g} unlabelled,"
         return (
@@ -348,7 +395,8 @@ def tabulate(
     batch = cuts is not None
     if pool is not None and len(pool.score):
         _check_may_have_pool(cases)
-        check_counted_once(cases, pool)
+        if cases.noisy is None:  # or else the two come from one table
+            check_counted_once(cases, pool)
     else:
         pool = None
 
@@ -367,6 +415,8 @@ def _check_may_have_pool(cases: Cases) -> None:
     options = ["unlabelled", *sources_of(cases)]
     if cases.amount is not None:
         options.append("amount")
+    if cases.noisy is not None:
+        options.append(NOISY_LABELS)
     check_combination(*options)
 
 

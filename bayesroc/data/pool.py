@@ -21,13 +21,16 @@ from bayesroc.data.binning import (
 )
 from bayesroc.data.cases import UNLABELLED, Cases, read_cases
 from bayesroc.data.columns import as_column, level_positions, list_values
+from bayesroc.data.grades import judged_sampling
 from bayesroc.data.groups import group_columns, group_names, most_bins, ordered_like
 from bayesroc.data.ordering import CelledClass, SortedClass, ordered
+from bayesroc.data.sampling.partial import PartlyLabelled
 from bayesroc.data.scale import Scale, as_float32
 from bayesroc.errors import InputError
 
 # Each step flags 4% fewer of the highest scores, so that a cap on the share flagged can be filled.
 _SHARES = expit(np.r_[np.arange(-16, -7, 0.5), np.arange(-7, 7, 0.04), np.arange(7, 16, 0.5)])
+_MAX_CHECKED_EDGES = 256  # beside a noisy label, no single true one can place a threshold
 _BINS_FOR_ALL_SHARES = 800  # where groups allow fewer bins, the shares are thinned in proportion
 # Labelling within a bin is refused as uneven if the Kolmogorov-Smirnov test finds it so, at this
 # level over all the cuts, and if it misplaces this share of all the cases.
@@ -35,7 +38,12 @@ _SIGNIFICANCE, _MIN_MISPLACED = 0.001, 0.01
 
 
 def read_pool(
-    name: str, scores: Any, like: Cases | Scale, groups: Any = None, nan_policy: str = "raise"
+    name: str,
+    scores: Any,
+    like: Cases | Scale,
+    groups: Any = None,
+    nan_policy: str = "raise",
+    clusters: Any = None,
 ) -> Cases:
     """Check unlabelled scores, which may be none, and orient them `like` the labelled ones."""
     rows, higher = len(as_column(name, scores)), like.higher_is_positive
@@ -55,6 +63,7 @@ def read_pool(
         batch=True,
         detection_limit=like.detection_limit,
         groups=groups,
+        clusters=clusters,
     )
     if pool.levels:
         raise InputError(f"{name} must hold numbers, as the labelled scores do; got categories")
@@ -63,11 +72,12 @@ def read_pool(
 
 def pool_tables(
     cases: Cases, pool: Cases, cuts: Array | None, splits: Sequence[float], batch: bool
-) -> tuple[Bins, tuple[str, ...], Array, Array]:
-    """The bins, the groups, the labelled cases by class, and the unlabelled ones.
-
-    The last two run over (groups or else 1, bins). With no `cuts`, the bins follow both.
-    """
+) -> tuple[Bins, tuple[str, ...], PartlyLabelled]:
+    """The bins, the groups, and the cases in them. With no `cuts`, the bins follow both sets."""
+    if (cases.cluster is None) != (pool.cluster is None):
+        raise InputError(
+            "with unlabelled, clusters and unlabelled_clusters must come together; got one"
+        )
     float32 = pool.score.dtype == np.float32
     names, codes = _groups(cases, pool, batch)
     scores = ordered(pool.score.copy(), pool.weight)
@@ -85,6 +95,8 @@ def pool_tables(
     else:
         _check_even(bins, unlabelled, cuts, cases.higher_is_positive)
         bins, unlabelled = between(cuts)
+    if cases.noisy is not None or cases.cluster is not None:
+        return bins, names, judged_sampling(cases, pool, bins, codes, len(names))
     shape = max(len(names), 1), len(unlabelled)
     flat_index = (cases.positive * shape[0] + codes[0]) * shape[1] + bin_of(cases.score, bins)
     flat_table = np.bincount(flat_index, cases.weight, 2 * np.prod(shape))
@@ -92,7 +104,7 @@ def pool_tables(
     if names:
         pool_index = codes[1] * shape[1] + bin_of(pool.score, bins)
         unlabelled = np.bincount(pool_index, pool.weight, np.prod(shape)).astype(float)
-    return bins, names, table, unlabelled.reshape(shape)
+    return bins, names, PartlyLabelled(labelled=table, unlabelled=unlabelled.reshape(shape))
 
 
 def _groups(cases: Cases, pool: Cases, batch: bool) -> tuple[tuple[str, ...], list[Any]]:
@@ -133,7 +145,8 @@ def _edges(cases: Cases, pool: SortedClass | CelledClass, groups: int) -> Array:
     if not len(cases.score):
         return np.unique(pool_edges)
     bins = bin_cases(cases, None)
-    step = 1 + len(bins.cuts) // min(most, MAX_UNBINNED)
+    most = min(most, MAX_UNBINNED if cases.noisy is None else _MAX_CHECKED_EDGES)
+    step = 1 + len(bins.cuts) // most
     # So that labels which stop at an old threshold stop at an edge too.
     ends = [bins.lowest[0], np.nextafter(bins.highest[-1], np.inf)]
     return np.unique(np.r_[pool_edges, bins.cuts[::step], ends])

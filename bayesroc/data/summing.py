@@ -15,7 +15,6 @@ from bayesroc.data.groups import group_names, most_bins
 from bayesroc.data.labels import doubtful_clusters
 from bayesroc.data.pool import pool_tables
 from bayesroc.data.sampling.censored import Losses
-from bayesroc.data.sampling.partial import PartlyLabelled
 from bayesroc.data.sampling.units import design_of, sources_of
 
 MAX_ROWS_KEPT = 50_000
@@ -25,6 +24,7 @@ _SAME_AS_CASES = (
     "positive_class",
     "negative_classes",
     "levels",
+    "noisy_levels",
     "score_name",
     "group_name",
     "detection_limit",
@@ -57,8 +57,7 @@ def partly_labelled_fields(
     if pool.score.dtype != cases.score.dtype:
         cases = replace(cases, score=cases.score.astype(float))
         pool = replace(pool, score=pool.score.astype(float))
-    bins, names, labelled, unlabelled = pool_tables(cases, pool, cuts, splits, batch)
-    sampling = PartlyLabelled(labelled=labelled, unlabelled=unlabelled)
+    bins, names, sampling = pool_tables(cases, pool, cuts, splits, batch)
     table = sampling.completed
     negatives, positives = table.sum(axis=1)
     fields = {"groups": names, "by_group": table} if names else {"cells": _cells(cases, bins)}

@@ -40,6 +40,7 @@ class Tally:
     score_name: str = ""  # the columns' names, if they had any
     group_name: str | tuple[str, ...] = ""
     levels: tuple[str, ...] = ()  # as in Scale
+    noisy_levels: tuple[str, ...] = ()  # the same, for the grades of a noisy label
     detection_limit: float | None = None
     follow_up: tuple[FollowUp, ...] = ()
     findings: tuple[Finding, ...] = ()  # about how the rows were read

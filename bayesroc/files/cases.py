@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from bayesroc._types import Array
 from bayesroc.data.cases import NUMBER_COLUMNS, raised_to, screen_rows
-from bayesroc.data.columns import MAX_COLUMNS, list_values
+from bayesroc.data.columns import MAX_COLUMNS, as_scores, list_values
 from bayesroc.data.events import in_days
 from bayesroc.data.groups import crossed
 from bayesroc.errors import InputError, errors_for
@@ -74,6 +74,7 @@ class CaseFile:
     label_needed: bool = True
     detection_limit: float | None = None
     groups: Sequence[str] = ()
+    noisy: str | None = None  # a column of labels that may be wrong, which `extras` get as text
     # The labels met so far: each one's key, and its first spelling. And each score's levels.
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict, init=False)
     labels: dict[str, str] = field(default_factory=dict, init=False)
@@ -86,7 +87,9 @@ class CaseFile:
 
     def batches(self) -> Iterator[Rows]:
         """Read each file once, a batch at a time."""
-        if "time" in self.extras:
+        if self.label is None:  # there are times or noisy labels in its place
+            if self.filled:
+                raise InputError("--filled needs --label, the column that was filled in; got none")
             yield from self._file_batches(self.source, False, None)
             return
         if not self.others:
@@ -126,6 +129,8 @@ class CaseFile:
         self, source: Source, labelled: bool, filled: Filled | None
     ) -> Iterator[Rows]:
         value_columns = dict.fromkeys([*self.scores, *self.extras.values(), *self.groups])
+        if self.noisy:
+            value_columns[self.noisy] = None
         wanted = Wanted(list(value_columns), self.label if labelled else None)
         numeric = [column for name, column in self.extras.items() if name in NUMBER_COLUMNS]
         reader, rows = NumberReader([*self.scores, *numeric], source.decimal), None
@@ -208,6 +213,9 @@ class CaseFile:
                 continue
             extras[name] = read_names(batch, column, event_key if name == "event" else str)
             missing[name] = pd.isna(extras[name])
+        if self.noisy:
+            columns["y_noisy"], extras["y_noisy"] = self.noisy, self._read_noisy(batch, self.noisy)
+            missing["y_noisy"] = pd.isna(extras["y_noisy"])
         if self.groups:
             parts = {column: read_names(batch, column) for column in self.groups}
             columns |= {f"group {column}": column for column in parts}
@@ -231,6 +239,19 @@ class CaseFile:
             batch.rows * (free & counted) if self.unlabelled else free,
             batch.rows,
         )
+
+    def _read_noisy(self, batch: Batch, name: str) -> Array:
+        """As text, since only the whole column shows whether it has classes or grades."""
+        column = batch.columns[name]
+        if (
+            isinstance(column.type if hasattr(column, "type") else None, pa.DictionaryType)
+            and column.type.ordered
+        ):
+            self.levels[name] = as_scores(f"column {name!r}", column)[1]
+        codes, texts = as_texts(name, column)
+        return np.array([None if label_key(text) in MISSING else text for text in texts], object)[
+            codes
+        ]
 
     def _read_labels(self, batch: Batch) -> Array:
         codes, texts = as_texts(self.label, batch.columns[self.label])

@@ -24,10 +24,11 @@ from bayesroc.data.events import as_horizon, read_events
 from bayesroc.data.follow_up import count_follow_up
 from bayesroc.data.groups import MAX_GROUPS, column_names, group_names
 from bayesroc.data.labels import against_the_rest, negative_classes
+from bayesroc.data.noisy import as_accuracy, count_noisy, read_judged
 from bayesroc.errors import InputError
 from bayesroc.files.batch import progress
 from bayesroc.files.cases import NO_LABEL, CaseFile, Rows
-from bayesroc.files.parsing import event_key
+from bayesroc.files.parsing import event_key, label_key
 from bayesroc.options import check_combination
 
 MAX_ROWS_IN_MEMORY = 2_000_000
@@ -70,6 +71,49 @@ def count_timed_file(
     events = read_events(cases, rows, cause, censored_keys)
     horizon, splits = as_horizon(horizon, file.durations), _splits(asked, higher_is_positive)
     return _described(count_follow_up(cases, horizon, events, None, splits, file.durations), file)
+
+
+def count_noisy_file(
+    file: CaseFile,
+    higher_is_positive: bool,
+    asked: Sequence[float],
+    sensitivity: Any,
+    specificity: Any,
+) -> Counts:
+    """As `count_file`, if every row has a noisy label. The columns are held in memory."""
+    accuracy = as_accuracy(sensitivity, specificity)
+    labels, scores, extras = file.gather(file.batches())
+    noisy = noisy_column(file, extras.pop("y_noisy"))
+    names = np.array([*file.labels.values(), None], dtype=object)
+    cases, is_checked = read_judged(
+        noisy,
+        scores[file.scores[0]],
+        names[np.where(labels >= 0, labels, -1).astype(int)],
+        pos_label=file.positive_class,
+        higher_is_positive=higher_is_positive,
+        nan_policy=file.nan_policy,
+        **extras,
+    )
+    splits = _splits(asked, higher_is_positive)
+    return _described(count_noisy(cases, is_checked, accuracy, None, splits), file)
+
+
+def noisy_column(file: CaseFile, texts: Array) -> Any:
+    """Grades; or classes, spelled as the true ones are. With no true ones, they set the classes."""
+    codes, distinct = pd.factorize(texts)
+    keys = [*map(label_key, distinct)]
+    if not file.labels and len(set(keys)) <= 2:
+        file.labels.update(zip(keys, distinct, strict=True))
+    if levels := file.levels.get(str(file.noisy)):
+        if len(levels) > 2:
+            return pd.Categorical(texts, levels, ordered=True)
+    elif len(set(keys)) > 2:
+        numbers = pd.Series(distinct).str.strip().str.replace(",", ".").str.replace("\u2212", "-")
+        grades = pd.to_numeric(numbers, errors="coerce").to_numpy(float)
+        if not np.isnan(grades).any():
+            return np.r_[grades, np.nan][codes]
+    spellings = [file.labels.get(key, text) for key, text in zip(keys, distinct, strict=True)]
+    return np.array([*spellings, None], dtype=object)[codes]
 
 
 def _described(counts: Counts, file: CaseFile) -> Counts:

@@ -39,6 +39,7 @@ def fit(
     amount: Any = None,
     unlabelled: Any = None,
     unlabelled_groups: Any = None,
+    unlabelled_clusters: Any = None,
     sampler: str | None = None,
     draws: int = 1000,
     chains: int = 4,
@@ -96,6 +97,8 @@ def fit(
         cases, and `prevalence` is checked against them.
     unlabelled_groups : array-like of shape (m,) or (m, columns), optional
         With `groups`, those of the unlabelled cases.
+    unlabelled_clusters : array-like of shape (m,), optional
+        With `clusters`, those of the unlabelled cases. A cluster may have cases of both kinds.
     sampler : {None, "nuts", "nutpie"}
         None is the model's fastest. The others go through PyMC, and add ArviZ's sampler groups.
     draws, chains : int
@@ -136,6 +139,7 @@ def fit(
         amount=amount,
         unlabelled=unlabelled,
         unlabelled_groups=unlabelled_groups,
+        unlabelled_clusters=unlabelled_clusters,
         edges=edges_of(settings.prior),
     )
     return fit_and_warn(counts, settings)

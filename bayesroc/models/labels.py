@@ -15,6 +15,8 @@ def independent_cases(fit: Fit) -> Counts:
     counts = fit.inputs()[0]
     if counts.design is not None:
         raise Unsupported("Rows that are weighted, clustered or paired have no likelihood.")
+    if counts.judged or counts.stated:
+        raise Unsupported("This check is not made with noisy labels.")
     if counts.partial is not None:
         raise Unsupported("This check is not made with unlabelled cases.")
     return counts
@@ -23,7 +25,7 @@ def independent_cases(fit: Fit) -> Counts:
 def single_cases(fit: Fit, what: str) -> Counts:
     """The counts, for a method that needs whole, independent cases."""
     counts = fit.inputs()[0]
-    if counts.design is not None or not counts.whole:
+    if counts.design is not None or not counts.as_judged.whole:
         raise Unsupported(f"Rows that are weighted, clustered or paired have no {what}.")
     return independent_cases(fit)
 

@@ -13,12 +13,14 @@ from bayesroc.data.binning import even_runs
 from bayesroc.data.counts import Counts
 from bayesroc.data.sampling.imputation import Imputation
 from bayesroc.data.sampling.independent import Independent
+from bayesroc.data.sampling.judged import Judged
 from bayesroc.errors import InputError
 from bayesroc.findings import Finding
 from bayesroc.models.weights import draw_weights
 from bayesroc.priors import Beta, Prior
 
 _LEVEL = 0.005  # of the tests of an outside prevalence
+_UNSEEN_LABELS = 1.5  # the mean length of that move, as for the Beta-binomial's unseen case
 _MANY_GROUPS = 4  # with fewer, their biases are not checked
 _LABELS_PER_PART = 2  # the effective labels that a typical part needs, for each part in the sum
 _CHECK_DRAWS = 1000  # of prevalence, in its test
@@ -30,6 +32,11 @@ _LEAST_INFORMATION = 1e-9  # keeps the share finite if the classes have the same
 
 def stretch_findings(counts: Counts, has_old_fit: bool = False) -> Iterator[Finding]:
     if counts.partial is None:
+        return
+    if isinstance(counts.sampling, Judged) and (n_cases := float(counts.sampling.blind.sum())):
+        share = n_cases / float(counts.table.sum())
+        yield Finding("unlabelled-stretch", "unchecked", n_cases=n_cases, share=share)
+    if isinstance(counts.sampling, Judged):
         return
     stretches = []
     for index, name in enumerate(counts.groups or [""]):
@@ -45,6 +52,22 @@ def stretch_findings(counts: Counts, has_old_fit: bool = False) -> Iterator[Find
             stretches.append((*ends, name, n_cases, share))
     if stretches:
         yield Finding("unlabelled-stretch", stretches=tuple(stretches), has_old_fit=has_old_fit)
+
+
+def spread_by_a_check(counts: Counts | None, positions: Array) -> Array:
+    """Move each draw's optimum, up or down, past about the cases that one true label is worth.
+
+    Thresholds run between all the cases, far more finely than the checks can tell them apart.
+    """
+    if counts is None or not isinstance(counts.sampling, Judged):
+        return positions
+    labels_under = np.r_[0, (counts.totals.sum(axis=0) * counts.sampling.worth.per_case).cumsum()]
+    steps = fixed_rng("unseen check").laplace(0, _UNSEEN_LABELS, len(positions))
+    targets = labels_under[positions] + steps
+    last = len(labels_under) - 1
+    moved = np.searchsorted((labels_under[1:] + labels_under[:-1]) / 2, targets)
+    # An infinity already stands for everything beyond the scores; moving it would only narrow.
+    return np.where((positions <= 0) | (positions == last), positions, moved)
 
 
 def too_thin_to_sum(parts: Sequence[Imputation]) -> bool:
@@ -71,7 +94,7 @@ def reconciled(counts: Counts, prevalence: float | Beta | None) -> tuple[Counts,
     Labels that were sampled by class can't be lent to their neighbours. If that alone explains
     the prevalence, the rates rest on the labelled cases.
     """
-    if prevalence is None or counts.labelled is None:
+    if prevalence is None or (counts.labelled is None and counts.stated is None):
         return counts, []
     if isinstance(prevalence, Beta):
         total = prevalence.a + prevalence.b
@@ -84,6 +107,10 @@ def reconciled(counts: Counts, prevalence: float | Beta | None) -> tuple[Counts,
     share_below = np.mean(draws + np.sqrt(variance) * rng.standard_normal(len(draws)) < mean)
     if min(share_below, 1 - share_below) > _LEVEL / 2:
         return counts, []
+    by_score = tuple(np.quantile(draws, _QUOTED_QUANTILES).tolist())
+    if counts.stated or isinstance(counts.sampling, Judged):
+        return counts, [Finding("prevalence-contradicted", "cases", given=mean, implied=by_score)]
+    assert counts.labelled is not None
     assert counts.unlabelled is not None
     share, error, fits = mixing_share(counts.labelled, counts.unlabelled.sum(axis=0))
     if fits and ndtr(-abs(share - mean) / np.sqrt(error**2 + variance)) > _LEVEL / 2:
@@ -91,7 +118,7 @@ def reconciled(counts: Counts, prevalence: float | Beta | None) -> tuple[Counts,
     finding = Finding(
         "prevalence-contradicted",
         given=mean,
-        by_score=tuple(np.quantile(draws, _QUOTED_QUANTILES).tolist()),
+        by_score=by_score,
         by_class=float(np.clip(share, 0, 1)) if fits else None,
     )
     return counts, [finding]

@@ -16,6 +16,7 @@ from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.findings import Finding
 from bayesroc.models.base import Fit
 from bayesroc.models.prevalence import with_prevalence
+from bayesroc.posterior.judge import Judge
 from bayesroc.posterior.shift import Shift
 from bayesroc.text.findings import as_warnings
 
@@ -45,6 +46,8 @@ class Posterior:
         together; for the hierarchical model, that of a new group.
     shift : Shift
         After `adapt`, what moved, and how much rests on assumption.
+    judge : Judge
+        After `fit_noisy` with some cases checked: how good the noisy label is, and its worth.
     warnings : tuple of ReliabilityWarning
         Those raised by the fit.
 
@@ -144,6 +147,10 @@ class Posterior:
     def shift(self) -> Shift:
         return Shift.of(self._fit)
 
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge.of(self._fit.evidence)
+
     def at_prevalence(self, prevalence: float) -> Posterior:
         """Return the posterior for a known share of positives, with no new fit.
 
@@ -181,8 +188,11 @@ class Posterior:
             parts.insert(0, f"{fit.name} model")
             parts.append(f"{counts.seen[0]:,.10g} positives{label}")
             parts.append(f"{counts.seen[1]:,.10g} negatives")
+            if counts.stated:
+                parts[-1] += " by a noisy label"
             if counts.unlabelled is not None:
-                parts.append(f"{counts.unlabelled.sum():,.10g} unlabelled")
+                kind = "with only a noisy label" if counts.judged else "unlabelled"
+                parts.append(f"{counts.unlabelled.sum():,.10g} {kind}")
             if counts.follow_up:
                 parts.append(f"{counts.follow_up[0].censored:,} censored")
         if fit.bivariate:

@@ -25,7 +25,7 @@ from bayesroc.posterior.stored_counts import COUNT_FLAGS, counts_from, counts_gr
 from bayesroc.priors import Beta, Prior, Study
 from bayesroc.text.findings import as_warnings
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # One JSON string, because netCDF attributes can't hold booleans, None, dicts or large integers.
 METADATA = "bayesroc"
 MEMBERS, RISK_CURVE = "members", "risk_curve"
@@ -73,15 +73,17 @@ def to_tree(fit: Fit) -> xr.DataTree:
         groups["gaps"] = xr.Dataset(
             {end: ("threshold", getattr(fit.scale, end)) for end in ("below", "above")}
         )
-    metadata = {
+    metadata: dict[str, Any] = {
         "model": fit.name,
         "gaps": {"fixed": fit.scale.fixed, "float32": fit.scale.float32},
         "higher_is_positive": fit.scale.higher_is_positive,
         "counts": {name: getattr(counts, name) for name in COUNT_FLAGS} if counts else None,
-        "design": counts.design.sources if counts and counts.design else None,
+        "design": design.sources if counts and (design := counts.as_judged.design) else None,
         "settings": _settings_record(fit.settings) if fit.settings else None,
         "warnings": [warning.to_dict() for warning in as_warnings(fit.findings)],
     }
+    if counts and counts.noisy_levels:
+        metadata["counts"]["noisy_levels"] = counts.noisy_levels
     metadata[RISK_CURVE] = fit.risk_curve is not None
     tree = _assemble(metadata, {**groups, **fit.arviz_groups}, fit.members)
     if fit.risk_curve is not None:

@@ -15,8 +15,11 @@ from bayesroc.data.sampling.censored import Censored
 from bayesroc.data.sampling.censoring import Censoring
 from bayesroc.data.sampling.design import Design
 from bayesroc.data.sampling.independent import Independent
+from bayesroc.data.sampling.judged import Judged
 from bayesroc.data.sampling.partial import PartlyLabelled
+from bayesroc.data.sampling.stated import Stated
 from bayesroc.data.tally import FollowUp
+from bayesroc.priors import Beta
 
 COUNT_FLAGS = (
     "higher_is_positive",
@@ -39,12 +42,13 @@ _COUNT_DIMS = {
     "lowest": ("bin",),
     "highest": ("bin",),
 }
+_FIGURES = ("sensitivity", "specificity")
 _ENTRIES = ("rows", "cells", "weights")
 _DESIGN_SUMS = {"squared_weights": "squares", "design_effects": "effects", "design_cases": "cases"}
 
 
 def counts_group(whole: Counts) -> xr.Dataset:
-    counts = whole.known
+    counts = whole.as_judged.known
     arrays: dict[str, Any] = {
         name: (dims, getattr(counts, name)) for name, dims in _COUNT_DIMS.items()
     }
@@ -86,7 +90,40 @@ def counts_group(whole: Counts) -> xr.Dataset:
         by_group = [design.censoring for design in designs if isinstance(design, Censored)]
         parts = by_group or [censoring]
         arrays["exit_widths"] = "exit_group", [part.exits.shape[1] for part in parts]
-    return xr.Dataset(arrays)
+    return xr.Dataset(arrays | _noisy_arrays(whole.sampling))
+
+
+def _noisy_arrays(sampling: Sampling) -> dict[str, Any]:
+    if isinstance(sampling, Stated):
+        return {name: _figure_array(name, getattr(sampling, name)) for name in _FIGURES}
+    if not isinstance(sampling, Judged):
+        return {}
+    cell = "unlabelled_group", "grade", "bin"
+    arrays = {
+        "by_grade": (("state", *cell), sampling.cells),
+        "grades": ("lowest_grade", sampling.grades),
+        "guesses": (("guess", *cell[1:]), sampling.guesses),
+        "stands_for": (cell, sampling.stands_for),
+    }
+    if sampling.units is None:
+        return arrays
+    return arrays | _entries("judged", sampling.units) | {"units": ((), sampling.units.shape[0])}
+
+
+def _figure_array(name: str, figure: float | Beta) -> tuple[str, list[float]]:
+    return f"{name}_parameter", [figure.a, figure.b] if isinstance(figure, Beta) else [figure]
+
+
+def _figure(saved: Array) -> float | Beta:
+    return Beta(*saved.tolist()) if len(saved) > 1 else float(saved[0])
+
+
+def _judged(saved: dict[str, Array]) -> Judged:
+    cells, units = saved["by_grade"], None
+    if "judged_rows" in saved:
+        units = _matrix(saved, "judged", (int(saved["units"]), cells.size))
+    fitted = {name: saved[name] for name in ("guesses", "stands_for")}
+    return Judged.of(cells, saved["grades"], units, **fitted)
 
 
 def _entries(name: str, matrix: Any) -> dict[str, Any]:
@@ -133,6 +170,8 @@ def _design(saved: dict[str, Array], sources: tuple[str, ...], groups: int) -> D
 def _sampling(saved: dict[str, Array], metadata: dict[str, Any], labelled: Counts) -> Sampling:
     if "unit_rows" in saved:
         return _design(saved, tuple(metadata["design"]), len(labelled.groups))
+    if "by_grade" in saved:
+        return _judged(saved)
     if "unlabelled" in saved:
         return PartlyLabelled(labelled=labelled.table, unlabelled=saved["unlabelled"])
     return Independent(saved.get("unlabelled_apart"))
@@ -142,7 +181,8 @@ def counts_from(saved: dict[str, Array], metadata: dict[str, Any]) -> Counts:
     flags = metadata["counts"]
     fields = {name: saved[name] for name in _COUNT_DIMS} | flags
     fields |= {
-        name: tuple(flags.get(name, ())) for name in ("groups", "levels", "negative_classes")
+        name: tuple(flags.get(name, ()))
+        for name in ("groups", "levels", "noisy_levels", "negative_classes")
     }
     if isinstance(flags.get("group_name"), list):
         fields["group_name"] = tuple(flags["group_name"])
@@ -153,4 +193,7 @@ def counts_from(saved: dict[str, Array], metadata: dict[str, Any]) -> Counts:
         fields["by_group"] = np.array([saved["group_negatives"], saved["group_positives"]])
     fields["follow_up"] = tuple(FollowUp(*record) for record in flags.get("follow_up", ()))
     labelled = Counts(**fields)
-    return labelled.sampled_as(_sampling(saved, metadata, labelled))
+    sampling = _sampling(saved, metadata, labelled)
+    if "sensitivity" in saved:
+        sampling = Stated(labelled, sampling, *(_figure(saved[name]) for name in _FIGURES))
+    return labelled.sampled_as(sampling)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import product
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -12,13 +13,14 @@ from tqdm.auto import tqdm
 from bayesroc import _checks
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
+from bayesroc.data.noisy import as_figure, with_accuracy
 from bayesroc.data.scale import Position, Scale
 from bayesroc.decision.posing import given, pose
 from bayesroc.errors import InputError
 from bayesroc.findings import Finding
 from bayesroc.models.base import Fit
 from bayesroc.models.prevalence import with_prevalence
-from bayesroc.models.registry import refit
+from bayesroc.models.registry import fit_as_saved, refit
 from bayesroc.options import DEFAULT_CI_PROB, MODELS
 from bayesroc.policy.rule import Policy
 from bayesroc.posterior import Posterior, fit_of
@@ -43,7 +45,10 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "prevalence": as_prevalence,
     "eer": lambda eer: _checks.positive("each eer", eer),
     "model": lambda model: _checks.choice("model", model, MODELS),
+    "sensitivity": partial(as_figure, "sensitivity"),
+    "specificity": partial(as_figure, "specificity"),
 }
+_FIGURES = ("sensitivity", "specificity")  # of a noisy label; a grey zone's aims share the names
 
 
 class _RobustFields(NamedTuple):
@@ -102,6 +107,11 @@ class _Grid(Generic[Kind]):
             raise InputError(f"a sweep must have at most {MAX_CELLS:,} cells; got {self.shape}")
         if "eer" in self.axes and not isinstance(baseline.payoff, Payoff):
             raise InputError(f"eer can only be swept for a Payoff; got {self.baseline.payoff!r}")
+        if self.axes.keys() & _FIGURES and not (self.fit.counts and self.fit.counts.stated):
+            raise InputError(
+                f"{spelled('sensitivity and specificity')} can only be swept for "
+                "noisy labels that were fitted with them; got a posterior that was not"
+            )
 
     def coords(self) -> dict[str, list[Any]]:
         coords = {name: list(values) for name, values in self.axes.items()}
@@ -138,14 +148,17 @@ class _Grid(Generic[Kind]):
             len(self.axes[name]) for name in ("prevalence", "eer") if name in self.axes
         )
         hulls = Hulls() if n_sharing > _MOST_WITHOUT_HULLS else None
-        for outer in steps("model", "prior", "weight"):
+        for outer in steps(*_FIGURES, "model", "prior", "weight"):
             changes = {name: self.axes[name][index] for name, index in outer.items()}
+            figures = {name: changes.pop(name) for name in _FIGURES if name in changes}
             if "weight" in changes:
                 prior = changes.get("prior") or self.fit.inputs()[1].prior
                 changes["prior"] = reweighted(prior, changes.pop("weight"))
             if None in prevalences:
                 changes["prevalence"] = None
             fitted = refit(self.fit, **changes)
+            if figures:
+                fitted = _under_figures(fitted, figures)
             for middle in steps("prevalence"):
                 prevalence = prevalences[middle["prevalence"]] if middle else None
                 fit = fitted
@@ -159,6 +172,23 @@ class _Grid(Generic[Kind]):
                     if hulls and cell.is_one_threshold:
                         cell.terms[0][1].hulls = hulls
                     yield tuple(index[name] for name in self.axes), cell
+
+
+def _under_figures(fit: Fit, figures: dict[str, Any]) -> Fit:
+    """The same noisy labels and seed, under another stated sensitivity or specificity."""
+    counts, settings = fit.inputs()
+    stated = {name: getattr(counts.stated, name) for name in _FIGURES}
+    if stated | figures == stated:
+        return fit
+    return fit_as_saved(with_accuracy(counts, **stated | figures), settings)
+
+
+def _figure_axes(options: dict[str, Any], posterior: Posterior, payoff: Any) -> dict[str, Any]:
+    """Take out a noisy label's figures. With no payoff, one number is a grey zone's aim instead."""
+    counts = fit_of(posterior).counts if isinstance(posterior, Posterior) else None
+    takes_numbers = payoff is not None and counts is not None and counts.stated is not None
+    names = [name for name in _FIGURES if name in options]
+    return {name: options.pop(name) for name in names if takes_numbers or np.ndim(options[name])}
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
@@ -194,8 +224,8 @@ def sweep(
 ) -> xr.Dataset:
     """Repeat the decision for every mix of the given assumptions, up to 100,000 of them.
 
-    Only another prior or model is refitted. Cells that differ in prevalence or EER share their
-    draws, so that noise can't pass for sensitivity.
+    Only another prior, model or accuracy is refitted. Cells that differ in prevalence or EER share
+    their draws, so that noise can't pass for sensitivity.
 
     Parameters
     ----------
@@ -218,6 +248,8 @@ def sweep(
     **options
         ``constraints`` and ``quantile``, as for `decide`; or the limits of `triage`, `grey_zone`
         or `decide_each`. With ``joint``, even an empty one, each group gets a threshold.
+        After `fit_noisy` with no checked case, a sequence of numbers or Betas for ``sensitivity``
+        or ``specificity`` is one more axis.
 
     Returns
     -------
@@ -238,6 +270,7 @@ def sweep(
     """
     ci_prob = _checks.probability("ci_prob", ci_prob)
     axes = {"prior": prior, "weight": weight, "prevalence": prevalence, "eer": eer, "model": model}
+    axes |= _figure_axes(options, posterior, payoff)
     if payoff is None and not options.keys() & GREY_OPTIONS:
         raise _checks.refuse("payoff", "given, unless the rule is a grey zone", payoff)
     problem = pose(posterior, payoff, _checked(options), policy)
@@ -350,6 +383,7 @@ def robust_choice(
     True
     """
     axes = {"prior": prior, "weight": weight, "prevalence": prevalence, "eer": eer, "model": model}
+    axes |= _figure_axes(options, posterior, payoff)
     problem = ThresholdProblem(fit_of(posterior), as_objective(payoff), **_checked(options))
     grid, baseline, scale = _Grid(problem, axes), problem.curve, problem.fit.scale
     thresholds = scale.thresholds

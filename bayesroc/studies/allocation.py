@@ -80,7 +80,9 @@ def first_allocation(pool: int, guesses: Sequence[float], constraints: Any) -> A
 
 def allocation(fit: Fit, payoff: Any, constraints: Any, pool: Array) -> Allocation:
     """`pool` counts the unlabelled cases under each of the fit's thresholds."""
-    seen = fit.evidence.observed.sum(axis=0) if fit.evidence else np.zeros(len(pool) - 1)
+    seen = np.zeros(len(pool) - 1)
+    if fit.evidence and not fit.evidence.stated:
+        seen = fit.evidence.observed.sum(axis=0)
     labels = np.r_[0, seen.cumsum()]
     ranks = (pool + labels) / (pool[-1] + labels[-1])
     edges, labels = (np.interp(RANKS, ranks, cumulative) for cumulative in (pool, labels))

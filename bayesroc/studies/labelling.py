@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 
 from bayesroc import _checks
+from bayesroc._floats import TINY_COUNT
 from bayesroc._types import Array, Seed
 from bayesroc.data.cases import UNLABELLED, read_cases
-from bayesroc.data.columns import as_column
+from bayesroc.data.columns import as_column, as_numbers, level_positions
+from bayesroc.data.grades import grade_of
+from bayesroc.data.noisy import read_noisy
 from bayesroc.data.pool import read_pool
+from bayesroc.data.sampling.worth import mix_of_grades
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
 from bayesroc.posterior import Posterior, fit_of
@@ -17,6 +21,8 @@ from bayesroc.studies.allocation import allocation, first_allocation
 from bayesroc.utility.actions import are_actions, as_actions
 from bayesroc.utility.objective import as_objective, mean_of
 from bayesroc.utility.payoff import Payoff
+
+_EVEN_SHARE = 0.3  # of the checks at each score ignore the noisy label, so that its errors show
 
 
 def cases_to_label(
@@ -28,13 +34,14 @@ def cases_to_label(
     rng: Seed = None,
     *,
     exclude: Any = None,
+    y_noisy: Any = None,
     higher_is_positive: bool | None = None,
 ) -> Array:
     """Choose the cases whose labels would most improve a decision.
 
     Most lie where the best threshold may be, or where a limit that binds is in doubt. The rest
     are spread out, so that a wrong curve shows. They are no random sample, so always fit them
-    with the other scores as ``unlabelled``.
+    with the other scores as ``unlabelled``, or with `fit_noisy`.
 
     Parameters
     ----------
@@ -50,6 +57,9 @@ def cases_to_label(
     rng : int or numpy.random.Generator, optional
     exclude : array-like, optional
         The cases not to choose, such as those labelled already: positions, or a mask of shape (m,).
+    y_noisy : array-like of shape (m,), optional
+        With a `posterior` from `fit_noisy`, these cases' noisy labels. At each score, the choice
+        then leans to those whose truth they leave most in doubt.
     higher_is_positive : bool, optional
         By default the posterior's, or else True.
 
@@ -71,6 +81,7 @@ def cases_to_label(
     n, generator = _checks.whole("n", n, least=0), _checks.generator(rng)
     fit = None if posterior is None else fit_of(posterior)
     values = _oriented(scores, fit, higher_is_positive)
+    doubts = None if y_noisy is None else _doubts(fit, y_noisy, values)
     free = generator.permutation(_free(exclude, len(values)))  # so that ties fall at random
     if n > len(free):
         raise InputError(f"n must be at most the {len(free):,} cases left to label; got {n:,}")
@@ -86,9 +97,55 @@ def cases_to_label(
         plan = allocation(fit, payoff, constraints, np.searchsorted(ranked, fit.scale.cuts))
     # One case from each of n runs that are owed a label each.
     steps = np.arange(n)
-    ranks = np.interp(steps + generator.random(), plan.running(n), plan.edges).astype(np.intp)
+    running, edges = plan.running(n), plan.edges
+    if doubts is not None and n:
+        edges = np.arange(len(order) + 1)
+        owed = np.diff(np.interp(edges, plan.edges, running)) * doubts[order]
+        running = np.r_[0, _at_most_one(owed, n).cumsum()]
+    ranks = np.interp(steps + generator.random(), running, edges).astype(np.intp)
     ranks = np.maximum.accumulate(ranks - steps).clip(max=len(ranked) - n) + steps
     return np.asarray(generator.permutation(order[ranks]))
+
+
+def _doubts(fit: Fit | None, y_noisy: Any, scores: Array) -> Array:
+    """The SD of each case's true label, over the usual one at its score: Neyman's allocation."""
+    counts = None if fit is None else fit.evidence
+    if counts is not None and counts.judged:
+        grades, risks = counts.judged.grades, counts.judged.guesses[1:].mean(axis=0)
+        cases = counts.judged.cells.sum(axis=(0, 1))
+    elif counts is not None and counts.stated:
+        grades, risks, cases = np.arange(2), counts.stated.risks, counts.stated.judged.totals
+    else:
+        raise InputError(
+            "y_noisy needs a posterior from fit_noisy with some cases unchecked, to say how far it "
+            "can be trusted; got none. Leave it out of the first round"
+        )
+    if counts.noisy_levels:
+        noisy = level_positions("y_noisy", y_noisy, counts.noisy_levels)
+    else:
+        is_graded = not np.isin(grades, (0, 1)).all()
+        noisy = (
+            as_numbers("y_noisy", y_noisy)
+            if is_graded
+            else read_noisy(y_noisy, counts.positive_class, counts.negative_classes).values
+        )
+    if len(noisy) != len(scores) or not np.isfinite(noisy).all():
+        raise InputError(
+            f"y_noisy must have a label for each of the {len(scores):,} scores; got "
+            f"{np.count_nonzero(np.isfinite(noisy)):,}"
+        )
+    deviations = np.sqrt(risks * (1 - risks)) + TINY_COUNT
+    relative = deviations / (mix_of_grades(cases) * deviations).sum(axis=0)
+    bins = np.searchsorted(counts.cuts, scores, side="right")
+    return np.asarray(_EVEN_SHARE + (1 - _EVEN_SHARE) * relative[grade_of(noisy, grades), bins])
+
+
+def _at_most_one(owed: Array, total: int) -> Array:
+    """Scaled to the total, with what a case is owed past one label going to the others."""
+    owed = owed + TINY_COUNT
+    falling = np.sort(owed)[::-1]
+    factors = (total - np.arange(total)) / falling[::-1].cumsum()[::-1][:total]
+    return np.asarray(np.minimum(owed * factors.max(), 1))
 
 
 def _oriented(scores: Any, fit: Fit | None, higher_is_positive: bool | None) -> Array:

@@ -27,13 +27,26 @@ def basis_words(fit: Fit) -> str:
     words = f"From {source}, on {_cases(counts.seen, label)}"
     if counts.follow_up and (lost := counts.follow_up[0].censored):
         words += f", with {lost:,} more censored before then"
-    if counts.sampling.sources:
-        effective = counts.effective.n_positives, counts.effective.n_negatives
-        words += f"; as independent cases, they are worth {_cases(effective)}"
-    if counts.unlabelled is not None:
+    if counts.stated:
+        words += " by a noisy label"
+    elif counts.judged:
+        words += (
+            f" that were checked, and {counts.judged.unlabelled.sum():,.0f} cases with only a "
+            "noisy label. Together they are worth about "
+            f"{rounded_worth(counts.judged.worth.in_all)} true labels"
+        )
+    elif counts.unlabelled is not None:
         words += f", with {counts.unlabelled.sum():,.0f} unlabelled scores"
         if counts.labelled is None:
             words += ". These show that labels were sampled by class, so they only check prevalence"
+    if counts.sampling.sources:
+        effective = counts.effective.n_positives, counts.effective.n_negatives
+        words += f"; as independent cases, they are worth {_cases(effective)}"
+    if counts.stated:
+        words += (
+            ". All figures and guarantees rest on the label's stated sensitivity, "
+            f"{counts.stated.sensitivity}, and specificity, {counts.stated.specificity}"
+        )
     if fit.prior_knows_scores:
         words += f". The prior is {fit.inputs()[1].prior}. {_GUARANTEES}"
     return f"{words}."
@@ -53,6 +66,11 @@ def basis_by_name(bases: Mapping[str, list[str]]) -> list[str]:
         models = [f"{name}: {lines[0]}" for name, lines in bases.items()]
     has_curve = any(_SOURCES in lines for lines in bases.values())
     return [*models, _SOURCES] if has_curve else models
+
+
+def rounded_worth(labels: float) -> str:
+    """In two digits, since it is an estimate."""
+    return f"{float(f'{labels:.2g}'):,.0f}"
 
 
 def _cases(sizes: Sequence[float], label: str = "") -> str:

@@ -135,7 +135,7 @@ def test_saved_and_carried_through_every_question(model, grouped, tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"clusters": [1, 2, 3, 4]}, "can't be combined"),
+        ({"clusters": [1, 2, 3, 4]}, "must come together"),
         ({"design_weight": [1, 2, 3, 4]}, "can't be combined"),
         ({"sampler": "nuts"}, "can't be combined"),
         ({"groups": [1, 1, 2, 2]}, "must come together"),

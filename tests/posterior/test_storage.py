@@ -61,6 +61,14 @@ def test_format_3_keeps_the_curve_that_chooses():
     assert br.rates(posterior, 3.75).loc["tpr", "mean"] == pytest.approx(4 / 7)
 
 
+def test_format_4_keeps_noisy_labels():
+    checked, stated = (
+        br.load(FIXTURES / "format-4" / f"{name}.nc") for name in ("checked", "stated")
+    )
+    assert (checked.judge.checked, checked.counts.unlabelled.sum()) == (8, 16)
+    assert stated.counts.stated.sensitivity == br.Beta(18, 2)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "path", sorted(FIXTURES.glob("*/*.nc")), ids=lambda p: "/".join(p.parts[-2:])

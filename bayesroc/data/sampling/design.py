@@ -86,7 +86,7 @@ class Design(Sampling):
         return [self.matrix[:, start : start + n_bins].sum(axis=1) for start in (0, n_bins)]
 
     def _gamma_shape(self) -> float:
-        return min(map(_weight_shape, self._class_totals(), self.effects))
+        return min(map(weight_shape, self._class_totals(), self.effects))
 
     def observed(self, tally: Tally) -> Array:
         return self.cases
@@ -178,7 +178,7 @@ class Design(Sampling):
         return replace(self, matrix=matrix, squares=squares, cases=cases, groups=())
 
 
-def _weight_shape(unit_totals: Array, design_effect: float) -> float:
+def weight_shape(unit_totals: Array, design_effect: float) -> float:
     """The Gamma shape of the units' weights. Under 1, it widens intervals as Student's t does.
 
     That is called for when few units show how much units vary; but not if each acts as a single

@@ -15,6 +15,7 @@ from bayesroc.data.sampling.strata import label_strata
 from bayesroc.data.tally import Tally
 from bayesroc.priors import Prior, as_prior
 
+_OBSERVED_SHARE = 1e-6  # of the fitted labels, added to others so that none has a weight of 0
 _MIN_SEEN = 0.5  # cases, so that a class with no label keeps some weight
 
 
@@ -83,6 +84,25 @@ class PartlyLabelled(Sampling):
         ends = np.array([[prior.fpr.b, prior.fpr.a], [prior.tpr.b, prior.tpr.a]])
         shapes[..., [0, -1]] = ends[:, None] * (sizes / sizes.sum())[:, None]
         return shapes
+
+    def expected(self, prior: Prior) -> Array:
+        """The mean negatives and positives under a prior: (2, bins + 2)."""
+        parts = zip(self.imputations, self.shapes(prior).swapaxes(0, 1), strict=True)
+        return np.asarray(sum(part.completed(shapes[:, None])[:, 0] for part, shapes in parts))
+
+    def completed_from(self, labels: Array, prior: Prior) -> Array:
+        """All the cases, had the labels been others, as from `folds`: (2, rows, bins) each."""
+        ends = self.shapes(prior).sum(axis=1, keepdims=True)[..., [0, -1]]
+        nonzero = labels + _OBSERVED_SHARE * self.labelled.sum(axis=1, keepdims=True)
+        padded = np.pad(nonzero, [(0, 0), (0, 0), (1, 1)])
+        padded[..., [0, -1]] = ends
+        return self.imputation.completed(padded)[..., 1:-1]
+
+    def out_of_sight(self) -> tuple[Array, Array]:
+        """In each bin, the cases that no label stands for, and the most that one stands for."""
+        parts = self.imputations
+        hidden = np.sum([np.where(part.blind, part.unlabelled, 0) for part in parts], axis=0)
+        return hidden, np.max([part.stands_for for part in parts], axis=0).clip(1)
 
     def observed(self, tally: Tally) -> Array:
         return self.rows.observed(tally.with_table(self.labelled))

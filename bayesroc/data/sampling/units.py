@@ -80,13 +80,13 @@ def _design(
                 weighting_effect = squares[label].sum() / part.sum()
             else:  # a class that a group lacks would weigh about as the other does
                 weighting_effect = weight @ weight / weight.sum()
-            effects[label] = max(_design_effect(part), weighting_effect if by_design else 1.0)
+            effects[label] = max(design_effect(part), weighting_effect if by_design else 1.0)
     repeats = weight > 0 if by_design else weight
     seen = np.bincount(column, repeats, 2 * width).reshape(2, width).astype(float)
     return Design(sources, matrix, squares, effects, seen)
 
 
-def _design_effect(units: Array) -> float:
+def design_effect(units: Array) -> float:
     """How much weight carries the information of one independent case: (units, bins) to a number.
 
     It is the variance of the class's rate between units over the binomial one, along the curve.

@@ -46,7 +46,7 @@ class SmoothModel:
     """
 
     def __init__(self, counts: Counts, prior: Prior, curves: Sequence[Curve] = ()) -> None:
-        self.counts, self.labelled = counts, counts.known
+        self.counts, self.labelled = counts, counts.for_curve
         self.unseen = prior.prevalence
         # Where no case has a label, only a prior from other labels can say much of the curve.
         self.blind = not curves and bool(counts.partial and counts.partial.imputation.stretches)
@@ -94,7 +94,7 @@ class SmoothModel:
 
     def _estimate_dispersion(self, pilot: Regression) -> None:
         """From the residuals of the most probable curve."""
-        counts, best = self.counts, pilot.approximations[int(pilot.probabilities.argmax())]
+        counts, best = self.labelled, pilot.approximations[int(pilot.probabilities.argmax())]
         log_odds = best.curve.log_odds(best.mode[: best.curve.columns.shape[1]])
         risk = expit(log_odds[self.point[1:-1]])
         negative, positive = row_weights(counts)

@@ -93,7 +93,7 @@ class _Pooling:
     def needs_separate_fit(self, index: int) -> bool:
         """Whether the group has a jump, or risks, that no smooth contrast can give it."""
         group, dispersion = self.members[index], self.dispersions[index]
-        labelled = group.known
+        labelled = group.for_curve
         filled = np.flatnonzero(group.table.sum(axis=(0, 1)))
         if not (labelled.n_positives and labelled.n_negatives) or len(filled) < 2:
             return False
@@ -125,11 +125,12 @@ class _Pooling:
     def _draw(self, index: int, rng: np.random.Generator) -> Draws:
         group, size = self.members[index], self.pooled.size
         amounts = None
-        if group.design is None and group.amounts is None:
+        has_units = group.design is not None or bool(group.sampling.sources)
+        if not has_units and group.amounts is None:
             cases = gamma_draws(np.pad(group.positives + group.negatives, 1), size, rng)
         else:
             # A cluster has one weight in all of its groups.
-            stream = np.random.default_rng(self.units_seed) if group.design else rng
+            stream = np.random.default_rng(self.units_seed) if has_units else rng
             (drawn,) = shared_weights([group], self.counts, size, stream)
             cases = np.pad(drawn[0] + drawn[1], [(0, 0), (1, 1)])
             if group.amounts is not None:

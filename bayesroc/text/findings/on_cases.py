@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bayesroc.priors import Beta
 from bayesroc.spelling import spelled
 from bayesroc.text.findings.catalogue import words
 
@@ -96,6 +97,40 @@ def _unlabelled_stretch(stretches: Sequence[Stretch], has_old_fit: bool) -> str:
             "at all. Estimates that depend on it are guesses"
         )
     return f"No case has a label among the scores {listed}. {meaning}: label some cases there."
+
+
+@words("unlabelled-stretch", "unchecked")
+def _unchecked_stretch(n_cases: float, share: float) -> str:
+    return (
+        f"{n_cases:,.0f} cases ({share:.0%}) have scores, noisy labels or groups among which no "
+        "case has a true label. Intervals allow a wide range of risks there, and guarantees any "
+        "risk at all. Estimates that depend on it are guesses: add some labels at random."
+    )
+
+
+@words("stated-accuracy")
+def _stated_accuracy(sensitivity: float | Beta, specificity: float | Beta) -> str:
+    return (
+        "No case was checked, so every figure and guarantee rests on the noisy label's stated "
+        f"sensitivity, {sensitivity}, and specificity, {specificity}. Sweep them, or check some "
+        "cases."
+    )
+
+
+@words("reversed-judge")
+def _reversed_judge(auc: float) -> str:
+    return (
+        f"The noisy label runs against the true one: its AUC is {auc:.2f}. The rates allow for "
+        "that, but if the true labels are the ones that are swapped, they are all wrong."
+    )
+
+
+@words("prevalence-contradicted", "cases")
+def _prevalence_contradicted_by_cases(given: float, implied: tuple[float, float]) -> str:
+    return (
+        f"These cases contradict a prevalence of {given:.3g}: they imply {implied[0]:.2g} to "
+        f"{implied[1]:.2g}. The given one is used."
+    )
 
 
 def _stretch(low: float | str, high: float | str, group: str, n_cases: float, share: float) -> str:

@@ -1,0 +1,64 @@
+"""What checked and unchecked cases together say of the risk, counted in true labels."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from bayesroc._floats import TINY
+from bayesroc._types import Array
+
+_SMOOTHING = 1 / 25  # of the bins: the width over which the mix of grades is averaged
+_LEAST_WORTH = 1e-9  # of a case, so that it can divide
+
+
+def mix_of_grades(cases: Array) -> Array:
+    """From cases of shape (..., bins), their shares of those near each bin."""
+    nearby = gaussian_filter1d(cases, _SMOOTHING * cases.shape[-1], mode="constant") + TINY
+    return np.asarray(nearby / nearby.reshape(-1, cases.shape[-1]).sum(axis=0))
+
+
+class Worth(NamedTuple):
+    """Each of the arrays has the shape (bins,).
+
+    Attributes
+    ----------
+    risk
+        The guess at it, whatever the noisy label.
+    per_case
+        The true labels that would say as much of that risk as one case does.
+    by_checks
+        The part of that which the checked cases would have without any noisy label.
+    in_all
+        As many true labels, on cases picked at random, would say as much of the positives.
+    """
+
+    risk: Array
+    per_case: Array
+    by_checks: Array
+    in_all: float
+
+    @classmethod
+    def of(cls, cells: Array, risks: Array, stands_for: Array) -> Self:
+        """The arguments are those of `Judged`."""
+        mix, cases = mix_of_grades(cells.sum(axis=0)), cells.sum(axis=(0, 1, 2))
+        risk = (mix * risks).sum(axis=(0, 1))
+        of_label = risk * (1 - risk)
+        # However well the judge did, the next check might have shown an error.
+        doubt = 1 / (1 + cells[:2].sum(axis=(0, 1, 2)) @ of_label)
+        of_residual = (1 - doubt) * risks * (1 - risks) + doubt * of_label
+        is_blind = np.isinf(stands_for)
+        reach = mix * np.where(is_blind, cells[2][is_blind].sum(), stands_for)
+        of_estimate = of_label + (reach * of_residual).sum(axis=(0, 1))
+        per_case = (of_label / of_estimate).clip(_LEAST_WORTH)
+        by_checks = np.minimum(1 / (1 + reach.sum(axis=(0, 1))), per_case)
+        in_all = cases.sum() * (cases @ of_label) / max(cases @ of_estimate, TINY)
+        return cls(risk, per_case, by_checks, float(in_all))
+
+    def as_labels(self, outcomes: Array, reach: Array) -> Array:
+        """The positives and the labels that one case in each cell makes: (2, *outcomes.shape).
+
+        The checks' own part lies where they do, so that no guess fills a gap between them.
+        """
+        moved = self.by_checks * np.array([reach, reach, np.full(reach.shape, -1.0)])
+        return np.array([self.per_case * outcomes + self.risk * moved, self.per_case + moved])

@@ -1,0 +1,40 @@
+"""The curve of risk under stated accuracy: a smooth curve of the noisy label, then corrected."""
+
+import numpy as np
+
+from bayesroc._random import seeded
+from bayesroc.data.counts import Counts
+from bayesroc.models.base import Fit
+from bayesroc.models.curves import Curves, Draws, Means, at_thresholds
+from bayesroc.models.risk_curve import RiskCurveFit
+from bayesroc.models.settings import Settings
+from bayesroc.models.smooth.fit import Smooth
+from bayesroc.models.weights import Weights
+
+
+class Corrected(RiskCurveFit):
+    """Each draw's two noisy classes are shared out between the true ones."""
+
+    name = "corrected smooth"
+
+    @classmethod
+    def sample(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
+        stated = counts.stated
+        assert stated is not None
+        judged = Smooth.sample(counts.as_judged, settings, rng)
+
+        def draw(stream: np.random.Generator) -> Draws:
+            tpr, fpr, share, *_ = judged.curves.make()
+            masses = np.array([fpr.masses() * (1 - share[:, None]), tpr.masses() * share[:, None]])
+            masses[..., 1:-1] = stated.corrected(masses[..., 1:-1], stream)
+            negatives, positives = masses.sum(axis=2)
+            return Weights(
+                masses[0], masses[1], None, positives / (positives + negatives)
+            ).into_draws()
+
+        by_label = -np.diff([judged.curves.means.fp, judged.curves.means.tp])
+        chances = 1 - stated.risks, stated.risks
+        fp, tp = (at_thresholds(np.pad((by_label * chance).sum(axis=0), 1)) for chance in chances)
+        means = Means(tp / tp[0], fp / fp[0], np.array(tp[0]), tp, fp)
+        curves = Curves(seeded(draw, rng), judged.size, exact=means)
+        return cls.drawn(counts, settings, curves, findings=judged.findings)
