@@ -30,6 +30,7 @@ from .fitting.binary import fit as fit
 from .fitting.binary import fit_counts as fit_counts
 from .fitting.multiclass import fit_classes as fit_classes
 from .fitting.multiclass import fit_confusion as fit_confusion
+from .fitting.noisy import fit_noisy as fit_noisy
 from .fitting.survival import fit_survival as fit_survival
 from .limits.constraints import AtLeast as AtLeast
 from .limits.constraints import AtMost as AtMost

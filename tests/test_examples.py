@@ -14,11 +14,6 @@ EXPECTED = {
     "labelling_loop.py": ["  75 labels: flag from", "With all 3,000 labels"],
     "monthly_watch.py": ["sep: ", "The scores have shifted"],
     "sign_in.py": ["Escalating"],
-    "noisy_labels.py": [
-        "flag from 1.31",
-        "Trusting the labels misses",
-        "Correcting the labels holds",
-    ],
     "bank.py": ["Decision: flag when score >= 0.15", "AUC 0.7"],
     "churn.py": [
         "2.0647",

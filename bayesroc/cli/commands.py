@@ -20,6 +20,7 @@ from bayesroc.cli.inputs import (
     threshold_from,
 )
 from bayesroc.cli.options import (
+    ACCURACY,
     FAILED_CHECK,
     NAME,
     NUMBER,
@@ -267,6 +268,8 @@ def report(**options: Any) -> None:
 @click.option("--prevalences", type=list_of(PREVALENCE), help="Prevalences to try.")
 @click.option("--eers", type=list_of(NUMBER), help="Error exchange rates to try.")
 @click.option("--models", type=list_of(NAME), help="Models to try.")
+@click.option("--noisy-sensitivities", type=list_of(ACCURACY), help="Others to try.")
+@click.option("--noisy-specificities", type=list_of(ACCURACY), help="Others to try.")
 @payoff_options
 @rule_options
 @model_options
@@ -283,11 +286,17 @@ def sweep(**options: Any) -> None:
 
     axes = {name: options[f"{name}s"] for name in ("prior", "prevalence", "eer", "model")}
     axes["weight"] = options["prior_weights"]
+    figures = {name: options[f"noisy_{name[:-1]}ies"] for name in ("sensitivity", "specificity")}
+    axes |= {name: values for name, values in figures.items() if values}
     if not any(axes.values()):
         raise click.UsageError(
             "Give at least one of --priors, --prevalences, --eers and --models, or --prior-weights."
         )
     payoff, rules = payoff_from(options), decide_options_from(options)
+    if shared := axes.keys() & rules.keys():
+        raise click.UsageError(
+            f"A grey zone's --{shared.pop()} can't go with a sweep of a judge's."
+        )
     if "loss_probability" in rules:
         raise click.UsageError(
             "--loss-probability has no use here: tipping points use the mean loss."

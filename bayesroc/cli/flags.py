@@ -23,6 +23,8 @@ FLAGS = {
     "model='hierarchical'": "--model hierarchical",
     "design_weight": "--design-weight",
     "y_scores": "--score",
+    "y_noisy": "--noisy-label",
+    "sensitivity and specificity": "--noisy-sensitivity and --noisy-specificity",
     "y_true": "--label",
     "y_score": "--score",
     "pos_label": "--pos-label",

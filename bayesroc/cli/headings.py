@@ -22,6 +22,10 @@ _BY_HEADING = {
     "Outcomes in time, in place of --label": (
         *("--time", "--event", "--horizon", "--cause", "--censored"),
     ),
+    "Labels that are sometimes wrong": (
+        *("--noisy-label", "--noisy-sensitivity", "--noisy-specificity"),
+        *("--noisy-sensitivities", "--noisy-specificities"),
+    ),
     "Reading FILE": (
         *("--where", "--sheet", "--no-header", "--separator", "--decimal", "--quotes"),
         *("--encoding", "--format"),

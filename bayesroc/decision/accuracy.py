@@ -58,6 +58,8 @@ def accuracy_table(
             which = " known"
         elif fit.evidence and fit.evidence.labelled:
             which = " labelled"
+        elif fit.evidence and fit.evidence.stated:
+            which = " by the noisy label"
         observed = [f"{part:.10g} of {whole:.10g}{which}" for part, whole in shares]
         table["observed"] = [*observed, "", "", ""]  # the likelihood ratios and AUC are no shares
     if new_cases and not fit.new_group:  # a new group had no part in the choice

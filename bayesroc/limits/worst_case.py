@@ -55,7 +55,8 @@ def share_broken(curves: Curves, constraint: Constraint, beyond: bool) -> Array:
 def worst_case_p_values(fit: Fit, counts: Counts, constraint: Constraint, beyond: bool) -> Array:
     """By the counts' bootstrap, at each threshold."""
     flagged = wrong_side(constraint.rate, constraint.is_cap)
-    if counts.partial is None:
+    is_by_score = not needs_labels(constraint.rate) and fit.curves.outside_prevalence is None
+    if counts.partial is None or is_by_score:
         unseen = [Beta(1, 0) if is_flagged else Beta(0, 1) for is_flagged in flagged]
         return share_broken(fit.counted(Prior(*unseen)), constraint, beyond)
     held = constraint.holds(_worst_outcomes(fit, counts.partial, flagged, beyond))
@@ -70,9 +71,7 @@ def _worst_outcomes(
     `flagged` says, for positives and for negatives, on which side of the threshold that is. Each
     class gets one more case there, as heavy as any label on that side, and all blind stretches.
     """
-    known, parts = fit.known_curves, sampling.imputations
-    hidden = np.sum([np.where(part.blind, part.unlabelled, 0) for part in parts], axis=0)
-    heaviest = np.max([part.stands_for for part in parts], axis=0).clip(1)
+    known, (hidden, heaviest) = fit.known_curves, sampling.out_of_sight()
     total = sampling.completed.sum() - hidden.sum()
     unseen = fixed_rng("unseen label").standard_exponential((2, known.size, 1))
     rates, sizes = [], []

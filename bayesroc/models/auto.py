@@ -14,6 +14,7 @@ from bayesroc.models.curves import Curves, Draws, Means, with_heavier_ends
 from bayesroc.models.members import with_members
 from bayesroc.models.records import Misfit
 from bayesroc.models.settings import Settings
+from bayesroc.models.smooth.corrected import Corrected
 from bayesroc.models.smooth.fit import Smooth
 from bayesroc.priors import Beta, Prior, as_prior
 
@@ -44,7 +45,8 @@ class Auto(BetaBinomial, ChecksFit, LeavesOneOut):
         counted = with_members(BetaBinomial.sample(counts, settings, rng), rng)
         prior = Prior() if settings.has_own_ends else settings.prior
         stream = np.random.default_rng([settings.seed, _CURVE_STREAM])
-        smooth = Smooth.sample(counts, replace(settings, model=Smooth.name, prior=prior), stream)
+        kind = Corrected if counts.stated else Smooth
+        smooth = kind.sample(counts, replace(settings, model=Smooth.name, prior=prior), stream)
         return cls.joined(counted, with_members(smooth, stream))
 
     @classmethod

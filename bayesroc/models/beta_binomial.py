@@ -34,6 +34,7 @@ from bayesroc.models.kernels import log_kernel
 from bayesroc.models.labels import independent_cases
 from bayesroc.models.members import with_prior_share
 from bayesroc.models.outcomes import MEANINGS, Outcomes
+from bayesroc.models.partial import spread_by_a_check
 from bayesroc.models.settings import Settings
 from bayesroc.models.slopes import odds_beside
 from bayesroc.models.weights import Weights, draw_weights
@@ -41,7 +42,6 @@ from bayesroc.priors import Beta, Prior
 
 # The mean weight of the unseen case. docs/method.md gives the trade of coverage against width.
 _UNSEEN_WEIGHT = 1.5
-_OBSERVED_SHARE = 1e-6  # of the fitted labels, added to other counts so that none has a weight of 0
 _RANGE_DRAWS = 4000  # a default fit's, over whose expected range two Betas are compared
 _GRID_POINTS = 500  # within that range
 
@@ -101,7 +101,8 @@ class BetaBinomial(Conjugate, StatesPrior, Forecasts, InPyMC):
         return betas | {"prevalence": prior.prevalence.after(earlier.n_positives, cases)}
 
     def optimum_draws(self, best: Callable[[Curves], Array], slope: float | None) -> Array:
-        return spread_optima(self._modelled_inputs()[0].effective, best(self.curves), slope)
+        counts = self._modelled_inputs()[0]
+        return spread_by_a_check(counts, spread_optima(counts.effective, best(self.curves), slope))
 
     def odds_draws(self, position: int) -> Array:
         return odds_beside(self.curves, position, self.effective_counts)
@@ -130,11 +131,7 @@ class BetaBinomial(Conjugate, StatesPrior, Forecasts, InPyMC):
         counts, settings = self.inputs()
         prior, effective = settings.prior, counts.effective
         if counts.partial is not None:
-            ends = counts.partial.shapes(prior).sum(axis=1, keepdims=True)[..., [0, -1]]
-            nonzero = masses + _OBSERVED_SHARE * counts.observed[:, None]
-            padded = np.pad(nonzero, [(0, 0), (0, 0), (1, 1)])
-            padded[..., [0, -1]] = ends
-            return counts.partial.imputation.completed(padded)[..., 1:-1]
+            return counts.partial.completed_from(masses, prior)
         unseen = np.zeros((len(masses), 1, masses.shape[2]))
         # For the negatives, the positives and their amounts.
         betas = prior.fpr, prior.tpr, prior.tpr
@@ -168,6 +165,10 @@ class BetaBinomial(Conjugate, StatesPrior, Forecasts, InPyMC):
     def forecast(self, positions: Array) -> Forecast:
         """The exact update: simulated cases join the counts."""
         counts, settings = self._modelled_inputs()
+        if counts.stated:
+            raise Unsupported(
+                "What checked cases would add can't be foreseen before there are any."
+            )
         size = min(self.size, MOST_SIMULATIONS)
 
         def forecast(rows: int) -> tuple[Outcomes, Outcomes]:
@@ -264,10 +265,8 @@ class BetaBinomial(Conjugate, StatesPrior, Forecasts, InPyMC):
 def _means(counts: Counts, prior: Prior) -> Means:
     """Exact for independent rows; under a design, the weighted rates that the draws centre on."""
     if counts.partial is not None:
-        by_stratum = counts.partial.shapes(prior).swapaxes(0, 1)
-        parts = zip(counts.partial.imputations, by_stratum, strict=True)
-        masses = np.sum([part.completed(shapes[:, None]) for part, shapes in parts], axis=0)
-        fpr, tpr = (at_thresholds(of_class[0] / of_class.sum()) for of_class in masses)
+        masses = counts.partial.expected(prior)
+        fpr, tpr = (at_thresholds(of_class / of_class.sum()) for of_class in masses)
         return Means.independent(tpr, fpr, masses[1].sum() / masses.sum())
 
     def mean_rate(flagged: Array, beta: Beta) -> Array:

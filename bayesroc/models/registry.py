@@ -18,11 +18,13 @@ from bayesroc.models.beta_binomial import BetaBinomial
 from bayesroc.models.conflict import conflict_findings
 from bayesroc.models.curves import DrawCache
 from bayesroc.models.hierarchical.fit import Hierarchical
+from bayesroc.models.judge import judge_findings
 from bayesroc.models.members import OneClass, with_members
 from bayesroc.models.partial import check_strata, reconciled, stretch_findings
 from bayesroc.models.prevalence import with_prevalence
 from bayesroc.models.risk_curve import RiskCurveFit
 from bayesroc.models.settings import Settings
+from bayesroc.models.smooth.corrected import Corrected
 from bayesroc.models.smooth.fit import Smooth
 from bayesroc.models.smooth.pooling import PooledGroup
 from bayesroc.options import check_combination
@@ -31,7 +33,17 @@ from bayesroc.spelling import spelled
 
 FITS: dict[str, type[Fit]] = {
     kind.name: kind
-    for kind in (Auto, BetaBinomial, Smooth, Hierarchical, OwnDraws, OneClass, PooledGroup, Adapted)
+    for kind in (
+        Auto,
+        BetaBinomial,
+        Smooth,
+        Hierarchical,
+        OwnDraws,
+        OneClass,
+        PooledGroup,
+        Adapted,
+        Corrected,
+    )
 }
 _GIB = 2**30
 MAX_DRAW_BYTES = 2 * _GIB
@@ -97,6 +109,7 @@ def _fit_as_named(counts: Counts, settings: Settings) -> Fit:
         *contradictions,
         *data_findings(counts),
         *stretch_findings(counts),
+        *judge_findings(counts),
         *anchor_findings(fit.scale, settings.prior),
         *conflict_findings(counts, settings),
     )
@@ -163,7 +176,7 @@ def check_memory(counts: Sequence[Counts], settings: Settings) -> None:
     for sample in counts:
         thresholds += (len(sample.thresholds) + _OTHER_COLUMNS) * (1 + len(sample.groups))
     first = counts[0]
-    if first.partial is not None:
+    if first.partial or first.stated:
         thresholds += _IMPUTATION_COPIES * len(first.thresholds)
     per_value = _BYTES_PER_PYMC_VALUE if settings.sampler and not first.groups else _BYTES_PER_VALUE
     if first.amounts is not None:

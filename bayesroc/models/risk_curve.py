@@ -1,11 +1,14 @@
 """What models share if each of their draws follows a curve of risk against the score."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.models.base import Fit
-from bayesroc.models.curves import Draws
+from bayesroc.models.curves import Curves, Draws
+from bayesroc.models.partial import spread_by_a_check
 from bayesroc.models.weights import Weights
 
 # The grain's size has a Gamma prior: most populations have little, and a few have much. At 0.1,
@@ -16,7 +19,10 @@ _BLOCK = 2**16  # values that fit the processor's cache
 
 
 class RiskCurveFit(Fit):
-    """Each draw has mass at every score, so its own optimum needs no allowance."""
+    """Each draw has mass at every score, so its own optimum needs no allowance for gaps."""
+
+    def optimum_draws(self, best: Callable[[Curves], Array], slope: float | None) -> Array:
+        return spread_by_a_check(self.evidence, best(self.curves))
 
 
 def risk_of(log_odds: Array) -> Array:

@@ -191,10 +191,17 @@ def draw_risk(scene: Scene, ax: Axes) -> Axes:
     draw_band(ax, places, figures, axis.few or fit.saturated, "Median", scene.ci_prob)
     if counts is not None and fit.curves.outside_prevalence is None:
         edges, places = runs(_RUNS)
-        labelled = counts.labelled or counts
+        labelled = counts if counts.judged else counts.known  # checks may follow the noisy label
         positives, others = (-np.diff(flagged[edges]) for flagged in (labelled.tp, labelled.fp))
         seen = ratio(positives, positives + others)
-        ax.plot(places, seen, "x", color="black", markersize=4, label="Observed")
+        ax.plot(
+            places,
+            seen,
+            "x",
+            color="black",
+            markersize=4,
+            label="Estimated" if counts.judged or counts.stated else "Observed",
+        )
     if axis.few:
         _by_level(scene, ax)
     else:

@@ -10,6 +10,7 @@ from bayesroc.data.tally import FollowUp
 from bayesroc.decision.accuracy import observed_table
 from bayesroc.models.abilities import RecordsShift
 from bayesroc.models.base import NO_COUNTS, Fit
+from bayesroc.posterior.judge import Judge
 from bayesroc.posterior.shift import Shift
 from bayesroc.reporting.blocks import Block
 from bayesroc.reporting.subject import Scope, Subject
@@ -37,7 +38,7 @@ def _facts(fit: Fit, score_name: str | None) -> Iterator[Block]:
     if (counts := fit.counts or fit.group) is None:
         yield Text("The draws are from your own model, and came without their cases.")
         return
-    (positives, negatives), design = counts.seen, counts.design
+    (positives, negatives), sources = counts.seen, counts.sampling.sources
     label = f" (class {counts.positive_class!r})" if counts.positive_class else ""
     in_groups = f", in {len(counts.groups)} groups" if counts.groups else ""
     share = f", or {positives / (positives + negatives):.1%}" if positives else ""
@@ -50,7 +51,18 @@ def _facts(fit: Fit, score_name: str | None) -> Iterator[Block]:
         "Score": f"{score_name or counts.score_name or 'Unnamed'}; "
         f"{'higher' if fit.scale.higher_is_positive else 'lower'} values are flagged",
     }
-    if counts.unlabelled is not None:
+    if counts.stated:
+        facts["Noisy label"] = (
+            "The counts are by it, and no case was checked. The estimates rest on its stated "
+            f"sensitivity, {counts.stated.sensitivity}, and specificity, "
+            f"{counts.stated.specificity}."
+        )
+    elif counts.judged:
+        facts["Noisy label"] = (
+            f"{count_words(counts.judged.unlabelled.sum())} more cases have only that. "
+            f"{Judge.of(counts).verdict}"
+        )
+    elif counts.unlabelled is not None:
         use = "The estimates are for all the cases; the counts are of the labelled ones."
         facts["Unlabelled"] = f"{count_words(counts.unlabelled.sum())} more. " + (
             use if counts.labelled else "They only check the prevalence."
@@ -65,10 +77,10 @@ def _facts(fit: Fit, score_name: str | None) -> Iterator[Block]:
         )
     if fit.scale.from_table:
         facts["Score"] = "Only the test's result is known: positive or negative"
-    if design and design.sources:
+    if sources:
         effective, how = counts.effective, _DESIGN_WORDS
         facts["Design"] = (
-            f"The rows are {' and '.join(how[source] for source in design.sources)}. As "
+            f"The rows are {' and '.join(how[source] for source in sources)}. As "
             f"independent cases they are worth {effective.n_positives:,.0f} positives and "
             f"{effective.n_negatives:,.0f} negatives. The estimates allow for that; the counts "
             "do not."

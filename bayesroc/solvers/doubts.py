@@ -208,7 +208,7 @@ def _only_trivial_choice(curve: GainCurve) -> Iterator[Finding]:
     if not curve.constraints or (curve.allowed_without(None) & finite).any():
         return
     usable, obstacles = finite & scale.candidate, []
-    if fit.evidence and fit.evidence.labelled is None:
+    if fit.evidence and fit.evidence.labelled is None and not fit.evidence.stated:
         for constraint, met in zip(curve.constraints, curve.met, strict=True):
             if constraint.rate in MONOTONE and not (met & usable).any():
                 obstacles.append(_obstacle(fit.evidence.effective, constraint, usable))

@@ -55,6 +55,9 @@ def basis_record(fit: Fit) -> dict[str, str | float | None]:
     record = {"model": fit.name, "n_positives": positives, "n_negatives": negatives}
     if counts and counts.unlabelled is not None:
         record["n_unlabelled"] = float(counts.unlabelled.sum())
+    if counts and counts.stated:
+        figures = counts.stated.sensitivity, counts.stated.specificity
+        record["stated_accuracy"] = "sensitivity {}, specificity {}".format(*figures)
     if counts and counts.follow_up:
         record |= {
             "horizon": counts.follow_up[0].horizon,
@@ -66,7 +69,11 @@ def basis_record(fit: Fit) -> dict[str, str | float | None]:
 def basis_of(fits: Sequence[Fit]) -> dict[str, Any]:
     """The model and the numbers of cases, of one fit or of several with no cases in common."""
     records = pd.DataFrame(map(basis_record, fits))
-    basis = {name: _shared(records.pop(name)) for name in ("model", "horizon") if name in records}
+    basis = {
+        name: _shared(records.pop(name))
+        for name in ("model", "horizon", "stated_accuracy")
+        if name in records
+    }
     return basis | dict(records.astype(float).sum(skipna=False).to_dict())
 
 

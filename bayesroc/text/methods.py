@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesroc._version import __version__
 from bayesroc.data.counts import Counts
+from bayesroc.data.sampling.judged import Judged
 from bayesroc.data.scale import Scale
 from bayesroc.data.tally import FollowUp
 from bayesroc.limits.constraints import Constraint
@@ -45,6 +46,7 @@ _MODELS = (
     _Model("one-class", f"{_COUNTED}, in which the rate of the absent class is its prior's"),
     _Model("smooth", _CURVE, "an independence Metropolis sampler"),
     _Model("partly pooled smooth", "a curve of risk against score, partly pooled between groups"),
+    _Model("corrected smooth", f"{_CURVE}, fitted to the noisy label and corrected in that way"),
     _Model("hierarchical", "a hierarchical model with normal effects between groups", "NUTS"),
     _Model("adapted", "a curve of risk whose prior was an earlier fit, with room for drift"),
     _Model("own draws", "a model that was fitted outside bayesroc"),
@@ -53,6 +55,12 @@ MODELS = {model.name: model for model in _MODELS}
 _BIVARIATE = (
     "a bivariate model, with binomial counts in each study, and logits of sensitivity and "
     "specificity that are jointly normal between studies"
+)
+_BY_COUNTS = ("auto", "beta-binomial", "one-class")
+_DIFFERENCE = (
+    "a Bayesian bootstrap of a difference estimator, in which a logistic model of {} predicted "
+    "the missing classes, and its residuals were weighted by the inverse of the estimated chance "
+    "of a true label"
 )
 _DESIGNS = {
     "clusters": "clustering",
@@ -101,7 +109,7 @@ def _cases(fit: Fit) -> Iterator[str]:
             yield f"The score had a detection limit of {fit.scale.detection_limit:g}."
         if counts.follow_up:
             yield from _follow_up(counts.follow_up[0])
-        yield from _unlabelled(counts)
+        yield from _noisy(counts) if counts.judged or counts.stated else _unlabelled(counts)
         yield from _design(counts)
     yield from _prevalence(fit)
 
@@ -113,6 +121,8 @@ def _sizes(fit: Fit, counts: Counts) -> str:
     sizes = f"{_count(positives, 'positive')} and {_count(negatives, 'negative')}"
     if (counts.observed % 1).any():
         sizes += ", as sums of weights"
+    if counts.judged or counts.stated:
+        sizes += " among the cases that were checked" if counts.judged else " by a noisy label"
     if counts.groups:
         sizes += f", in {len(counts.groups)} {'studies' if fit.bivariate else 'groups'}"
     return f"The data were {sizes}."
@@ -143,6 +153,26 @@ def _unlabelled(counts: Counts) -> Iterator[str]:
         yield (
             f"The fit also used {scores}, and assumed that whether a case had a label depended "
             f"only on its {given}."
+        )
+
+
+def _noisy(counts: Counts) -> Iterator[str]:
+    if stated := counts.stated:
+        where = " in each group" if counts.groups else ""
+        yield (
+            f"No case was checked. The noisy label was assumed to have a sensitivity of "
+            f"{stated.sensitivity} and a specificity of {stated.specificity}{where}, and all "
+            "results rest on those figures. Among the cases with each noisy label, the true risk "
+            "was given a prior that ranged from falling slightly with the score to rising more "
+            "steeply than if the label's "
+            "errors were independent of the score."
+        )
+    elif judged := counts.judged:
+        given = "score, noisy label and group" if counts.groups else "score and noisy label"
+        yield (
+            f"Those and {_count(judged.unlabelled.sum(), 'unchecked case')} had a noisy label, "
+            "whose errors were allowed to depend on the score. Whether a case was checked was "
+            f"assumed to depend only on its {given}. All rates refer to the true classes."
         )
 
 
@@ -188,6 +218,14 @@ def _posterior(fit: Fit, compares: bool = True) -> Iterator[str]:
 def _model(fit: Fit) -> str:
     if fit.bivariate:
         return _BIVARIATE
+    counts = fit.evidence
+    if counts is not None and isinstance(counts.sampling, Judged):
+        if fit.name in _BY_COUNTS:
+            guess = "the score and the noisy label" if counts.judged else "the score"
+            return _DIFFERENCE.format(guess)
+        return f"{MODELS[fit.name].words}, fitted by quasi-likelihood to the estimated classes"
+    if counts is not None and counts.stated and fit.name in _BY_COUNTS:
+        return "a Bayesian bootstrap of the noisy labels, corrected by those figures"
     return MODELS[fit.name].words if fit.name in MODELS else f"the {fit.name} model"
 
 
@@ -219,7 +257,7 @@ def _prior(fit: Fit) -> Iterator[str]:
     named = f"{prior.title()}'s, {NAMED_PRIORS[prior]}"
     if not isinstance(fit, Conjugate):
         yield f"The prior on the share of cases flagged was {named}."
-    elif fit.counts is not None and fit.counts.partial is not None:
+    elif fit.counts is not None and (fit.counts.partial or fit.counts.stated):
         yield f"The prior was {named}."  # the rates follow from the risk, so it is not on them
     elif fit.curves.outside_prevalence is None:
         yield f"The prior on the true and false positive rates and on prevalence was {named}."
