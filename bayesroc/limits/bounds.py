@@ -37,7 +37,7 @@ _DECIMALS = 12  # drops the rounding error of 1 less that distance
 def chance_at(fit: Fit, constraint: Constraint, place: Place) -> float:
     """For one threshold that was fixed before these cases were seen."""
     position = place.position
-    by_model, by_counts = _by_model(fit, constraint, place.beyond)[position], None
+    by_model, by_counts = broken_by_model(fit, constraint, place.beyond)[position], None
     if fit.evidence is not None:
         by_counts = _by_counts(fit, fit.evidence, constraint, place.beyond)[0][position]
     return float(chance_held(by_model, by_counts))
@@ -45,7 +45,7 @@ def chance_at(fit: Fit, constraint: Constraint, place: Place) -> float:
 
 def chances(fit: Fit, constraint: Constraint) -> Array:
     """For each threshold, allowing that the counts choose among them all."""
-    by_model, counts = _by_model(fit, constraint), fit.evidence
+    by_model, counts = broken_by_model(fit, constraint), fit.evidence
     if counts is None:
         return chance_held(by_model, None)
     by_counts, mid_p = _by_counts(fit, counts, constraint)
@@ -72,7 +72,8 @@ def _with_ends(p_values: Array, constraint: Constraint, beyond: bool) -> Array:
     return p_values
 
 
-def _by_model(fit: Fit, constraint: Constraint, beyond: bool = False) -> Array:
+def broken_by_model(fit: Fit, constraint: Constraint, beyond: bool = False) -> Array:
+    """The posterior probability that each threshold breaks the limit."""
     if not isinstance(fit, Conjugate):
         return share_broken(fit.curves, constraint, beyond)
     if (constraint.rate, constraint.is_cap) in HEADS and fit.is_laxer_than_tests:

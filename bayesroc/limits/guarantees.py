@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bayesroc.data.scale import Place
-from bayesroc.limits.bounds import _by_model, chance_at
+from bayesroc.limits.bounds import broken_by_model, chance_at
 from bayesroc.limits.constraints import Constraint
 from bayesroc.limits.rates import CLASS_RATES, MONOTONE
 from bayesroc.models.base import Fit
@@ -90,7 +90,7 @@ class Guarantee(_Fields):
 def posterior_chance(fit: Fit, limit: Constraint, place: Place) -> float:
     """By the model alone, with no unseen case and no allowance for a search."""
     if limit.rate in CLASS_RATES:  # whose chance may have a closed form
-        return 1 - float(_by_model(fit, limit, place.beyond)[place.position])
+        return 1 - float(broken_by_model(fit, limit, place.beyond)[place.position])
     return float(limit.holds(fit.curves.at(place)).mean())
 
 

@@ -47,8 +47,10 @@ def basis_words(fit: Fit) -> str:
             ". All figures and guarantees rest on the label's stated sensitivity, "
             f"{counts.stated.sensitivity}, and specificity, {counts.stated.specificity}"
         )
+    if fit.settings and (fit.settings.has_own_prior or fit.prior_knows_scores):
+        words += f". The prior is {fit.settings.prior}"
     if fit.prior_knows_scores:
-        words += f". The prior is {fit.inputs()[1].prior}. {_GUARANTEES}"
+        words += f". {_GUARANTEES}"
     return f"{words}."
 
 

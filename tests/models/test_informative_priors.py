@@ -481,3 +481,14 @@ def test_the_verdict_says_if_the_choice_rests_on_the_study(tmp_path):
     verdict = (tmp_path / "report.html").read_text("utf-8").partition(">The data</h2>")[0]
     assert "It also rests on the prior: an earlier study of" in verdict
     assert "So the choice rests on that study" in verdict
+
+
+def test_a_printout_names_any_prior_that_has_no_name():
+    counts = br.Counts.from_confusion(tp=40, fn=9, fp=20, tn=150)
+
+    def printed(prior):
+        decision = br.decide(br.fit_counts(counts, prior=prior, draws=100), "youden")
+        return " ".join(str(decision).split())
+
+    assert "The prior is Beta(2, 3)." in printed(br.Beta(2, 3))
+    assert "The prior is" not in printed("jeffreys")
