@@ -197,8 +197,8 @@ def build_model(
     pymc.Model
         With ``tpr`` and ``fpr`` over the dimension ``threshold``, and a scalar ``prevalence``.
         Sample it, and pass the result to `Posterior.from_datatree`. Under a proper prior,
-        ``pymc.sample_prior_predictive`` takes any but the smooth model. The hierarchical model has
-        the groups' ``effects`` instead of rates.
+        ``pymc.sample_prior_predictive`` takes it too. The hierarchical model has the groups'
+        ``effects`` instead of rates.
 
     Examples
     --------

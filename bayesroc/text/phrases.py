@@ -38,9 +38,12 @@ def interval_ends(scale: Scale, interval: Interval, rule: bool = True) -> list[s
         # Enough digits to place it within a tenth of its gap, or a small part of the interval.
         position = scale.locate(value).position
         gap = scale.above[position] / 2 - scale.below[position] / 2
+        slack = max(gap, width / 40)
+        if 0 < value < 1:  # probabilities crowd near 1, and 1 itself is another rule
+            slack = min(slack, 1 - value)
         for digits in range(4, 17):
             short = f"{value:.{digits}g}"
-            if abs(float(short) - value) <= max(gap, width / 40) / 5:
+            if abs(float(short) - value) <= slack / 5:
                 return short if abs(value) > 1e-300 else "0"
         return repr(value)
 

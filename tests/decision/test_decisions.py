@@ -307,3 +307,13 @@ def test_implied_eer_warns_in_a_stretch_with_almost_no_positives():
     posterior = br.fit(labels, range(1000), draws=50)
     assert raised_codes(br.implied_eer, posterior, 500) == {"eer-beyond-data"}
     assert not raised_codes(br.implied_eer, posterior, 940)
+
+
+def test_a_printed_interval_keeps_its_distance_from_one():
+    rng = np.random.default_rng(0)
+    y = rng.random(400) < 0.5
+    scores = 1 / (1 + np.exp(-12 - 8 * rng.normal(y - 0.5)))
+    decision = br.decide(br.fit(y, scores, draws=200, rng=0), EVEN)
+    printed = str(decision).splitlines()[1].split(": ")[1].split(" to ")
+    distances = [1 - float(end) for end in printed]
+    assert distances == pytest.approx([1 - end for end in decision.threshold_interval], rel=0.2)
