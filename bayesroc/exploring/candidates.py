@@ -1,12 +1,13 @@
-"""Which thresholds the page has figures for.
+"""Which thresholds the page has figures for, so that it gives away no case.
 
 The counts at two thresholds give away the labels of the cases between them. So the page has counts
-only at its marks, which lie several cases apart.
+only at its marks, which lie several cases apart. And the midpoints of all the gaps between scores
+give away the scores, so where cases lie one by one the page leaves out every second gap or more.
 """
 
 import bisect
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 import numpy as np
@@ -21,22 +22,44 @@ _LONGER_DIGITS = range(5, 18)  # a printout has at least 4, and 17 give any floa
 
 
 class Candidates:
-    """The `listed` positions: the `marks`, and every one that some costs would pick.
+    """The `listed` positions: the `marks`, and the `picks` of each view but the `hidden` ones.
 
     The `wanted` positions become marks first, in their order, as far as there is room.
     """
 
-    def __init__(self, fit: Fit, picks: Iterable[int], wanted: Iterable[int]) -> None:
-        self.scale, picks = fit.scale, set(picks)
+    def __init__(self, fit: Fit, picks: Sequence[set[int]], wanted: Collection[int]) -> None:
+        scale = self.scale = fit.scale
         self._cases_under = _cases_under(fit)
-        marks = {0, len(self.scale.cuts) - 1}
+        # By bin: whether it has one score, which is one case's own.
+        self._is_lone = (scale.above[:-1] == scale.below[1:]) & (np.diff(self._cases_under) < 2)
+        if scale.fixed or scale.levels:
+            self._is_lone[:] = False  # these thresholds were not made from the scores
+        marks, all_picks = {0, len(scale.cuts) - 1}, set[int]().union(*picks)
         if fit.chooser.saturated:
-            marks |= picks  # its choices themselves show the counts at the hull's corners
-        others = np.flatnonzero(self.scale.candidate)
+            marks |= all_picks  # its choices themselves show the counts at the hull's corners
+        others = np.flatnonzero(scale.candidate)
         self.marks = self._with_room(sorted(marks), [*wanted, *others])
-        if fit.risk_curve is not None and self.scale.whole_numbers:
-            picks |= set(others)  # a reader expects every grade, and the curve holds no counts
-        self.listed = np.union1d(self.marks, sorted(picks))
+        listed = all_picks | set(self.marks)
+        if fit.risk_curve is not None and scale.whole_numbers:
+            # A reader expects every grade, and the curve holds no counts.
+            listed |= set(others) - self._between_lone_cases()
+        outermost = 1, len(scale.cuts) - 2  # so that a trivial rule never stands in for another
+        self.hidden = self._to_hide(picks, listed, {*self.marks, *wanted, *outermost})
+        self.listed = np.array(sorted(listed - self.hidden))
+
+    def _between_lone_cases(self) -> set[int]:
+        return set(1 + np.flatnonzero(self._is_lone[:-1] & self._is_lone[1:]))
+
+    def _to_hide(self, picks: Sequence[set[int]], listed: set[int], needed: set[int]) -> set[int]:
+        """Each of these lies next to a pick that stays, so at most two lie together."""
+        spare = (listed & self._between_lone_cases()) - needed
+        for of_view in picks:
+            spare -= {pick for pick in of_view if not {pick - 1, pick + 1} <= of_view}
+        kept = listed - spare
+        for position in sorted(spare):
+            if not {position - 1, position + 1} & kept:
+                kept.add(position)
+        return spare - kept
 
     def _with_room(self, marks: list[int], positions: list[int]) -> Array:
         for position in positions:
@@ -51,12 +74,26 @@ class Candidates:
         """Among the `listed`: its own, or else that of the next stricter one."""
         return int(np.searchsorted(self.listed, position))
 
-    def stand_in(self, position: int) -> int | None:
-        """Among the `marks`, the nearest. An infinity stands in for no other threshold."""
+    def nearest_mark(self, position: int) -> int | None:
+        """An infinity stands in for no other threshold, so there may be none."""
         if position in self.marks:
-            return int(np.searchsorted(self.marks, position))
-        distances = np.abs(self._cases_under[self.marks[1:-1]] - self._cases_under[position])
-        return 1 + int(distances.argmin()) if len(distances) else None
+            return position
+        finite = self.marks[1:-1]
+        distances = np.abs(self._cases_under[finite] - self._cases_under[position])
+        return int(finite[distances.argmin()]) if len(finite) else None
+
+    def outer_label(self, position: int, side: int) -> str | None:
+        """For an interval that ends at one case's score: the next threshold on the page.
+
+        `position` is the interval's last on that `side`. None if the end is no secret.
+        """
+        scale, beyond = self.scale, position + side
+        if np.isinf(scale.cuts[position]) or not self._is_lone[min(position, beyond)]:
+            return None
+        outer = self.listed[self.index(beyond) if side > 0 else self.index(position) - 1]
+        if np.isinf(scale.cuts[outer]):
+            return f"{scale.sign * score_bounds(scale)[side > 0] + 0.0:.15g}"
+        return label(scale, scale.thresholds[outer])
 
     def end_label(self, end: float, printed: str) -> str:
         """An interval's end as it is `printed`; with more digits if those would pass a mark."""
@@ -83,6 +120,18 @@ class Candidates:
             return None
         # A reader would type 0.7, which as a float32 is a little less.
         return float(scale.sign * float(str(np.float32(score)) if scale.float32 else score))
+
+
+def score_bounds(scale: Scale) -> tuple[float, float]:
+    """Round cuts, under the lowest score and over the highest, that give neither away."""
+    lowest, highest = float(scale.above[0]), float(scale.below[-1])
+    spread = highest - lowest
+    if not 0 < spread < math.inf:
+        return -math.inf, math.inf
+    decimals = -math.floor(math.log10(spread))
+    unit = 10.0**-decimals
+    low, high = math.floor(lowest / unit) * unit, math.ceil(highest / unit) * unit
+    return min(round(low, decimals), lowest), max(round(high, decimals), highest)
 
 
 def _cases_under(fit: Fit) -> Array:

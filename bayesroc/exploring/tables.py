@@ -17,8 +17,10 @@ import numpy as np
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.scale import Place, Scale
-from bayesroc.exploring.candidates import Candidates, label
+from bayesroc.exploring.candidates import Candidates, label, score_bounds
 from bayesroc.findings import Finding
+from bayesroc.limits.constraints import Constraint
+from bayesroc.limits.worst_case import share_broken
 from bayesroc.models.base import Fit
 from bayesroc.models.outcomes import ratio
 from bayesroc.models.prevalence import with_prevalence
@@ -64,7 +66,7 @@ def tabulate(curve: GainCurve, in_use: Cut | None, ci_prob: float) -> Record:
     hulls = None if stepped_by else fitted.hulls
     stated = [BySlope(other, hulls) if other.allowed.any() else None for other in moved]
 
-    picks = [pick.position for view in (fitted, *stated) if view for pick in view.picks.answers]
+    picks = [{pick.position for pick in view.picks.answers} for view in (fitted, *stated) if view]
     wanted = [curve.pick, *([in_use.place.position] if in_use else [])]
     candidates = Candidates(fit, picks, wanted)
     views = _Views(candidates, ci_prob, curves_follow_prevalence(fit))
@@ -81,7 +83,7 @@ def tabulate(curve: GainCurve, in_use: Cut | None, ci_prob: float) -> Record:
         "steppedBy": stepped_by,
         "slopes": SLOPES._asdict(),
         # Unlike the tables, this allows for any uncertainty in the costs.
-        "openingInterval": views.interval(curve, curve.optimum_ends(ci_prob)),
+        "openingInterval": views.printed_interval(curve, curve.optimum_ends(ci_prob)),
         "inUse": in_use and _in_use_record(in_use, candidates),
         "policy": json.loads(policy_of(curve).to_json()),
     }
@@ -112,27 +114,35 @@ def _scale_record(scale: Scale) -> Record:
         "levels": scale.levels,
         "isUnnamed": bool(scale.unnamed),
         "detectionLimit": scale.detection_limit,
+        "bounds": [_spelled(bound) for bound in score_bounds(scale)],
     }
 
 
+def _spelled(value: float) -> float | str:
+    """JSON has no infinities, but JavaScript's Number reads these names."""
+    if math.isinf(value):
+        return "Infinity" if value > 0 else "-Infinity"
+    return value
+
+
 def _shipped(scale: Scale, threshold: float) -> float | str:
-    """As a policy has it. JavaScript's Number reads these names of the infinities."""
-    if math.isinf(threshold):
-        return "Infinity" if threshold > 0 else "-Infinity"
-    return in_doubles(scale, threshold)
+    """As a policy has it."""
+    return _spelled(in_doubles(scale, threshold))
 
 
 def _candidates_record(curve: GainCurve, candidates: Candidates) -> Record:
     fit, scale, listed = curve.fit, candidates.scale, candidates.listed
     thresholds = scale.thresholds[listed].tolist()
     ties = (candidates.tied_score(*pair) for pair in pairwise(listed))
+    thin_marks = {mark for mark in candidates.marks if any(eer_findings(fit, Place(mark)))}
+    nearest_marks = map(candidates.nearest_mark, listed)
     return {
         "thresholds": [_shipped(scale, threshold) for threshold in thresholds],
         "labels": [label(scale, threshold) for threshold in thresholds],
         "tiedScores": {index: score for index, score in enumerate(ties) if score is not None},
         "marks": list(map(candidates.index, candidates.marks)),
-        "standIns": list(map(candidates.stand_in, listed)),
-        "isThin": _bits(any(eer_findings(fit, Place(mark))) for mark in candidates.marks),
+        "isThin": _bits(mark is None or mark in thin_marks for mark in nearest_marks),
+        "hasHiddenNeighbour": _bits({at - 1, at + 1} & candidates.hidden for at in listed),
     }
 
 
@@ -159,13 +169,16 @@ class _Views:
     def record(self, view: BySlope) -> Record:
         curve, candidates = view.curve, self.candidates
         intervals = view.interval_ends(self.ci_prob, candidates.marks)
+        picks = view.picks_without(candidates.hidden)
+        breaches = [_is_likely_broken(curve.fit, limit) for limit in curve.constraints]
         return {
             "prevalence": float(curve.curves.means.prevalence),
             "curve": self._curve_index(curve),
-            "picks": _steps(view.picks, _EXACT_DIGITS, lambda pick: self._pick(*pick)),
+            "picks": _steps(picks, _EXACT_DIGITS, lambda pick: self._pick(*pick)),
             "intervals": _steps(intervals, _BISECTED_DIGITS, partial(self.interval, curve)),
             "shortages": _steps(view.shortages(), _BISECTED_DIGITS, lambda counted: counted),
             "met": [_bits(met[candidates.listed]) for met in curve.met],
+            "likelyBroken": [_bits(broken[candidates.listed]) for broken in breaches],
             "rates": self._rates_index(curve.fit),
             "warnings": list(map(sentence, standing_findings(curve))),
         }
@@ -192,12 +205,24 @@ class _Views:
             return index
         return [index, _shipped(scale, threshold), label(scale, threshold)]
 
-    def interval(self, curve: GainCurve, ends: Ends) -> list[Any]:
+    def printed_interval(self, curve: GainCurve, ends: Ends) -> list[Any]:
         """The first and last listed index in it, and its loose and strict ends in words."""
         scale, index = self.candidates.scale, self.candidates.index
         (first, last), interval = ends, curve.interval_between(*ends)
         words = list(map(self.candidates.end_label, interval, interval_ends(scale, interval)))
         return [index(first), index(last + 1) - 1, *words[:: int(scale.sign)]]
+
+    def interval(self, curve: GainCurve, ends: Ends) -> list[Any]:
+        """The same, but that no end is one case's score."""
+        first, last, loose, strict = self.printed_interval(curve, ends)
+        outer_label = self.candidates.outer_label
+        return [first, last, outer_label(ends[0], -1) or loose, outer_label(ends[1], 1) or strict]
+
+
+def _is_likely_broken(fit: Fit, limit: Constraint) -> Array:
+    """By position, from the model alone: a test on the counts is too slow for each view."""
+    breach = limit.opposite()
+    return 1 - share_broken(fit.curves, breach, beyond=False) >= breach.probability
 
 
 def _rates_record(fit: Fit, marks: Array, ci_prob: float) -> Record:

@@ -5,7 +5,7 @@ answer is a step function of that slope, and every step is read from a `GainCurv
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
@@ -112,6 +112,20 @@ class BySlope:
         ends = pairwise([SLOPES.low, *slopes, SLOPES.high])
         curves = (self.at(math.sqrt(low * high)) for low, high in ends)
         return Steps.joined(slopes, [Pick(curve.pick, curve.threshold) for curve in curves])
+
+    def picks_without(self, positions: Collection[int]) -> Steps[Pick]:
+        """Where the pick is among these, the better of the picks on either side takes its place."""
+        (breaks, picks), means = self.picks, self.curve.curves.mean_outcomes()
+        kept = [step for step, pick in enumerate(picks) if pick.position not in positions]
+        slopes = []
+        for before, after in pairwise(kept):
+            if after == before + 1:
+                slopes.append(breaks[before])
+                continue
+            looser, stricter = picks[before].position, picks[after].position
+            rise = means.tpr[looser] - means.tpr[stricter]
+            slopes.append(float(rise / (means.fpr[looser] - means.fpr[stricter])))
+        return Steps(slopes, [picks[step] for step in kept])
 
     def _hull_slopes(self, pool: Array) -> Array:
         means = self.curve.curves.mean_outcomes()

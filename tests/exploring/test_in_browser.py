@@ -1,6 +1,7 @@
 """The page in headless Chromium, against `decide`, `audit`, `rates` and `tipping_points`."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from urllib.parse import urlencode
 
@@ -56,13 +57,15 @@ def as_threshold(kind, words):
 
 
 def check_answer(tab, kind, prevalence=None):
-    """The page's pick and interval are those of `decide` at the payoffs in its boxes."""
+    """The pick and interval are those of `decide` at its payoffs, or the next on the page."""
     shown = boxes(tab)
     payoff = br.Payoff(**{name: float(shown[name].replace(",", "")) for name in BOXES[-4:]})
     decision, scores = decided(kind, payoff, prevalence), KINDS[kind][0][1]
     best = as_threshold(kind, text(tab, "best-threshold"))
     flagged = br.Policy(thresholds=best, **rule_of(decision.policy)).predict(scores)
-    np.testing.assert_array_equal(flagged, decision.predict(scores))
+    differing = np.count_nonzero(flagged != decision.predict(scores))
+    is_exact = "leaves out some thresholds" not in text(tab, "python-call")
+    assert differing <= (0 if is_exact else 2)
     words = tab.locator("#best-interval strong").all_text_contents()
     ends = [as_threshold(kind, end) for end in words] or [best, best]
     for end, wanted in zip(ends, decision.threshold_interval, strict=True):
@@ -80,16 +83,20 @@ def rule_of(policy):
 def check_rule(tab, kind, decision):
     with tab.expect_download() as download:
         tab.dispatch_event("#download", "click")
-    assert br.Policy.from_json(download.value.path().read_text("utf-8")) == decision.policy
+    downloaded = br.Policy.from_json(download.value.path().read_text("utf-8"))
+    shown = float(tab.get_attribute("#best-threshold", "data-value"))
+    assert downloaded == replace(decision.policy, thresholds=shown)
     names = {"posterior": fitted(kind)}
     exec(text(tab, "python-call"), names)
-    assert names["policy"] == decision.policy
+    assert names["policy"] == downloaded
+    assert names["decision"].policy == decision.policy
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_control_gives_the_answer_and_the_rule_of_decide(visit, kind):
     tab = visit(page_of(kind).html)
     picks = {check_answer(tab, kind).threshold}
+    assert text(tab, "python-call").endswith("policy = decision.policy")
     moves = [("cost_fn-slider", -0.6), ("cost_fp-slider", -0.95), ("cost_fn", 70), ("tp", 200)]
     moves += [("fn", -1000), ("tn", 300), ("fp", -150), ("cost_fp", 1e9), ("cost_fp", 0.001)]
     for name, value in [*moves, ("cost_fp", 1500)]:
@@ -192,11 +199,63 @@ def test_limits_are_judged_at_the_prevalence_shown(visit):
             go(tab, f"prevalence={prevalence}&threshold={threshold}")
             holds = bool(allowed.sel(threshold=threshold, method="nearest"))
             assert (text(tab, "limit-0") == "Yours: holds") == holds
-            assert ("may break a limit" in text(tab, "own-cost")) != holds
+            assert text(tab, "own-cost").endswith("a limit") != holds
             verdicts.add((threshold, holds))
     assert {(0.85, True), (0.85, False)} <= verdicts
+    offered = text(tab, "prevalence-hint").removeprefix("This page has answers for ")
     go(tab, "prevalence=0.25")
-    assert "answers only for" in text(tab, "problems")
+    assert text(tab, "problems").endswith(f"answers only for {offered}")
+    assert tab.get_attribute("#best-threshold", "data-value") is None
+
+
+def test_a_plain_breach_is_told_from_a_limit_that_is_not_shown(visit):
+    tab, limits = visit(page_of("capped").html), KINDS["capped"][2]
+    expected = {0: "very likely broken", 0.6: "not shown to hold", 1.5: "holds"}
+    for threshold, words in expected.items():
+        put(tab, "threshold", threshold)
+        assert text(tab, "limit-0") == f"Yours: {words}"
+        cap = br.audit(fitted("capped"), threshold, COSTS, limits).guarantees[0]
+        assert (cap.met, cap.broken) == (words == "holds", words == "very likely broken")
+        assert ("very likely breaks" in text(tab, "own-cost")) == cap.broken
+
+
+@pytest.mark.parametrize("kind", ["plain", "lower is positive"])
+@pytest.mark.parametrize("typed", [-50, 50])
+def test_a_threshold_beyond_all_the_scores_counts_as_a_trivial_rule(visit, kind, typed):
+    tab = visit(page_of(kind).html, f"threshold={typed}")
+    flags_nobody = (typed > 0) == (kind == "plain")
+    rule = "flag nobody" if flags_nobody else "flag everybody"
+    assert f"counts as “{rule}”" in text(tab, "own-note")
+    loss = br.audit(fitted(kind), as_threshold(kind, rule), COSTS).gain_from_switching.value
+    assert numbers(tab, "own-cost")[1] == float(f"{1000 * loss:.2g}")
+    row = "tp" if flags_nobody else "fn"
+    assert tab.inner_text(f"#outcome-{row} [data-rule=own]").split()[0] == "0"
+
+
+def test_a_rare_grade_is_on_the_slider_and_has_figures_of_its_own(visit):
+    negatives, positives = [60, 30, 3, 10, 4], [2, 12, 1, 10, 20]
+    grades = np.r_[np.repeat(range(1, 6), negatives), np.repeat(range(1, 6), positives)]
+    labels = np.repeat([0, 1], [sum(negatives), sum(positives)])
+    posterior = br.fit(labels, grades, draws=200, rng=0)
+    tab = visit(br.explore(posterior, br.Payoff.from_eer(0.1), None, 3).html)
+    tab.press("#threshold-slider", "ArrowRight")
+    assert boxes(tab)["threshold"] == "4"
+    assert "estimated" in tab.inner_text("thead [data-rule=own]")
+    rates = {grade: br.rates(posterior, grade) for grade in (3, 4, 5)}
+    for row, rate in (("tp", "tpr"), ("fp", "fpr")):
+        cell = tab.inner_text(f"#outcome-{row} [data-rule=own]")
+        share, low, high = (float(shown) / 100 for shown in re.findall(r"([\d.]+)%", cell))
+        errors = {grade: abs(table.loc[rate, "mean"] - share) for grade, table in rates.items()}
+        assert min(errors, key=errors.get) == 4
+        assert low <= rates[4].loc[rate, "low"] < rates[4].loc[rate, "high"] <= high
+
+
+def test_the_headline_does_not_outrun_the_warnings(visit):
+    tab = visit(page_of("useless").html, width=390)
+    assert "Take care" in text(tab, "glance")
+    assert "We can be 95% sure" in text(tab, "best-interval")
+    go(tab, "eer=1e-4")
+    assert text(tab, "best-interval").startswith("The data can\N{RIGHT SINGLE QUOTATION MARK}t")
 
 
 def test_uncertain_costs_widen_the_opening_interval_and_then_say_that_they_do_not(visit):
@@ -247,6 +306,7 @@ def test_nonsense_gets_a_message_and_no_answer(visit):
         before = boxes(tab)[name]
         put(tab, name, typo)
         assert "must be" in tab.text_content(f"#{name}-problem")
+        assert "address" not in text(tab, "problems")
         assert tab.get_attribute(f"#{name}", "aria-invalid") == "true"
         assert not tab.is_visible(".results")
         assert not tab.is_visible("#best-interval")

@@ -41,9 +41,29 @@ def test_the_finer_curve_gives_away_no_label():
     thresholds = np.array(tables["candidates"]["thresholds"], dtype=float)
     cases, positives = (np.histogram(some, thresholds)[0] for some in (scores, scores[labels == 1]))
     rises, runs = (-np.diff(tables["curves"][0][rate]) for rate in ("tpr", "fpr"))
-    risks, single = rises / (rises + runs), cases == 1
-    assert np.count_nonzero(np.diff(positives[single])) > 20
-    assert (np.diff(risks[single]) > 0).mean() > 0.95  # it rises whatever the next label is
+    risks, shares = rises / (rises + runs), positives / cases
+    assert np.count_nonzero(np.diff(shares) < 0) > 10
+    assert (np.diff(risks) > 0).mean() > 0.95  # it rises whatever the next labels are
+
+
+def test_the_scores_cannot_be_worked_back_from_the_thresholds():
+    """Each midpoint would give the next score from the last, if no gap were left out."""
+    (_, scores), _, _ = KINDS["plain"]
+    tables = tables_of(page_of("plain"))
+    cases = np.histogram(scores, np.array(tables["candidates"]["thresholds"], dtype=float))[0]
+    assert cases.max() == 3  # so that the pick is at most two cases off
+    assert np.count_nonzero(cases[1:-1] == 1) <= 2  # beside the outermost, or the opening pick
+    assert len(tables["fitted"]["picks"]["answers"]) <= len(cases) + 1
+
+
+def test_no_interval_but_the_opening_one_ends_at_a_score():
+    (_, scores), _, _ = KINDS["plain"]
+    tables = tables_of(page_of("plain"))
+    views = tables["fitted"], *tables["stated"]
+    ends = {end for view in views for answer in view["intervals"]["answers"] for end in answer[2:]}
+    assert len(ends) > 20
+    assert ends <= {*tables["candidates"]["labels"], *(f"{x:g}" for x in tables["scale"]["bounds"])}
+    assert not {f"{score:.4g}" for score in (scores.min(), scores.max())} & ends
 
 
 def test_an_end_of_the_interval_is_not_rounded_past_a_candidate():

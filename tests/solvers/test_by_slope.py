@@ -46,6 +46,16 @@ def test_each_step_is_that_of_a_plain_curve(model, limits):
         assert bool(at(shortages, slope)) == ("prior-decides" in codes)
 
 
+def test_without_some_picks_the_best_of_the_rest_is_picked():
+    curve = GainCurve(fit_of(br.fit(*binormal(100), draws=20, rng=0)), EVEN)
+    left_out = {position for position in range(10, 90) if position % 3}
+    picks = BySlope(curve).picks_without(left_out)
+    for slope in np.exp(np.random.default_rng(0).normal(0, 2, 60)):
+        gains = priced(curve, slope).criterion.copy()
+        gains[list(left_out)] = -np.inf
+        assert at(picks, slope).position == gains.argmax()
+
+
 def test_an_exact_tie_has_the_pick_of_decide():
     posterior = br.fit([0, 0, 1, 0, 1, 0, 1, 1], range(8), prior="haldane", draws=20)
     picks = BySlope(GainCurve(fit_of(posterior), EVEN)).picks

@@ -1,5 +1,5 @@
 import { byId, clamp, number, rounded } from "./format.js";
-import { data, labels, lastIndex, locate, marks, thresholds } from "./lookup.js";
+import { data, labels, lastIndex, locate, stops, thresholds } from "./lookup.js";
 
 // The two charts, in SVG at the size that they have on the screen.
 
@@ -87,7 +87,7 @@ class Frame {
     this.over.push(caption(...nameAt, name, "middle", kind));
   }
 
-  /** Gives back a function from a pointer's event to the nearest mark, by this `distance`. */
+  /** Gives back a function from a pointer's event to the nearest stop, by this `distance`. */
   show(points, distance) {
     const clipped = shape("svg", { width: this.width, height: this.height }, ...this.inside);
     const transform = `translate(${MARGIN.left} ${MARGIN.top})`;
@@ -96,11 +96,11 @@ class Frame {
     );
     return ({ clientX, clientY }) => {
       const { left, top } = this.svg.getBoundingClientRect();
-      const distances = marks.map((index) => {
+      const distances = stops.map((index) => {
         const [x, y] = this.pixels(points[index]);
         return distance(clientX - left - MARGIN.left - x, clientY - top - MARGIN.top - y);
       });
-      return marks[distances.indexOf(Math.min(...distances))];
+      return stops[distances.indexOf(Math.min(...distances))];
     };
   }
 }

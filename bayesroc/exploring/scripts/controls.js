@@ -1,5 +1,5 @@
 import { byId, clamp, exactly, parseNumber, rounded } from "./format.js";
-import { costsOf, data, labels, marks, odds } from "./lookup.js";
+import { costsOf, data, labels, odds, stops } from "./lookup.js";
 import {
   FIELDS,
   NAMES,
@@ -8,6 +8,7 @@ import {
   readSettings,
   shareText,
   steppedShares,
+  steppedSharesText,
 } from "./settings.js";
 
 // The boxes and sliders: what a change to one does to `typed`, and what each then shows.
@@ -50,9 +51,9 @@ export const SLIDERS = {
     position: Math.log10,
   },
   threshold: {
-    range: { min: 0, max: marks.length - 1, step: 1 },
-    text: (position) => labels[marks[position]],
-    position: (index) => marks.findIndex((mark) => mark >= index),
+    range: { min: 0, max: stops.length - 1, step: 1 },
+    text: (position) => labels[stops[position]],
+    position: (index) => stops.findIndex((stop) => stop >= index),
   },
 };
 
@@ -97,7 +98,7 @@ function boxTexts(settings) {
 }
 
 function shareHint({ prevalence }) {
-  if (data.steppedBy) return `In steps, since it bears on the ${data.steppedBy}.`;
+  if (data.steppedBy) return `This page has answers for ${steppedSharesText()}.`;
   if (prevalence === null) return "The prevalence, as the analyst had it.";
   return "Taken as exact. Scores behave as in the test.";
 }

@@ -8,13 +8,17 @@ export const { labels, marks } = data.candidates;
 export const thresholds = data.candidates.thresholds.map(Number);
 export const lastIndex = thresholds.length - 1;
 
+// What the threshold's slider and a click on a chart can reach. On a short scale, every grade.
+const FEW_STOPS = 30;
+export const stops = thresholds.length <= FEW_STOPS ? [...thresholds.keys()] : marks;
+
 const cuts = thresholds.map((threshold) => data.scale.sign * threshold);
 const NARROW_SHARE = 0.02; // of either class
 
 export const odds = (share) => share / (1 - share);
 
 /** How many of some rising values are at or under this one. */
-function countUpTo(values, value) {
+export function countUpTo(values, value) {
   let [low, high] = [0, values.length];
   while (low < high) {
     const middle = (low + high) >> 1;
@@ -100,8 +104,16 @@ function safeRanges({ curve, share, miss, alarm, gains, allowed, best }) {
 }
 
 /** Whether too many cases lie between two candidates for one to stand in for the other. */
-export const areFarApart = (curve, one, other) =>
+const areFarApart = (curve, one, other) =>
   [curve.tpr, curve.fpr].some((rate) => Math.abs(rate[one] - rate[other]) > NARROW_SHARE);
+
+/** The trivial rule that a threshold acts like, if it is beyond all the test scores. */
+function endPassed(threshold) {
+  const [lowest, highest] = data.scale.bounds.map(Number);
+  const cut = data.scale.sign * threshold;
+  if (cut <= lowest) return 0;
+  return cut > highest ? lastIndex : null;
+}
 
 function nearer(threshold, [looser, stricter]) {
   if (looser === stricter) return looser;
@@ -113,8 +125,10 @@ function nearer(threshold, [looser, stricter]) {
 function judgeOwn({ text, threshold, between }, answer) {
   const { view, curve, share, alarm, gains, best } = answer;
   const edges = text === best.label ? [best.index, best.index] : between;
-  const index = nearer(threshold, edges);
-  const isWide = areFarApart(curve, ...edges);
+  const end = edges[0] === edges[1] ? null : endPassed(threshold);
+  const index = end ?? nearer(threshold, edges);
+  const isWide = end === null && areFarApart(curve, ...edges);
+  const holdsAtEdges = (bits) => edges.every((at) => bits[at] === "1");
   const [first, last] = isWide ? edges : [index, index];
   // A steeper slope is a cheaper miss.
   const missBetween = (steps, starts, ends) =>
@@ -124,8 +138,10 @@ function judgeOwn({ text, threshold, between }, answer) {
     index,
     edges,
     isWide,
+    isBeyond: end !== null,
     losses: [first, last].map((at) => gains[best.index] - gains[at]).sort((a, b) => a - b),
-    met: view.met.map((bits) => edges.every((at) => bits[at] === "1")),
+    met: view.met.map(holdsAtEdges),
+    likelyBroken: view.likelyBroken.map(holdsAtEdges),
     bestFor: missBetween(
       view.picks,
       (pick) => pickOf(pick).index >= first,
@@ -140,7 +156,7 @@ function judgeOwn({ text, threshold, between }, answer) {
 }
 
 /** Whether the cases round a threshold hardly show one of the classes. */
-export const isThin = (index) => data.candidates.isThin[data.candidates.standIns[index]] !== "0";
+export const isThin = (index) => data.candidates.isThin[index] === "1";
 
 export function answerAt(settings) {
   const view = viewAt(settings.prevalence);

@@ -31,7 +31,7 @@ function redraw(source) {
   showSliders(shown, source);
   sayAnswer(shown);
   showOutcomes(shown);
-  byId("python-call").textContent = pythonCall(settings);
+  byId("python-call").textContent = pythonCall(shown);
   pointedAt = drawCharts(shown);
 }
 

@@ -1,5 +1,5 @@
 import { byId, count, element, exactly, percents } from "./format.js";
-import { data, labels, marks, odds } from "./lookup.js";
+import { countUpTo, data, labels, marks, odds } from "./lookup.js";
 
 // The four outcomes in natural frequencies, with their conditional probabilities.
 
@@ -23,22 +23,42 @@ function ofClass(total, [share, low, high]) {
 
 /** Null where it is undefined, as precision is when nobody is flagged. */
 function predictive(right, wrong, endOdds, factor) {
-  if (endOdds.includes(null) || right + wrong === 0) return null;
+  if (right + wrong === 0) return null;
   return { share: right / (right + wrong), ends: endOdds.map((x) => 1 - 1 / (1 + x * factor)) };
 }
 
-/** At the nearest candidate that has counts; null if none has. */
-export function outcomesAt({ settings, view, share }, index) {
-  const mark = data.candidates.standIns[index];
-  if (mark === null) return null;
+/** The marks that a candidate lies between: the same one twice, if it has counts of its own. */
+function marksAround(index) {
+  const looser = countUpTo(marks, index) - 1;
+  return [looser, marks[looser] === index ? looser : looser + 1];
+}
+
+/** The interval that holds two others. An undefined end could be anything. */
+function spanning(one, other) {
+  const lows = [one, other].map(([low]) => low ?? 0);
+  const highs = [one, other].map(([, high]) => high ?? Infinity);
+  return [Math.min(...lows), Math.max(...highs)];
+}
+
+/** A rate and its interval. The fitted curve shares out the cases between two marks. */
+function rateAt(byMark, curve, index) {
+  const around = marksAround(index);
+  const [[start, ...startEnds], [stop, ...stopEnds]] = around.map((mark) => byMark[mark]);
+  const [top, bottom] = around.map((mark) => curve[marks[mark]]);
+  const way = top > bottom ? (top - curve[index]) / (top - bottom) : 0;
+  return [start + way * (stop - start), ...spanning(startEnds, stopEnds)];
+}
+
+export function outcomesAt({ settings, view, curve, share }, index) {
   const rates = data.rates[view.rates];
   const [positives, negatives] = split(settings.cases, share);
-  const [tp, fn] = ofClass(positives, rates.tpr[mark]);
-  const [fp, tn] = ofClass(negatives, rates.fpr[mark]);
+  const [tp, fn] = ofClass(positives, rateAt(rates.tpr, curve.tpr, index));
+  const [fp, tn] = ofClass(negatives, rateAt(rates.fpr, curve.fpr, index));
   const factor = view === data.fitted ? 1 : odds(share) / odds(rates.prevalence);
-  const [precisionOdds, npvOdds] = [rates.precisionOdds[mark], rates.npvOdds[mark]];
+  const oddsAt = (byMark) => spanning(...marksAround(index).map((mark) => byMark[mark]));
+  const [precisionOdds, npvOdds] = [oddsAt(rates.precisionOdds), oddsAt(rates.npvOdds)];
   return {
-    ...{ index: marks[mark], tp, fn, fp, tn },
+    ...{ tp, fn, fp, tn },
     precision: predictive(share * tp.share, (1 - share) * fp.share, precisionOdds, factor),
     npv: predictive((1 - share) * tn.share, share * fn.share, npvOdds, 1 / factor),
   };
@@ -57,19 +77,19 @@ function cellParts(row, outcome) {
   return [count(outcome.cases), bar, " ", detail];
 }
 
-/** Fills one rule's column, and says whether another threshold had to stand in for it. */
+/** Fills one rule's column, and says whether it is an estimate from the marks on either side. */
 function fillColumn(answer, rule, heading, index, isExact) {
   const [head, ...cells] = byId("outcomes").querySelectorAll(`[data-rule="${rule}"]`);
   for (const cell of [head, ...cells]) cell.hidden = index === undefined;
   if (index === undefined) return false;
+  const isEstimate = !marks.includes(index);
+  const notes = [!isExact && `figures for ${labels[index]}`, isEstimate && "estimated"];
+  head.replaceChildren(heading, " ", element("small", notes.filter(Boolean).join(", ")));
   const outcomes = outcomesAt(answer, index);
-  const isMoved = !isExact || outcomes?.index !== index;
-  const source = outcomes ? `figures for ${labels[outcomes.index]}` : "too few cases to show";
-  head.replaceChildren(heading, " ", element("small", isMoved ? source : ""));
   for (const [at, row] of ROWS.entries()) {
-    cells[at].replaceChildren(...cellParts(row, outcomes?.[row]));
+    cells[at].replaceChildren(...cellParts(row, outcomes[row]));
   }
-  return outcomes?.index !== index;
+  return isEstimate;
 }
 
 export function showOutcomes(answer) {
@@ -77,11 +97,11 @@ export function showOutcomes(answer) {
   const [positives, negatives] = split(settings.cases, share).map(count);
   const classes = `about ${positives} are positive and ${negatives} negative`;
   byId("outcomes-lead").textContent = `Of ${exactly(settings.cases)} cases, ${classes}.`;
-  const moved = [
+  const estimates = [
     fillColumn(answer, "best", `Best: ${best.label}`, best.index, true),
     fillColumn(answer, "own", `Yours: ${own?.text}`, own?.index, own?.edges[0] === own?.edges[1]),
   ];
-  byId("outcomes-note").textContent = moved.includes(true)
-    ? "To keep single cases private, the page has counts only every few test cases."
+  byId("outcomes-note").textContent = estimates.includes(true)
+    ? "To keep single test cases private, an estimated column rests on the counts on either side."
     : "";
 }

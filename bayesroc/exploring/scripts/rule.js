@@ -12,9 +12,23 @@ function payoffCall(payoff) {
   return `Payoff(${PAYOFFS.map((name) => `${name}=${pythonFloat(payoff[name])}`).join(", ")})`;
 }
 
-export function pythonCall({ payoff, prevalence }) {
+/** Next to a threshold that the page leaves out, `decide` may pick that one. */
+function policyLines({ settings, best }) {
+  const mayDiffer = data.candidates.hasHiddenNeighbour[best.index] === "1";
+  if (settings.isAnalysts || !mayDiffer) return ["policy = decision.policy"];
+  return [
+    "# To keep test scores private, the page leaves out some thresholds.",
+    "# So decision.threshold may flag one or two test cases more or fewer.",
+    `policy = replace(decision.policy, thresholds=${pythonFloat(best.threshold)})`,
+  ];
+}
+
+export function pythonCall(answer) {
+  const { payoff, prevalence } = answer.settings;
+  const ending = policyLines(answer);
   const given = [prevalence === null ? "posterior" : `posterior.at_prevalence(${prevalence})`];
   const lines = ["import bayesroc as br", "", `payoff = br.${payoffCall(payoff)}`];
+  if (ending.length > 1) lines.unshift("from dataclasses import replace");
   given.push("payoff");
   if (data.limitCalls.length) {
     lines.push("limits = [", ...data.limitCalls.map((call) => `    ${call},`), "]");
@@ -24,7 +38,7 @@ export function pythonCall({ payoff, prevalence }) {
   if (joint) given.push(`joint_probability=${joint}`);
   given.push(`ci_prob=${data.ciProb}`);
   lines.push("# posterior is the fit that this page was made from.");
-  lines.push(`decision = br.decide(${given.join(", ")})`, "policy = decision.policy");
+  lines.push(`decision = br.decide(${given.join(", ")})`, ...ending);
   return lines.join("\n");
 }
 

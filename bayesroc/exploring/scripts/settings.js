@@ -89,7 +89,8 @@ class Reading {
 
   /** Null for the analyst's own, which may be uncertain. */
   prevalence() {
-    const rule = "above 0% and below 100% (in the address, 5% is 0.05)";
+    const isFromBox = /^$|%$/.test(this.typed.get("prevalence") ?? "");
+    const rule = `above 0% and below 100%${isFromBox ? "" : " (in the address, 5% is 0.05)"}`;
     const parse = (text) =>
       text.endsWith("%") ? rounded(parseNumber(text.slice(0, -1)) / 100) : parseNumber(text);
     const share = this.number("prevalence", rule, (x) => x > 0 && x < 1, parse);
@@ -97,9 +98,8 @@ class Reading {
     const view = viewAt(share);
     if (!view && shareText(share) === shareText(data.fitted.prevalence)) return null;
     if (!view) {
-      const offered = steppedShares().map((known) => `${shareText(known)}%`);
       const cause = data.steppedBy === "limits" ? "A limit" : "The model";
-      const advice = `so the page has answers only for ${offered.join(", ")}`;
+      const advice = `so the page has answers only for ${steppedSharesText()}`;
       this.problems.set("prevalence", `${cause} depends on the share of positives, ${advice}.`);
     } else if (!view.picks) {
       const where = `With ${shareText(share)}% positives`;
@@ -151,6 +151,11 @@ class Reading {
 export function steppedShares() {
   const shares = data.stated.map((view) => view.prevalence);
   return [...new Set([...shares, data.fitted.prevalence])].sort((a, b) => a - b);
+}
+
+export function steppedSharesText() {
+  const texts = steppedShares().map((share) => `${shareText(share)}%`);
+  return `${texts.slice(0, -1).join(", ")} and ${texts.at(-1)}`;
 }
 
 /** The settings mean nothing if there are `problems`, which map a name to a sentence. */

@@ -1,5 +1,5 @@
 import { byId, count, element, exactly, number, parseNumber, rangeWords } from "./format.js";
-import { areFarApart, data, isThin, labels, lastIndex, monthly } from "./lookup.js";
+import { data, isThin, labels, lastIndex, monthly } from "./lookup.js";
 import { outcomesAt } from "./outcomes.js";
 
 // The answers in plain words.
@@ -14,11 +14,12 @@ const isTrivial = (index) => index === 0 || index === lastIndex;
 
 export const listItems = (id, texts) => say(id, ...texts.map((text) => element("li", text)));
 
-function intervalParts({ loose, strict }) {
-  if (loose === strict) return [`We can be ${SURE} sure that this is the ideal.`];
+function intervalParts({ interval: { loose, strict }, shortage }) {
+  const sure = shortage ? "The data can’t confirm it, but the model is" : "We can be";
+  if (loose === strict) return [`${sure} ${SURE} sure that this is the ideal.`];
   const [low, high] = data.scale.sign > 0 ? [loose, strict] : [strict, loose];
-  const lead = `With limited test data, we can be ${SURE} sure that the ideal is from `;
-  return [lead, bold(quoted(low)), " to ", bold(quoted(high)), "."];
+  const lead = `${shortage ? "" : "More test data could move it. "}${sure} ${SURE} sure`;
+  return [`${lead} that the ideal is from `, bold(quoted(low)), " to ", bold(quoted(high)), "."];
 }
 
 function effectParts(answer) {
@@ -26,14 +27,9 @@ function effectParts(answer) {
     const within = answer.view.met.length ? " within the limits" : "";
     return [`At these settings, no threshold${within} is expected to beat ignoring the score.`];
   }
-  const outcomes = outcomesAt(answer, answer.best.index);
-  if (!outcomes) return [];
-  const { index, tp, fn, fp } = outcomes;
-  const rule = areFarApart(answer.curve, index, answer.best.index)
-    ? `${quoted(labels[index])}, the nearest threshold with figures,`
-    : "it";
+  const { tp, fn, fp } = outcomesAt(answer, answer.best.index);
   return [
-    `In ${exactly(answer.settings.cases)} cases a month, expect ${rule} to catch about `,
+    `In ${exactly(answer.settings.cases)} cases a month, expect it to catch about `,
     bold(count(tp.cases)),
     " positives, miss ",
     bold(count(fn.cases)),
@@ -48,11 +44,11 @@ function sayBest(answer) {
   byId("rule-words").hidden = isTrivial(index);
   byId("best-threshold").dataset.value = threshold;
   say("best-threshold", label);
-  say("best-interval", ...intervalParts(answer.interval));
+  say("best-interval", ...intervalParts(answer));
   say("best-effect", ...effectParts(answer));
 }
 
-function sayCautions({ settings, view, best, shortage, allowed }) {
+function cautionsOf({ settings, view, best, shortage, allowed }) {
   const cautions = [];
   const isHeld = allowed[best.index - 1] === false || allowed[best.index + 1] === false;
   if (shortage) {
@@ -65,8 +61,13 @@ function sayCautions({ settings, view, best, shortage, allowed }) {
   if (data.hasUncertainCosts && !settings.isAnalysts) {
     cautions.push("The analyst’s costs were uncertain. The interval now takes yours as exact.");
   }
-  listItems("caution-list", [...cautions, ...view.warnings]);
-  byId("cautions").hidden = !cautions.length && !view.warnings.length;
+  return [...cautions, ...view.warnings];
+}
+
+function sayCautions(answer) {
+  const cautions = cautionsOf(answer);
+  listItems("caution-list", cautions);
+  byId("cautions").hidden = !cautions.length;
 }
 
 /** What the reader's threshold costs against the best, to follow its name. */
@@ -85,7 +86,9 @@ function lossWords(answer) {
 const breaksLimit = (own) => own.met.includes(false);
 
 function headlineWords(answer) {
-  return breaksLimit(answer.own) ? "may break a limit" : lossWords(answer);
+  const { own } = answer;
+  if (!breaksLimit(own)) return lossWords(answer);
+  return own.likelyBroken.includes(true) ? "very likely breaks a limit" : "may break a limit";
 }
 
 function verdictWords(answer) {
@@ -94,11 +97,12 @@ function verdictWords(answer) {
     return `So no costs justify it. Limits aside, it ${lossWords(answer)}.`;
   }
   if (own.index === best.index && !own.isWide) return "";
-  if (own.edges[0] >= interval.first && own.edges[1] <= interval.last) {
-    return "That is within the doubt: yours could be the ideal.";
+  const [looser, stricter] = own.isBeyond ? [own.index, own.index] : own.edges;
+  if (looser >= interval.first && stricter <= interval.last) {
+    return "Still, the test data can’t rule out that yours is the ideal.";
   }
-  if (own.edges[1] < interval.first) return "It flags too many cases.";
-  return own.edges[0] > interval.last ? "It flags too few cases." : "";
+  if (stricter < interval.first) return "It flags too many cases.";
+  return looser > interval.last ? "It flags too few cases." : "";
 }
 
 function justifyingParts({ own, miss }) {
@@ -110,13 +114,14 @@ function justifyingParts({ own, miss }) {
   const allowedFor = rangeWords([Math.min(least, low), Math.max(most, high)]);
   const doubt = isThin(own.index)
     ? "Few test cases of one kind lie near it, so this is rough."
-    : `Allowing for the doubt in the data: ${allowedFor}.`;
-  const yours = `, where you have ${number(miss, 6)}. ${doubt}`;
-  return ["It would suit a miss that costs ", bold(costs || rangeWords(own.bestFor)), yours];
+    : `The test data would allow ${allowedFor}.`;
+  const yours = ` (you have ${number(miss, 6)}). ${doubt}`;
+  return ["It is the best if a miss costs ", bold(costs || rangeWords(own.bestFor)), yours];
 }
 
-function placeWords({ edges, index, isWide }) {
+function placeWords({ edges, index, isWide, isBeyond }) {
   if (edges[0] === edges[1]) return "";
+  if (isBeyond) return `It is beyond all the test scores, so it counts as “${labels[index]}”.`;
   if (!isWide) return `These costs are for ${labels[index]}, the nearest threshold on this page.`;
   const between = `${labels[edges[0]]} and ${labels[edges[1]]}`;
   return `This page has no figures between ${between}, so these are for those two.`;
@@ -157,7 +162,8 @@ function sayLimits(answer) {
     const verdict = byId(`limit-${limit}`);
     verdict.hidden = !own;
     verdict.dataset.met = own?.met[limit];
-    verdict.textContent = own?.met[limit] ? "Yours: holds" : "Yours: not shown to hold";
+    const unmet = own?.likelyBroken[limit] ? "very likely broken" : "not shown to hold";
+    verdict.textContent = `Yours: ${own?.met[limit] ? "holds" : unmet}`;
   }
   const binds = gains.some((gain, at) => !answer.allowed[at] && gain > gains[best.index]);
   const note = binds
@@ -177,6 +183,7 @@ export function sayAnswer(answer) {
 /** One line, for a phone's bar and for screen readers. */
 export function glanceWords(answer) {
   const { own, best, shortage } = answer;
-  const beyond = shortage ? " (beyond what the data can tell)" : "";
-  return `Best: ${best.label}${beyond}.${own ? ` Yours ${headlineWords(answer)}.` : ""}`;
+  const warned = cautionsOf(answer).length ? " (see “Take care”)" : "";
+  const caveat = shortage ? " (beyond what the data can tell)" : warned;
+  return `Best: ${best.label}${caveat}.${own ? ` Yours ${headlineWords(answer)}.` : ""}`;
 }
