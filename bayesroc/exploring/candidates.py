@@ -19,6 +19,7 @@ from bayesroc.models.base import Fit
 
 LEAST_CASES = 5  # between two marks: the usual rule for a cell of a published table
 _LONGER_DIGITS = range(5, 18)  # a printout has at least 4, and 17 give any float exactly
+_WIDEST_SPREAD = 1e300  # of the scores; rounding them must not overflow
 
 
 class Candidates:
@@ -91,8 +92,10 @@ class Candidates:
         if np.isinf(scale.cuts[position]) or not self._is_lone[min(position, beyond)]:
             return None
         outer = self.listed[self.index(beyond) if side > 0 else self.index(position) - 1]
-        if np.isinf(scale.cuts[outer]):
-            return f"{scale.sign * score_bounds(scale)[side > 0] + 0.0:.15g}"
+        lowest, highest = score_bounds(scale)
+        bound = scale.sign * (highest if side > 0 else lowest)
+        if np.isinf(scale.cuts[outer]) and math.isfinite(bound):
+            return repr(bound + 0.0).removesuffix(".0")  # adding zero turns -0.0 into 0.0
         return label(scale, scale.thresholds[outer])
 
     def end_label(self, end: float, printed: str) -> str:
@@ -126,7 +129,7 @@ def score_bounds(scale: Scale) -> tuple[float, float]:
     """Round cuts, under the lowest score and over the highest, that give neither away."""
     lowest, highest = float(scale.above[0]), float(scale.below[-1])
     spread = highest - lowest
-    if not 0 < spread < math.inf:
+    if not 1 / _WIDEST_SPREAD < spread < _WIDEST_SPREAD:
         return -math.inf, math.inf
     decimals = -math.floor(math.log10(spread))
     unit = 10.0**-decimals

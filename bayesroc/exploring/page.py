@@ -114,9 +114,10 @@ def explore(
 ) -> Exploration:
     """Make one HTML page with sliders for the costs, the prevalence and a threshold.
 
-    It needs no network, and holds no row of the test set. At each setting it gives the threshold
-    of `decide`. Warnings go on the page and in the result, and are not raised. If anything fails,
-    an older file stays whole.
+    It needs no network, and holds no row of the test set. It opens at the threshold of
+    `decide`. At other settings it may be up to two test cases off, so that single scores stay
+    private. Warnings go on the page and in the result, and are not raised. If anything fails, an
+    older file stays whole.
 
     Parameters
     ----------

@@ -380,6 +380,9 @@ def test_it_fits_a_small_phone(visit, kind):
     tab = visit(page_of(kind).html, "threshold=0.99999999&cases=1e12", width=320)
     assert tab.evaluate("document.documentElement.scrollWidth") == 320
     assert tab.is_visible("#glance")
+    chart = tab.locator("#utility-chart").bounding_box()
+    title = tab.locator("#utility-chart text", has_text="Threshold").bounding_box()
+    assert title["x"] + title["width"] <= chart["x"] + chart["width"]
 
 
 def test_it_follows_the_dark_setting(visit):

@@ -66,6 +66,14 @@ def test_no_interval_but_the_opening_one_ends_at_a_score():
     assert not {f"{score:.4g}" for score in (scores.min(), scores.max())} & ends
 
 
+@pytest.mark.parametrize("unit", [5e-324, 1e-3, 1e6, 1.7e307])
+def test_the_bounds_hold_the_scores_at_any_size(unit):
+    scores = unit * np.arange(1.0, 11)
+    posterior = br.fit([0, 0, 0, 1, 0, 1, 0, 1, 1, 1], scores, draws=10, rng=0)
+    lowest, highest = map(float, tables_of(br.explore(posterior, COSTS))["scale"]["bounds"])
+    assert lowest <= scores[0] < scores[-1] <= highest
+
+
 def test_an_end_of_the_interval_is_not_rounded_past_a_candidate():
     labels, scores = binormal(100)
     posterior = br.fit(labels, expit(12 * scores), draws=100, rng=0)

@@ -173,7 +173,7 @@ function drawUtility(answer, frame) {
     frame.yTick((value - least) / (most - least), words);
   }
   thresholdTicks(frame, points);
-  frame.xTitle("Threshold, from flagging all to flagging none");
+  frame.xTitle("Threshold: flag all to none");
   frame.curve(points, answer);
   frame.rules(points, answer, [0, 22]);
   return frame.show(points, (across) => Math.abs(across));

@@ -114,7 +114,7 @@ function justifyingParts({ own, miss }) {
   const allowedFor = rangeWords([Math.min(least, low), Math.max(most, high)]);
   const doubt = isThin(own.index)
     ? "Few test cases of one kind lie near it, so this is rough."
-    : `The test data would allow ${allowedFor}.`;
+    : `With limited test data, that cost could be ${allowedFor}.`;
   const yours = ` (you have ${number(miss, 6)}). ${doubt}`;
   return ["It is the best if a miss costs ", bold(costs || rangeWords(own.bestFor)), yours];
 }
