@@ -93,7 +93,7 @@ def test_a_sweep_over_priors_keeps_the_curve():
 )
 def test_a_sweep_gives_the_curve_a_prior_of_your_own(prior, monkeypatch):
     # Only a prior past the limit moves the choice by enough to tell.
-    monkeypatch.setattr("bayesroc.models.anchor.MAX_UNANCHORED_CASES", 1000)
+    monkeypatch.setattr("bayesroc.models.anchor._UNANCHORED_CASES", (1000, 1000))
     # Unseen cases at the ends change the slope that the costs ask of the curve.
     positives, negatives = Y.sum(), 400 - Y.sum()
     odds = (positives + prior.prevalence.a) / (negatives + prior.prevalence.b)

@@ -102,7 +102,7 @@ def test_a_dominating_prior_fails_only_if_it_is_wrong_or_lies_beyond_the_scores(
     diagnostics = br.diagnose(misleading, EVEN)
     assert {"prior_conflict", "prior"} <= having("fail", diagnostics)
     assert {"prior-conflict", "prior-decides"} <= codes(diagnostics)
-    flattening = br.fit(Y[:60], S[:60], prior=br.Prior(tpr=br.Beta(10, 10)), rng=0)
+    flattening = br.fit(Y[:30], S[:30], prior=br.Prior(tpr=br.Beta(5, 5)), rng=0)
     assert "strong-prior" in codes(br.diagnose(flattening, EVEN))
 
 

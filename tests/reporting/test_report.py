@@ -53,6 +53,7 @@ def test_the_whole_page(tmp_path):
         assert (dict(matplotlib.rcParams.copy()), pyplot.get_fignums()) == before
     assert diagnostics.to_dict() == br.diagnose(POSTERIOR, CHURN).to_dict()
     absent = "Pooled accuracy", "The known groups", "Costs by case"
+    absent += "The new model", "The rule in production"
     headings = [
         name for name, _, scope in page.SECTIONS if Scope.THRESHOLD in scope and name not in absent
     ]
