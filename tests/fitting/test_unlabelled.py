@@ -281,6 +281,7 @@ def test_the_smooth_model_covers_overall_tpr_if_the_groups_nearly_are_the_classe
     repeats, misses = 60, 0
     for seed in range(repeats):
         y, s = binormal(3000, 0.12, seed=seed)
+        s = np.floor(20 * s) / 20  # fewer bins are quicker, and a threshold of 1 flags the same
         groups = np.random.default_rng([seed, 1]).random(3000) < np.where(y, 0.99, 0.02)
         posterior = fitted(y, s, np.arange(3000) < 200, groups, model="smooth", draws=50)
         low, high = br.rates(posterior, 1.0).loc["tpr", ["low", "high"]]
