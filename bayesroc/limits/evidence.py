@@ -54,11 +54,16 @@ def watched_limits(limits: Sequence[Constraint], probability: float) -> tuple[Co
     return tuple(watched)
 
 
-def case_factors(limit: Constraint, is_flagged: bool) -> Array:
-    """What one negative, and one positive, multiplies the evidence by: (2, sizes)."""
+def case_factors(limit: Constraint, is_flagged: bool, design_effect: float = 1) -> Array:
+    """What one negative, and one positive, multiplies the evidence by: (2, sizes).
+
+    Evidence grows fastest if the sizes shrink by the `design_effect` of sampling the labels. Any
+    value is valid, so long as it does not depend on the cases that the factors are for.
+    """
     good, bad, least_good = sides(limit)
-    for_it = 1 / (least_good + (1 - least_good) * np.exp(_SIZES))
-    by_cell = dict.fromkeys(good, for_it) | dict.fromkeys(bad, for_it * np.exp(_SIZES))
+    odds_ratios = np.exp(_SIZES / design_effect)
+    good_factor = 1 / (least_good + (1 - least_good) * odds_ratios)
+    by_cell = dict.fromkeys(good, good_factor) | dict.fromkeys(bad, good_factor * odds_ratios)
     cells = ("fp", "tp") if is_flagged else ("tn", "fn")
     return np.array([by_cell.get(cell, np.ones(len(_SIZES))) for cell in cells])
 

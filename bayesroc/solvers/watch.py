@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv
 
 from bayesroc._types import Array
@@ -25,6 +26,7 @@ from bayesroc.spelling import spelled
 # A period is passed over if this many cases on one side of the threshold have no label among them.
 # Fewer count in the rule's favour: passing over small periods would select them by their scores.
 _BLIND_CASES = 30
+_MEMORY = 5  # periods: the half-life of what is remembered of how labels were sampled
 
 
 class Breach(NamedTuple):
@@ -110,10 +112,25 @@ class Watch:
         before = np.concatenate([np.zeros_like(self._sums[:1]), self._sums[:-1].cumsum(axis=0)])
         return np.asarray((before[..., 1] + guess) / (before.sum(axis=2) + 1))
 
+    def _earlier_design_effects(self, limit: Constraint) -> Array:
+        """How many times noisier sampling the labels made the evidence, just before each period."""
+        if not needs_labels(limit.rate):
+            return np.ones(len(self.strata))
+        variances = np.log(self._factors(limit)[..., 0]) ** 2  # of a case, by band and class
+        as_sampled, if_all_labelled = (
+            pd.Series((moments * variances).sum(axis=(1, 2))).ewm(halflife=_MEMORY).sum().shift()
+            for moments in (self._summed("squares", 2), self._sums)
+        )
+        return np.asarray((as_sampled / if_all_labelled).fillna(1))
+
+    def _factors(self, limit: Constraint, design_effect: float = 1) -> Array:
+        """Of one case: (bands, class, sizes)."""
+        flagged = self.flagged_bands(limit.action)
+        return np.array([case_factors(limit, is_flagged, design_effect) for is_flagged in flagged])
+
     def bands_of(self, limit: Constraint) -> list[bool]:
         """Whether the limit needs the classes of each band's cases."""
-        flagged = self.flagged_bands(limit.action)
-        return [needs_classes(case_factors(limit, is_flagged)) for is_flagged in flagged]
+        return list(map(needs_classes, self._factors(limit)))
 
     def is_judged(self, limit: Constraint) -> Array:
         """Whether each period bears on the limit."""
@@ -125,10 +142,10 @@ class Watch:
 
     def _process(self, limit: Constraint) -> Evidence:
         """Over the periods that have cases."""
-        factors = [case_factors(limit, flagged) for flagged in self.flagged_bands(limit.action)]
-        is_judged = self.is_judged(limit)
+        is_judged, design_effects = self.is_judged(limit), self._earlier_design_effects(limit)
 
         def of_period(period: int) -> Array | float:
+            factors = self._factors(limit, design_effects[period])
             bands = zip(self.strata[period], factors, self._earlier_risks[period], strict=True)
             return sum(
                 log_factor(stratum, factor, risk)
