@@ -11,6 +11,7 @@ from bayesroc._loaded import is_instance
 
 # MLflow takes names of up to 250 letters, digits and a few marks, and reads "/" and ".." as paths.
 _LONGEST_KEY = 240
+_OUTCOME_TEXTS = ("decided_by",)  # which change from run to run, so must stay out of keys
 _SIGNS = {">=": "min", "<=": "max"}
 
 
@@ -65,8 +66,9 @@ def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
 
 def _names_in(member: Any) -> list[str]:
     """A record in a list goes by its texts, such as its constraint, which outlast its position."""
-    fields = member.values() if isinstance(member, Mapping) else ()
-    return [field for field in fields if isinstance(field, str) and field not in ("inf", "-inf")]
+    fields = member if isinstance(member, Mapping) else {}
+    texts = [value for key, value in fields.items() if key not in _OUTCOME_TEXTS]
+    return [text for text in texts if isinstance(text, str) and text not in ("inf", "-inf")]
 
 
 def _key_part(name: str) -> str:

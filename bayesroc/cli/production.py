@@ -199,21 +199,25 @@ def _objections(result: "br.Replacement") -> list[str]:
 @click.option("--strict", is_flag=True, help=f"Exit with status {FAILED_CHECK} on an alarm.")
 @_file_outputs
 def monitor(**options: Any) -> None:
-    """Say whether the JSON policy in RULE has broken a limit, in the log of cases in FILE."""
+    """Say whether the JSON policy in RULE has broken a limit, in the log of cases in FILE.
+
+    The limits are by default those that the policy was chosen under.
+    """
     from bayesroc._names import name_of
     from bayesroc.data.log import LogBuilder
     from bayesroc.files.logs import SparselyLabelledFile
-    from bayesroc.production.watching import Watching, as_policy
+    from bayesroc.production.watching import MonitorSettings, as_policy
+    from bayesroc.solvers.provenance import recorded_limits
 
     check_figure_name(options["plot"])
-    if not (limits := (*options["at_most"], *options["at_least"])):
-        raise click.UsageError("Missing option '--at-least' or '--at-most'.")
+    policy = as_policy(policy_from(options["rule"]))
+    if not (limits := [*options["at_most"], *options["at_least"]] or recorded_limits(policy)):
+        raise click.UsageError("Missing option '--at-least' or '--at-most': RULE has no limits.")
     if options["label"] is None and any(limit.rate != "share_flagged" for limit in limits):
         raise click.UsageError("Missing option '--label': only share_flagged can do without.")
-    policy = as_policy(policy_from(options["rule"]))
     score = score_column_of(policy, options)
     groups = group_columns_of(policy, options) if policy.groups else options["groups"]
-    watching = Watching.of(
+    settings = MonitorSettings.of(
         policy,
         limits,
         options["probability"],
@@ -234,7 +238,7 @@ def monitor(**options: Any) -> None:
         policy.higher_is_positive, policy.levels, options["every"], options["nan_policy"]
     )
     log, columns = file.read_log(options["period"], builder, policy.about.get("positive_class"))
-    result = watching.judge(log, score, columns)
+    result = settings.judge(log, score, columns)
     write_own_page(result, options)
     if options["plot"]:
         write_figure(br.plots.monitoring(result)[0].figure, options["plot"])

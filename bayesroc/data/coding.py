@@ -47,11 +47,11 @@ def named_in(data: Any, given: Mapping[str, Any]) -> tuple[dict[str, Any], list[
     if isinstance(rows, nw.LazyFrame):
         check_row_count(rows.select(nw.len()).collect().item())
         rows = rows.collect()
-    found: dict[str, Any] = dict.fromkeys(given)
+    by_argument: dict[str, Any] = dict.fromkeys(given)
     for argument, columns in listed.items():
         natives = {column: rows[wanted[column]].to_native() for column in columns}
-        found[argument] = natives if argument == "groups" else natives[columns[0]]
-    return found, names
+        by_argument[argument] = natives if argument == "groups" else natives[columns[0]]
+    return by_argument, names
 
 
 def check_row_count(n_rows: int) -> None:
@@ -138,10 +138,15 @@ def label_coder() -> Coder:
     return Coder("y_true", MAX_COLUMNS, "Check that labels and scores are not swapped")
 
 
-def classes_of(labels: Sequence[Any], pos_label: Any) -> Classes:
-    """From the distinct labels, which may be of one class, or none."""
+def classes_of(labels: Sequence[Any], pos_label: Any, usual_class: Any) -> Classes:
+    """From the distinct labels, which may be of one class, or none.
+
+    `usual_class` names the positive one, if `pos_label` does not and a label spells it.
+    """
     if not labels:
         return Classes(np.array([NO_LABEL]), "", ())
+    if pos_label is None:
+        pos_label = next((label for label in labels if name_of(label) == usual_class), None)
     positive = positive_label("y_true", labels, pos_label, batch=True)
     states = [POSITIVE if label == positive else NEGATIVE for label in labels]
     spelt = next((label for label in labels if label == positive), positive)

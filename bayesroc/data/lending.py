@@ -23,13 +23,13 @@ class Loans(NamedTuple):
     weights, labels
         For the negatives and the positives: the distinct numbers of cases that a label stands
         for, itself included, and how many labels stand for each.
-    orphans
+    n_uncovered
         The cases with no label on that side of them.
     """
 
     weights: list[Array]
     labels: list[Array]
-    orphans: int
+    n_uncovered: int
 
 
 class Stratum(NamedTuple):
@@ -68,13 +68,13 @@ def lend(negatives: Array, positives: Array, unlabelled: Array) -> Stratum:
     under, up_to = (np.searchsorted(unlabelled, scores[starts], side) for side in ("left", "right"))
     gaps = np.append(under, len(unlabelled)) - np.append(0, up_to)
 
-    def by_class(borrowers: Array) -> list[Array]:
-        weights = np.repeat(1 + (up_to - under + borrowers) / n_labels, n_labels)
+    def by_class(n_borrowers: Array) -> list[Array]:
+        weights = np.repeat(1 + (up_to - under + n_borrowers) / n_labels, n_labels)
         return [weights[~is_positive], weights[is_positive]]
 
-    def loans_of(borrowers: Array, orphans: int) -> Loans:
-        tallies = [np.unique(weights, return_counts=True) for weights in by_class(borrowers)]
-        return Loans([tally[0] for tally in tallies], [tally[1] for tally in tallies], orphans)
+    def loans_of(n_borrowers: Array, n_uncovered: int) -> Loans:
+        tallies = [np.unique(weights, return_counts=True) for weights in by_class(n_borrowers)]
+        return Loans([tally[0] for tally in tallies], [tally[1] for tally in tallies], n_uncovered)
 
     halves = gaps / 2
     halves[[0, -1]] *= 2  # beyond the ends there is only one label to borrow

@@ -34,17 +34,17 @@ from bayesroc.spelling import spelled
 _BATCH_ROWS = 2**19  # few enough to stay near the processor's cache
 _N_STATES = 3  # negative, positive and unlabelled
 
+# Each group's sorted scores of negatives, of positives and of cases with no label. Without groups
+# there is one, named None.
+PeriodScores = dict[str | None, list[Array]]
+
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """Complete rows. Scores are oriented: higher is more positive.
-
-    `scores` has, for each period, each group's sorted scores of negatives, of positives and of
-    cases with no label. Without groups there is one, named None.
-    """
+    """Complete rows. Scores are oriented: higher is more positive."""
 
     periods: Periods
-    scores: list[dict[str | None, list[Array]]]
+    scores: list[PeriodScores]
     classes: Classes
     omitted: int
 
@@ -142,20 +142,17 @@ class LogBuilder:
             self._pieces[period[row], group[row], label[row]].append(piece.copy())
 
     def finish(self, pos_label: Any, usual_class: Any = None) -> Log:
-        """`usual_class` names the positive one, if `pos_label` does not and a label spells it."""
+        """The arguments are as for `classes_of`."""
         check_rows_left(["y_score"], self._n_rows, self._n_rows - self._n_omitted)
         periods = self.period_coder.periods()
-        labels = self.label_coder.values
-        if pos_label is None:
-            pos_label = next((label for label in labels if name_of(label) == usual_class), None)
-        classes = classes_of(labels, pos_label)
+        classes = classes_of(self.label_coder.values, pos_label, usual_class)
         group_names = [*map(name_of, self.group_coder.values), None]
         pieces: list[dict[str | None, list[list[Array]]]] = [
             defaultdict(lambda: [[] for _ in range(_N_STATES)]) for _ in periods.names
         ]
         while self._pieces:
-            (period, group, label), found = self._pieces.popitem()
-            pieces[periods.places[period]][group_names[group]][classes.states[label]] += found
+            (period, group, label), parts = self._pieces.popitem()
+            pieces[periods.places[period]][group_names[group]][classes.states[label]] += parts
         scores = [
             {group: list(map(_sorted, by_group.pop(group))) for group in sorted(by_group, key=str)}
             for by_group in pieces

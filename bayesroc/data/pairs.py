@@ -1,6 +1,6 @@
 """Two models' scores of the same cases, of which some may have no label."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from bayesroc.errors import InputError
 from bayesroc.spelling import spelled
 
 _LABELS_PER_RUN, _MOST_RUNS = 8, 64  # of old scores, within which the chance of a label is even
+_MOST_REPEATED = 10_000_000  # cases, which must each get a row
 _NEGLIGIBLE_SHARE = 0.01  # of the cases: a stretch with no label that is smaller is no obstacle
 _MOST_LEVELS_BY_CHANCE, _MOST_CASES_BY_CHANCE = 2, 30  # two models may well rank so few alike
 
@@ -62,13 +63,20 @@ def read_pairs(
     scores: Mapping[str, tuple[Any, Any]],
     *,
     pos_label: Any,
+    usual_class: Any,
     nan_policy: str,
     unlabelled: Any,
+    names: Sequence[str] = (),
     **optional: Any,
 ) -> Pairs:
-    """`scores` are the old and the new, as for `read_cases`. `y_true` may be None."""
+    """`scores` are the old and the new, as for `read_cases`. `y_true` may be None.
+
+    Any `names` are those of the scores' columns, which some engines' arrays don't carry.
+    """
     reading: dict[str, Any] = {"pos_label": None, "nan_policy": nan_policy, "batch": True}
     old, new = read_cases(UNLABELLED, scores, **reading, **optional)
+    if names:
+        old, new = replace(old, score_name=names[0]), replace(new, score_name=names[1])
     states = np.full(len(new.score if new.kept is None else new.kept), NO_LABEL)
     if y_true is not None:
         check_indexes({"y_true": y_true} | {name: values for name, (values, _) in scores.items()})
@@ -79,7 +87,7 @@ def read_pairs(
                 f"y_true and old_score must have the same length; got {len(codes):,} and "
                 f"{len(states):,}"
             )
-        classes = classes_of(coder.values, pos_label)
+        classes = classes_of(coder.values, pos_label, usual_class)
         states = classes.states[codes]
         findings = tuple(against_the_rest(classes.negatives, classes.positive))
         new = replace(
@@ -91,7 +99,7 @@ def read_pairs(
     states = states if new.kept is None else states[new.kept]
     pairs = Pairs(old, replace(new, positive=states == POSITIVE, kept=None), states != NO_LABEL)
     if unlabelled is None:
-        return pairs
+        return pairs if pairs.labelled.all() or not pairs.labelled.any() else _one_case_a_row(pairs)
     if given := [name for name, values in optional.items() if values is not None]:
         raise InputError(
             f"unlabelled and {given[0]} can't be combined, since those cases need one too. Give "
@@ -99,7 +107,9 @@ def read_pairs(
         )
     pool = {
         f"unlabelled {name}": (values, higher)
-        for (name, (_, higher)), values in zip(scores.items(), _two(unlabelled), strict=True)
+        for (name, (_, higher)), values in zip(
+            scores.items(), _old_and_new(unlabelled, pairs), strict=True
+        )
     }
     old_pool, new_pool = read_cases(UNLABELLED, pool, **reading)
     check_counted_once(pairs.new, new_pool)
@@ -107,8 +117,28 @@ def read_pairs(
     return Pairs(_joined(pairs.old, old_pool), _joined(pairs.new, new_pool), labelled)
 
 
-def _two(unlabelled: Any) -> list[Any]:
-    if (columns := frame_columns(unlabelled)) is not None:
+def _one_case_a_row(pairs: Pairs) -> Pairs:
+    """Labels get design weights, by which a row that repeats would count as one case."""
+    if pairs.new.weight is None or pairs.new.by_design:
+        return pairs
+    if (n_cases := pairs.weight.sum()) > _MOST_REPEATED:
+        raise InputError(
+            f"with missing labels, {spelled('sample_weight')} must sum to at most "
+            f"{_MOST_REPEATED:,}; got {n_cases:,.0f}"
+        )
+    rows = np.repeat(np.arange(len(pairs.labelled)), pairs.weight.astype(int))
+    old, new = (replace(cases.take(rows), weight=None) for cases in (pairs.old, pairs.new))
+    return Pairs(old, new, pairs.labelled[rows])
+
+
+def _old_and_new(unlabelled: Any, pairs: Pairs) -> list[Any]:
+    """A table's columns are found by the scores' names, or as "old" and "new"; or else in order."""
+    columns = unlabelled.items() if isinstance(unlabelled, Mapping) else frame_columns(unlabelled)
+    if columns is not None:
+        by_name = dict(columns)
+        for old, new in (pairs.old.score_name, pairs.new.score_name), ("old", "new"):
+            if old != new and old in by_name and new in by_name:
+                return [by_name[old], by_name[new]]
         unlabelled = [column for _, column in columns]
     elif isinstance(unlabelled, np.ndarray) and unlabelled.shape[1:] == (2,):
         unlabelled = list(unlabelled.T)
@@ -153,7 +183,7 @@ def labelled_sample(pairs: Pairs, was_flagged: Array, is_flagged: Array) -> Samp
         n_positives = np.count_nonzero(cases.positive)
         raise TooFewLabels(
             f"the test set ({spelled('y_true')}) must hold both classes; got {n_positives:,} "
-            f"positives among {len(rows):,} labels"
+            f"positives among {len(rows):,} labels. Only 'share_flagged' can be matched without"
         )
     if pairs.labelled.all():
         return Sample(rows, cases, np.zeros(2))

@@ -19,10 +19,10 @@ from bayesroc.options import PERIOD_LENGTHS
 from bayesroc.spelling import spelled
 
 MAX_PERIODS = 10_000
-_ISO_DATE = r"\d{4}-\d\d-\d\d"
-_ISO_TIME = _ISO_DATE + r"[T ]\d\d:\d\d"
+_DATE = r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)"  # with the year first, the order is in no doubt
+_DATE_AND_TIME = rf"^({_DATE})[T ]\d\d?:\d\d.*"
 _DURATION = r"(?P<count>\d{1,5}) ?(d|days?|(?P<weeks>w|weeks?))"
-_DATE_LENGTH, _YEAR_LENGTH = 10, 4
+_YEAR_LENGTH = 4
 
 
 class Periods(NamedTuple):
@@ -63,7 +63,7 @@ class PeriodCoder(Coder):
         values = pd.Series(np.asarray(distinct, dtype=object))
         if pd.api.types.infer_dtype(values) == "string":
             texts = values.astype("string[pyarrow]").str.strip()
-            values = texts.where(~texts.str.match(_ISO_TIME), texts.str.slice(0, _DATE_LENGTH))
+            values = texts.str.replace(_DATE_AND_TIME, r"\1", regex=True)
         else:
             values = pd.Series(list(map(_without_time, values)), dtype=object)
         rows, days = pd.factorize(values)
@@ -104,9 +104,9 @@ def _day(value: Any) -> datetime.date | None:
         return value.date() if value == value.floor("D") else None
     if isinstance(value, datetime.datetime):
         return value.date()
-    if isinstance(value, str) and re.fullmatch(_ISO_DATE, value):
+    if isinstance(value, str) and (parts := re.fullmatch(_DATE, value)):
         try:
-            return datetime.date.fromisoformat(value)
+            return datetime.date(*map(int, parts.groups()))
         except ValueError:
             raise _checks.refuse("period", "a date as year-month-day", value) from None
     return value if isinstance(value, datetime.date) else None
@@ -138,9 +138,9 @@ def _sort_keys(values: Sequence[Any]) -> list[Any]:
         return _text_numbers(texts)
     patterns = {tuple(re.split(r"\d+", text.casefold())) for text in texts}
     numbers = [re.findall(r"\d+", text) for text in texts]
-    has_year_first = all(found and len(found[0]) == _YEAR_LENGTH for found in numbers)
+    has_year_first = all(digits and len(digits[0]) == _YEAR_LENGTH for digits in numbers)
     if len(patterns) == 1 and (len(numbers[0]) == 1 or has_year_first):
-        return [tuple(map(int, found)) for found in numbers]
+        return [tuple(map(int, digits)) for digits in numbers]
     raise InputError(
         f"{spelled('period')} must show the order of time: numbers, dates such as 2025-03-31, "
         "names such as 'week 7' or '2025-W07', or ordered categories; got " + list_values(texts, 4)

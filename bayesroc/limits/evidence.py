@@ -15,9 +15,9 @@ from scipy.special import logsumexp
 
 from bayesroc import _checks
 from bayesroc._types import Array
-from bayesroc.data.lending import Stratum
+from bayesroc.data.lending import Loans, Stratum
 from bayesroc.errors import InputError
-from bayesroc.limits.constraints import Constraint
+from bayesroc.limits.constraints import Constraint, as_constraints
 from bayesroc.limits.rates import CELLS, sides
 from bayesroc.spelling import spelled
 
@@ -27,7 +27,7 @@ _SIZES = np.geomspace(0.005, 5, 25)
 # many cases, where a small weight costs little time.
 _USUAL_SIZE, _SIZE_SPREAD, _EVEN_SHARE = 0.65, 0.6, 0.1
 _HALF_LIFE = 20  # periods, which get half of the weight on a breach's start; the rest falls as 1/t
-_LEAST_KEPT = 0.5  # of a factor, however many cases a label stands for
+_LEAST_TANGENT = 0.5  # as a share of the least factor, however many cases a label stands for
 _LARGEST_LOG = 80.0  # whose exponential is still a float32, as some stores of metrics hold
 
 
@@ -45,13 +45,12 @@ def watched_limits(limits: Sequence[Constraint], probability: float) -> tuple[Co
         example = spelled("AtMost('fpr', 0.05)")
         raise InputError(f"constraints must give a limit to watch, such as {example}; got none")
     distinct = {(limit.rate, limit.limit, limit.is_cap, limit.action): limit for limit in limits}
-    shared = 1 - (1 - probability) / len(distinct)
     watched = []
     for limit in distinct.values():
         _checks.choice("the rate of a limit to watch", limit.rate, CELLS)
-        own = limit.probability if limit.probability > Constraint.probability else 0.0
-        watched.append(replace(limit, probability=max(shared, own)))
-    return tuple(watched)
+        is_stricter = limit.probability > Constraint.probability
+        watched.append(limit if is_stricter else replace(limit, probability=probability))
+    return as_constraints(watched, probability, actions=True)
 
 
 def case_factors(limit: Constraint, is_flagged: bool, design_effect: float = 1) -> Array:
@@ -72,6 +71,18 @@ def needs_classes(factors: Array) -> bool:
     return bool(factors[0, 0] != factors[1, 0])
 
 
+def _favourable_loans(stratum: Stratum, factors: Array) -> Loans:
+    return stratum.upward if factors[1, 0] > factors[0, 0] else stratum.downward
+
+
+def counted_cases(stratum: Stratum, factors: Array) -> Array:
+    """The negatives and the positives that `log_factor` takes a stratum to have."""
+    loans = _favourable_loans(stratum, factors)
+    totals = np.array(list(map(np.dot, loans.weights, loans.labels)))
+    totals[factors[:, 0].argmin()] += loans.n_uncovered
+    return totals
+
+
 def log_factor(stratum: Stratum, factors: Array, risk: float) -> Array:
     """Of all of a stratum's cases: (sizes,). Its mean is no more than if each had its own label.
 
@@ -80,16 +91,18 @@ def log_factor(stratum: Stratum, factors: Array, risk: float) -> Array:
     m(r) ** w, where m is that of one case. This is convex in r, so any tangent lies under it.
     `risk` is where the tangent touches: a guess, which must not depend on these labels.
     """
-    loans = stratum.upward if factors[1, 0] > factors[0, 0] else stratum.downward
-    kindest = factors.min(axis=0)
-    total = loans.orphans * np.log(kindest)
+    loans = _favourable_loans(stratum, factors)
+    least_factor = factors.min(axis=0)
+    total = loans.n_uncovered * np.log(least_factor)
     for factor, weights, labels in zip(factors, loans.weights, loans.labels, strict=True):
-        borrowers = weights[:, None] - 1
+        n_borrowers = weights[:, None] - 1
         # The tangent must stay above 0 for a label of either class.
-        highest = kindest * (1 + (1 - _LEAST_KEPT) / np.maximum(borrowers, _LEAST_KEPT))
-        mean = np.minimum(factors[0] + risk * (factors[1] - factors[0]), highest)
-        tangent = factor + borrowers * (factor - mean)
-        total += labels @ (borrowers * np.log(mean) + np.log(tangent))
+        highest_mean = least_factor * (
+            1 + (1 - _LEAST_TANGENT) / np.maximum(n_borrowers, _LEAST_TANGENT)
+        )
+        mean = np.minimum(factors[0] + risk * (factors[1] - factors[0]), highest_mean)
+        tangent = factor + n_borrowers * (factor - mean)
+        total += labels @ (n_borrowers * np.log(mean) + np.log(tangent))
     return np.asarray(total)
 
 

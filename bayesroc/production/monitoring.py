@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bayesroc._names import name_of
-from bayesroc._types import Array
-from bayesroc.data.log import Log
+from bayesroc.data.log import Log, PeriodScores
 from bayesroc.data.scale import Position
 from bayesroc.errors import ReliabilityWarning
 from bayesroc.findings import Finding
@@ -17,7 +16,7 @@ from bayesroc.fitting.binary import as_settings
 from bayesroc.limits.constraints import Constraint
 from bayesroc.limits.rates import needs_labels
 from bayesroc.solvers.estimates import OnRequest, as_record
-from bayesroc.solvers.mending import Mend, latest_scores, mend
+from bayesroc.solvers.mending import Mend, latest_periods, mend
 from bayesroc.solvers.watch import Breach, Watch
 from bayesroc.text.findings import as_warnings
 from bayesroc.text.monitoring import monitoring_summary
@@ -51,7 +50,8 @@ class Monitoring(Summarised, OnRequest):
         The period in which that breach most likely began, or None.
     threshold : float or None
         After an alarm, the nearest threshold that is shown to meet all the limits on the cases
-        from then on. None if there is none, or if the rule has several thresholds.
+        since the breach began, or last deepened. None if there is none, or if the rule has several
+        thresholds.
     table : pandas.DataFrame
         A row for each period: the numbers of ``cases``, ``labelled`` cases and ``positives``, and
         whether it is ``mature``; ``share_flagged``, ``tpr``, ``fpr``, ``precision`` and any other
@@ -103,14 +103,14 @@ class Monitoring(Summarised, OnRequest):
             )
         )
         self.alarm, self.since = self._dates(self._first)
-        self._scores_since = self._cases_to_mend_by(log)
+        by_labels = any(needs_labels(limit.rate) for limit in watch.limits)
+        self._n_usable = watch.n_mature if by_labels else len(log.scores)
+        self._scores_since = self._periods_to_mend_by(log)
 
-    def _cases_to_mend_by(self, log: Log) -> list[Array] | None:
+    def _periods_to_mend_by(self, log: Log) -> Sequence[PeriodScores]:
         if self._first is None or self.policy.groups or self.policy.actions:
-            return None
-        by_labels = any(needs_labels(limit.rate) for limit in self._watch.limits)
-        stop = self._watch.n_mature if by_labels else len(log.scores)
-        return latest_scores(log, range(self._first.since, stop))
+            return []
+        return latest_periods(log.scores[self._first.since : self._n_usable])
 
     def _dates(self, breach: Breach | None) -> tuple[Any, Any]:
         if breach is None:
@@ -127,7 +127,7 @@ class Monitoring(Summarised, OnRequest):
 
     @cached_property
     def _mend(self) -> Mend | None:
-        if self._scores_since is None:
+        if not self._scores_since:
             return None
         settings = as_settings("beta-binomial", "laplace", None, None, _DRAWS, _CHAINS, _SEED)
         return mend(self._scores_since, self.policy, self._watch.limits, settings)
@@ -201,7 +201,8 @@ class Monitoring(Summarised, OnRequest):
         return self._watch.shown_rates()
 
     def summary(self) -> Summary:
-        return monitoring_summary(self, self._mend)
+        start = self._mend and self._periods[self._n_usable - self._mend.n_periods]
+        return monitoring_summary(self, self._mend, start)
 
 
 def _column(rate: str, action: str | None) -> str:

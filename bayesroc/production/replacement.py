@@ -90,10 +90,9 @@ class Replacement(Summarised, OnRequest):
         self._swap, self._findings = swap, findings
         self.policy, self.old_threshold, self.guarantees = policy, old_threshold, guarantees
         self.ci_prob, self.verdict, self.is_rescaling = ci_prob, swap.verdict, swap.is_copy
-        self.match = swap.terms.kept or "payoff"
-        self.margin, self.probability = swap.terms.margin, swap.terms.probability
-        chances = swap.chances.values()
-        self.probability_better, self.probability_no_worse, self.probability_worse = chances
+        self.match = swap.criterion.kept or "payoff"
+        self.margin, self.probability = swap.criterion.margin, swap.criterion.probability
+        self.probability_better, self.probability_no_worse, self.probability_worse = swap.chances
         self.newly_flagged, self.no_longer_flagged = swap.ranking.changes(swap.position)
         self.n_positives, self.n_negatives, self.n_unlabelled = swap.ranking.pairs.counts
 
@@ -113,7 +112,8 @@ class Replacement(Summarised, OnRequest):
 
     @cached_property
     def labels_needed(self) -> float | None:
-        return self._swap.labels_needed()
+        forecast = self._swap.forecast
+        return None if forecast is None else forecast.more_labels
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -132,7 +132,7 @@ class Replacement(Summarised, OnRequest):
         ----------
         rate : str
             A row of `rates`, "recall", "sensitivity", "specificity" or "ppv"; or for a payoff,
-            "utility", from which the flattery of choosing the threshold is taken off.
+            "utility", from which the optimism of choosing the threshold is taken off.
 
         Returns
         -------

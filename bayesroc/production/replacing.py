@@ -15,7 +15,6 @@ from bayesroc.data.counts import tabulate
 from bayesroc.data.pairs import Pairs, read_pairs
 from bayesroc.data.scale import Place, as_float32, as_threshold
 from bayesroc.errors import InputError
-from bayesroc.findings import Finding
 from bayesroc.fitting.binary import as_settings
 from bayesroc.limits.constraints import Constraint, as_constraints
 from bayesroc.limits.guarantees import Guarantee
@@ -24,17 +23,18 @@ from bayesroc.models.registry import fit_model
 from bayesroc.options import DEFAULT_CI_PROB, DEFAULT_MODEL
 from bayesroc.policy.rule import Policy
 from bayesroc.production.replacement import Replacement
-from bayesroc.solvers.log_doubts import check_positive_class
 from bayesroc.solvers.matching import Ranking
-from bayesroc.solvers.provenance import in_doubles, make_policy
-from bayesroc.solvers.swap import PASSING, Swap, Terms
+from bayesroc.solvers.provenance import another_score, check_positive_class, in_doubles, make_policy
+from bayesroc.solvers.swap import PASSING, Criterion, Swap
 from bayesroc.solvers.threshold import ThresholdProblem
 from bayesroc.text.findings import warn
 from bayesroc.utility.objective import as_objective
 
-_KEPT = {"fpr": "fpr", "tnr": "fpr", "tpr": "tpr", "fnr": "tpr"}
-_KEPT |= dict.fromkeys(("share_flagged", "share"), "share_flagged")
-_SUREST = 0.999  # past this, the draws would take too much memory
+_RATE_TO_KEEP = {"fpr": "fpr", "tnr": "fpr", "tpr": "tpr", "fnr": "tpr"}
+_RATE_TO_KEEP |= dict.fromkeys(("share_flagged", "share"), "share_flagged")
+_AGES = ("old", "new")
+_DIGITS = 12  # of a rescaled threshold, which drops the rounding error of finding it
+_MAX_PROBABILITY = 0.999  # past this, the draws would take too much memory
 _DRAWS, _CHAINS = 1000, 4  # as in `fit`
 
 
@@ -69,7 +69,7 @@ def replace_model(
         on their old scores and groups. With none, only "share_flagged" can be matched.
     old_score, new_score : array-like of shape (n,)
         Both models' scores of the same cases, on any scales. Neither was trained on these cases.
-    threshold : float, a level of an ordered score, or Policy
+    threshold : float, a level of an ordered score, Policy, or a result that has one
         The old model's, which these cases did not choose.
     match : {"fpr", "recall", "share_flagged"}, or a payoff
         The rate that the new threshold keeps; or, as for `decide`, a payoff that it is best for.
@@ -84,15 +84,16 @@ def replace_model(
     constraints : sequence of AtMost and AtLeast
         The new rule must also be shown to meet these. A payoff's best is sought within them.
     pos_label, nan_policy : optional
-        As for `fit`, except that a missing label is no fault.
+        As for `fit`, except that a missing label is no fault, and a Policy knows its class.
     higher_is_positive : bool, or a dict with the keys "old" and "new", optional
         By default True, or as the Policy says.
     sample_weight, design_weight, clusters : array-like of shape (n,), optional
         As for `fit`.
     groups : array-like of shape (n,) or (n, columns), optional
         Each gets its own differences, at the one new threshold.
-    unlabelled : two array-likes of shape (m,), optional
-        The old and the new scores of further cases with no label.
+    unlabelled : two array-likes of shape (m,), or a table, optional
+        The old and the new scores of further cases with no label. A table's columns are found by
+        the scores' names, or as "old" and "new"; or else in that order.
     ci_prob : float, default 0.95
     rng : int or numpy.random.Generator, optional
         Seeds the draws. Without it, the same input always gets the same verdict.
@@ -109,18 +110,31 @@ def replace_model(
     True
     """
     margin = _checks.share("margin", margin)
-    if not 0.5 < _checks.probability("probability", probability) <= _SUREST:
-        raise _checks.refuse("probability", f"over 0.5, and at most {_SUREST}", probability)
+    if not 0.5 < _checks.probability("probability", probability) <= _MAX_PROBABILITY:
+        raise _checks.refuse(
+            "probability", f"over 0.5, and at most {_MAX_PROBABILITY}", probability
+        )
     ci_prob = _checks.probability("ci_prob", ci_prob)
-    limits, (kept, payoff) = as_constraints(constraints), _aim(match)
+    limits, (kept, payoff) = as_constraints(constraints), _rate_or_payoff(match)
     generator = fixed_rng("replacement") if rng is None else _checks.generator(rng)
+    in_use = getattr(threshold, "policy", threshold)
+    old_policy = in_use if isinstance(in_use, Policy) else None
     columns = {"y_true": y_true, "old_score": old_score, "new_score": new_score}
     columns |= {"sample_weight": sample_weight, "design_weight": design_weight}
     columns |= {"groups": groups, "clusters": clusters}
-    pairs = _read(
-        columns, data, _directions(higher_is_positive, threshold), pos_label, nan_policy, unlabelled
+    if data is not None:
+        columns, _ = named_in(data, columns)
+    higher = _directions(higher_is_positive, old_policy)
+    pairs = read_pairs(
+        scores={f"{age}_score": (columns.pop(f"{age}_score"), higher[age]) for age in _AGES},
+        names=() if data is None else (old_score, new_score),
+        pos_label=pos_label,
+        usual_class=old_policy and old_policy.about.get("positive_class"),
+        nan_policy=nan_policy,
+        unlabelled=unlabelled,
+        **columns,
     )
-    old_threshold = _old_threshold(threshold, pairs)
+    old_threshold = _old_threshold(in_use, pairs)
     ranking = Ranking(pairs, old_threshold)
     _check_splits(ranking, old_threshold)
     needs_labels = kept != "share_flagged" or limits or pairs.labelled.all()
@@ -128,23 +142,28 @@ def replace_model(
         raise InputError(str(ranking.obstacle))
 
     problem = _problem(ranking, payoff, limits, generator) if payoff or limits else None
-    terms = Terms(kept, problem.curve if problem and payoff else None, margin, float(probability))
+    criterion = Criterion(
+        kept, problem.curve if problem and payoff else None, margin, float(probability)
+    )
     origin = _origin(pairs, match=kept or repr(payoff), margin=margin, probability=probability)
     if limits:
         origin["settings"]["constraints"] = list(map(repr, limits))
-    swap, policy, guarantees = _chosen(ranking, terms, problem, old_threshold, origin, generator)
-    findings = [*swap.findings(), *_other_score(threshold, pairs)]
+    swap, policy, guarantees = _new_rule(
+        ranking, criterion, problem, old_threshold, origin, generator
+    )
+    findings = list(swap.findings())
+    findings += another_score(old_policy, pairs.old.score_name) if old_policy else ()
     findings += problem.fit.findings if problem else ()
     result = Replacement(swap, policy, old_threshold, tuple(guarantees), findings, ci_prob)
     warn(result.findings)
     return result
 
 
-def _aim(match: Any) -> tuple[str | None, Any]:
+def _rate_or_payoff(match: Any) -> tuple[str | None, Any]:
     """The rate to keep, or else the payoff."""
     if not isinstance(match, str):
         return None, as_objective(match)
-    if kept := _KEPT.get(ALIASES.get(match, match)):
+    if kept := _RATE_TO_KEEP.get(ALIASES.get(match, match)):
         return kept, None
     try:
         # "precision" would be maximised, where its user meant it to be kept.
@@ -156,33 +175,12 @@ def _aim(match: Any) -> tuple[str | None, Any]:
     return None, payoff
 
 
-def _directions(higher_is_positive: Any, threshold: Any) -> dict[str, Any]:
+def _directions(higher_is_positive: Any, old_policy: Policy | None) -> dict[str, Any]:
     if isinstance(higher_is_positive, Mapping):
-        return _checks.per_name("higher_is_positive", higher_is_positive, ("old", "new"))
+        return _checks.per_name("higher_is_positive", higher_is_positive, _AGES)
     if higher_is_positive is None:
-        higher_is_positive = threshold.higher_is_positive if isinstance(threshold, Policy) else True
-    return dict.fromkeys(("old", "new"), higher_is_positive)
-
-
-def _read(
-    columns: dict[str, Any],
-    data: Any,
-    higher: Mapping[str, Any],
-    pos_label: Any,
-    nan_policy: str,
-    unlabelled: Any,
-) -> Pairs:
-    names = columns["old_score"], columns["new_score"]
-    if data is not None:
-        columns, _ = named_in(data, columns)
-    scores = {f"{age}_score": (columns.pop(f"{age}_score"), higher[age]) for age in ("old", "new")}
-    pairs = read_pairs(
-        scores=scores, pos_label=pos_label, nan_policy=nan_policy, unlabelled=unlabelled, **columns
-    )
-    if data is None:
-        return pairs
-    old, new = replace(pairs.old, score_name=names[0]), replace(pairs.new, score_name=names[1])
-    return replace(pairs, old=old, new=new)
+        higher_is_positive = old_policy.higher_is_positive if old_policy else True
+    return dict.fromkeys(_AGES, higher_is_positive)
 
 
 def _old_threshold(threshold: Any, pairs: Pairs) -> float:
@@ -202,16 +200,10 @@ def _old_threshold(threshold: Any, pairs: Pairs) -> float:
             f"the policy must be for the old score, with its direction and the levels "
             f"{list(old.levels)}; got {threshold!r}, with {list(threshold.levels)}"
         )
-    check_positive_class(threshold, pairs.new.positive_class, pairs.new.negative_classes)
+    check_positive_class(
+        "the labels", threshold, pairs.new.positive_class, pairs.new.negative_classes
+    )
     return float(threshold.thresholds[0])
-
-
-def _other_score(threshold: Any, pairs: Pairs) -> list[Finding]:
-    made_for = threshold.about.get("score") if isinstance(threshold, Policy) else None
-    old_name = pairs.old.score_name
-    if made_for and old_name and made_for != old_name:
-        return [Finding("policy-differs", "score", made_for=made_for, score=old_name)]
-    return []
 
 
 def _check_splits(ranking: Ranking, old_threshold: float) -> None:
@@ -230,7 +222,7 @@ def _problem(
     """On the new score. No bin straddles a threshold that may be matched."""
     assert ranking.sample is not None
     cases: Cases = replace(ranking.sample.cases, group=None, omitted=0, findings=())
-    matched = [ranking.matched(rate) for rate in dict.fromkeys(_KEPT.values())]
+    matched = [ranking.matched(rate) for rate in dict.fromkeys(_RATE_TO_KEEP.values())]
     splits = [ranking.scores[at] for at in matched if at < len(ranking.scores)]
     settings = as_settings(DEFAULT_MODEL, "laplace", None, None, _DRAWS, _CHAINS, rng)
     fit = fit_model(tabulate(cases, splits=splits), settings)
@@ -246,31 +238,33 @@ def _origin(pairs: Pairs, **asked: Any) -> dict[str, Any]:
     }
 
 
-def _chosen(
+def _new_rule(
     ranking: Ranking,
-    terms: Terms,
+    criterion: Criterion,
     problem: ThresholdProblem | None,
     old_threshold: float,
     origin: dict[str, Any],
     rng: np.random.Generator,
 ) -> tuple[Swap, Policy, Sequence[Guarantee]]:
     """The new rule, and its guarantees."""
-    position = ranking.matched(terms.kept or "share_flagged")
+    position = ranking.matched(criterion.kept or "share_flagged")
     is_copy = not any(ranking.changes(position)) and ranking.pairs.rank_alike()
 
     def matched() -> tuple[Swap, Policy, Sequence[Guarantee]]:
-        swap = Swap(ranking, position, terms, is_copy, rng)
+        swap = Swap(ranking, position, criterion, is_copy, rng)
         scale, threshold = swap.scale, swap.scale.thresholds[swap.at]
-        if is_copy and scale.locate(old_threshold) == Place(swap.at):
-            threshold = old_threshold
+        if is_copy and not scale.levels:
+            # Anywhere else in its gap, the new rule would differ from the old on future cases.
+            rescaled = float(f"{ranking.rescaled_threshold():.{_DIGITS}g}")
+            threshold = rescaled if scale.locate(rescaled) == Place(swap.at) else threshold
         policy = make_policy(scale, origin, in_doubles(scale, threshold))
         return swap, policy, problem.evaluate(policy).guarantees() if problem else ()
 
-    if problem is None or terms.curve is None:
+    if problem is None or criterion.curve is None:
         return matched()
     solution = problem.solve()
     cut = problem.fit.scale.sign * solution.policy.thresholds[0]
-    best = Swap(ranking, int(np.searchsorted(ranking.scores, cut)), terms, False, rng)
+    best = Swap(ranking, int(np.searchsorted(ranking.scores, cut)), criterion, False, rng)
     if is_copy and best.verdict not in PASSING:
         # The old rule is then on offer too, and is surely no worse than itself.
         swap, policy, guarantees = matched()

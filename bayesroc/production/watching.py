@@ -16,7 +16,8 @@ from bayesroc.limits.evidence import watched_limits
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.policy.rule import Policy
 from bayesroc.production.monitoring import Monitoring
-from bayesroc.solvers.log_doubts import check_positive_class, label_findings, score_findings
+from bayesroc.solvers.log_doubts import label_findings, score_findings
+from bayesroc.solvers.provenance import check_positive_class, recorded_limits
 from bayesroc.solvers.watch import Watch
 from bayesroc.text.findings import warn
 
@@ -59,7 +60,7 @@ def monitor(
 
     Parameters
     ----------
-    policy : Policy or float
+    policy : Policy, a result that has one, or float
         The rule in use: one threshold, one for each group, or several between actions.
     period : array-like of shape (n,)
         In any order: numbers, dates, times, ordered categories, or names such as "week 7" or
@@ -68,9 +69,10 @@ def monitor(
         The true classes, missing where a case has no label. Which cases got one may depend on
         their period, score and group, and on nothing else. Keep the other cases in the log.
     y_score : array-like of shape (n,)
-    constraints : sequence of AtMost and AtLeast
-        On any rate but a likelihood ratio, over all groups together. For a rule with actions, each
-        names one. A limit on "share_flagged" needs no labels.
+    constraints : sequence of AtMost and AtLeast, optional
+        By default, those that the policy was chosen under. They are on any rate but a likelihood
+        ratio, over all groups together. For a rule with actions, each names one. A limit on
+        "share_flagged" needs no labels.
     probability : float, default 0.95
         While the limits hold, the chance of ever getting an alarm is at most 1 less this.
     data : data frame, optional
@@ -103,7 +105,9 @@ def monitor(
     True
     """
     policy = as_policy(policy)
-    terms = Watching.of(policy, constraints, probability, maturity, groups is not None, ci_prob)
+    settings = MonitorSettings.of(
+        policy, constraints, probability, maturity, groups is not None, ci_prob
+    )
     columns = {"period": period, "y_true": y_true, "y_score": y_score, "groups": groups}
     score_name, other_columns = column_name(y_score), []
     if data is not None:
@@ -112,10 +116,10 @@ def monitor(
     builder = LogBuilder(policy.higher_is_positive, policy.levels, every, nan_policy)
     builder.add_columns(**columns | {"groups": ordered_like(grouping, policy.about.get("group"))})
     log = builder.finish(pos_label, policy.about.get("positive_class"))
-    return terms.judge(log, score_name, other_columns)
+    return settings.judge(log, score_name, other_columns)
 
 
-class Watching(NamedTuple):
+class MonitorSettings(NamedTuple):
     """The checked arguments of `monitor` that don't concern the log's rows."""
 
     policy: Policy
@@ -133,11 +137,12 @@ class Watching(NamedTuple):
         maturity: Any,
         has_groups: bool,
         ci_prob: Any,
-    ) -> "Watching":
+    ) -> "MonitorSettings":
         if policy.groups and not has_groups:
             raise InputError("groups must be given, since the policy has thresholds by group")
         probability = _checks.probability("probability", probability)
         limits = as_constraints(constraints, actions=bool(policy.actions))
+        limits = limits or tuple(recorded_limits(policy))
         for limit in limits if policy.actions else ():
             _checks.choice("a limit's action", limit.action, policy.actions)
         watched = watched_limits(limits, probability)
@@ -145,9 +150,9 @@ class Watching(NamedTuple):
 
     def judge(self, log: Log, score_name: str, columns: Sequence[Any]) -> Monitoring:
         """`columns` are the names of all those that the log came with, if they are known."""
-        check_positive_class(self.policy, log.classes.positive, log.classes.negatives)
+        check_positive_class("the labels", self.policy, log.classes.positive, log.classes.negatives)
         n_mature = count_mature(log.periods, list(map(bool, log.scores)), self.maturity)
-        watch = Watch(log, self.policy, self.limits, n_mature)
+        watch = Watch(log.scores, self.policy, self.limits, n_mature)
         findings = [
             *score_findings(watch, score_name, columns),
             *label_findings(watch, log, self.maturity),

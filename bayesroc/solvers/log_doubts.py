@@ -7,13 +7,13 @@ import numpy as np
 
 from bayesroc._types import Array
 from bayesroc.data.coding import NO_LABEL
-from bayesroc.data.labels import against_the_rest, class_key
+from bayesroc.data.labels import against_the_rest
 from bayesroc.data.log import Log
 from bayesroc.errors import InputError
 from bayesroc.findings import Finding
 from bayesroc.limits.rates import needs_labels
 from bayesroc.models.outcomes import ratio
-from bayesroc.policy.rule import Policy
+from bayesroc.solvers.provenance import another_score
 from bayesroc.solvers.watch import Watch
 from bayesroc.spelling import spelled
 
@@ -22,30 +22,23 @@ from bayesroc.spelling import spelled
 # caught well before it could raise an alarm.
 _FEWER_Z, _FEWER_RATIO, _MORE_POSITIVE_Z = 5.5, 0.95, 2.5
 _LEAST_POSITIVES = 5  # with no negative beside them, before that looks like more than luck
-
-
-def check_positive_class(policy: Policy, given: str, negatives: Sequence[str]) -> None:
-    positive = policy.about.get("positive_class")
-    if positive and class_key(str(positive)) in map(class_key, negatives):
-        raise InputError(
-            f"the labels must have the policy's positive class, {positive!r}; got "
-            f"{given!r}, with {positive!r} as a negative. Check " + spelled("pos_label")
-        )
+# Labels are too sparse if the evidence sees under this share of the odds against a limit, by
+# enough labels of such cases that it is no accident of where they fell.
+_LEAST_SHARE_COUNTED, _LABELS_TO_TELL = 0.7, 20
 
 
 def score_findings(watch: Watch, score_name: str, columns: Sequence[Any]) -> Iterator[Finding]:
     """Another name may be the same score. With a second sign that it is not, that is an error."""
     made_for = watch.policy.about.get("score")
-    is_renamed = bool(made_for and score_name and made_for != score_name)
+    renaming = another_score(watch.policy, score_name)
     splits_cases = np.count_nonzero(watch.counts.any(axis=(0, 2))) > 1
-    if is_renamed and (made_for in columns or not splits_cases):
+    if renaming and (made_for in columns or not splits_cases):
         sign = f"has {made_for!r} too" if made_for in columns else "is all on one side of the rule"
         raise InputError(
             f"the policy must be for this score; got one that was made for {made_for!r}, and the "
             f"score {score_name!r} of a log that {sign}"
         )
-    if is_renamed:
-        yield Finding("policy-differs", "score", made_for=made_for, score=score_name)
+    yield from renaming
     if not splits_cases:
         yield Finding("no-cases-beyond", "log")
 
@@ -86,6 +79,9 @@ def label_findings(watch: Watch, log: Log, maturity: Any) -> Iterator[Finding]:
             is_judged & watch.is_blind[:, watch.bands_of(limit)].any(axis=1)
         ):
             yield Finding("unlabelled-stretch", "blind", limit=limit, n_periods=n_blind)
+        share, n_labels = watch.share_counted(limit)
+        if share < _LEAST_SHARE_COUNTED and n_labels >= _LABELS_TO_TELL:
+            yield Finding("unlabelled-stretch", "sparse", limit=limit, share=share)
 
 
 def _check_has_negatives(counts: Array) -> None:

@@ -24,8 +24,8 @@ class Ranking:
 
     def __init__(self, pairs: Pairs, old_threshold: float) -> None:
         self.pairs = pairs
-        old_cut = old_threshold if pairs.old.higher_is_positive else -old_threshold
-        self.was_flagged = pairs.old.score.astype(float) >= old_cut
+        self._old_cut = old_threshold if pairs.old.higher_is_positive else -old_threshold
+        self.was_flagged = pairs.old.score.astype(float) >= self._old_cut
         self.scores, self.rank = np.unique(pairs.new.score.astype(float), return_inverse=True)
         self.sample: Sample | None = None
         self.obstacle: TooFewLabels | None = None
@@ -64,6 +64,15 @@ class Ranking:
         nearest = np.flatnonzero(slack == slack.min())
         new_shares, old_share = self._shares
         return int(nearest[np.abs(new_shares[nearest] - old_share).argmin()])
+
+    def rescaled_threshold(self) -> float:
+        """Of a new score in the old order: as far across its gap as the old threshold is."""
+        old_gap, new_gap = (
+            [cases.score[~self.was_flagged].max(), cases.score[self.was_flagged].min()]
+            for cases in (self.pairs.old, self.pairs.new)
+        )
+        cut = float(np.interp(self._old_cut, old_gap, new_gap))
+        return cut if self.pairs.new.higher_is_positive else -cut
 
     def changes(self, position: int) -> tuple[float, float]:
         """The cases that only the new rule flags, and that only the old one does."""

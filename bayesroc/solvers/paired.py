@@ -62,16 +62,16 @@ class Paired:
             narrowed(self.old), narrowed(self.new), self.unseen / times, self.hidden / times
         )
 
-    def _extra(self, counted: Array) -> tuple[Array, Array, Array]:
+    def _extra(self, unseen_counts: Array) -> tuple[Array, Array, Array]:
         """What only the new rule flags, what only the old one does, and each class's total."""
-        extra = counted[..., None] * self.unseen
+        extra = unseen_counts[..., None] * self.unseen
         if self.hidden.any():
             extra = extra + self.hidden[:, None] * extra / extra.sum(axis=0)
         return extra[:, 0], extra[:, 1], self.new[..., 0] + extra.sum(axis=1)
 
-    def outcomes(self, counted: Array, position: Array | int) -> tuple[Outcomes, Outcomes]:
+    def outcomes(self, unseen_counts: Array, position: Array | int) -> tuple[Outcomes, Outcomes]:
         """The old rule's and the new one's. A `position` by draw may lie between two thresholds."""
-        only_new, only_old, total = self._extra(counted)
+        only_new, only_old, total = self._extra(unseen_counts)
         draws = np.arange(self.old.shape[1])
         before = np.minimum(np.floor(position).astype(int), self.new.shape[2] - 2)
         across = position - before
@@ -81,9 +81,9 @@ class Paired:
         new_fpr, new_tpr = (new + only_new) / total
         return Outcomes(old_tpr, old_fpr, prevalence), Outcomes(new_tpr, new_fpr, prevalence)
 
-    def matching(self, counted: Array, rate: str) -> Array:
+    def matching(self, unseen_counts: Array, rate: str) -> Array:
         """In each draw, the position at which the new score has the old rule's rate."""
-        only_new, only_old, _ = self._extra(counted)
+        only_new, only_old, _ = self._extra(unseen_counts)
         classes = _CLASSES_IN[rate]
         curve = self.new[classes].sum(axis=0)
         target = (self.old + only_old - only_new)[classes].sum(axis=0)

@@ -1,5 +1,6 @@
 """The policy that a fit gives: its thresholds in doubles, and a record of where it came from."""
 
+import ast
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -11,6 +12,7 @@ from bayesroc.data.labels import class_key
 from bayesroc.data.scale import Scale, as_float32
 from bayesroc.errors import InputError
 from bayesroc.findings import Finding
+from bayesroc.limits.constraints import AtLeast, AtMost, Constraint
 from bayesroc.models.base import Fit
 from bayesroc.policy.rule import Policy
 from bayesroc.spelling import spelled
@@ -93,16 +95,49 @@ def about(fits: Sequence[Fit], **asked: Any) -> dict[str, Any]:
     return origin | basis_of(fits) | {"settings": (_shared(settings) or {}) | options}
 
 
+def check_positive_class(name: str, policy: Policy, given: str, negatives: Sequence[str]) -> None:
+    positive = policy.about.get("positive_class")
+    if positive and class_key(str(positive)) in map(class_key, negatives):
+        raise InputError(
+            f"{name} must have the policy's positive class, {positive!r}; got {given!r}, with "
+            f"{positive!r} as a negative. Check {spelled('pos_label')}"
+        )
+
+
+def another_score(policy: Policy, score_name: str) -> list[Finding]:
+    """If the policy was made for a score of another name."""
+    made_for = policy.about.get("score")
+    if not (made_for and score_name) or made_for == score_name:
+        return []
+    renamed = (("score", made_for, score_name),)
+    return [Finding("policy-differs", renamed=renamed, prevalence=None, limits=())]
+
+
+def recorded_limits(policy: Policy) -> list[Constraint]:
+    """Those that a policy was chosen under, from the reprs that `about` keeps."""
+    settings = policy.about.get("settings")
+    reprs = settings.get("constraints") if isinstance(settings, dict) else None
+    limits = []
+    for text in reprs or ():
+        try:
+            call: Any = ast.parse(text, mode="eval").body
+            fields = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
+            kind = {"AtMost": AtMost, "AtLeast": AtLeast}[call.func.id]
+            limits.append(kind(fields["rate"], fields["limit"], action=fields.get("action")))
+        except (AttributeError, KeyError, SyntaxError, TypeError, ValueError):
+            raise InputError(
+                f"constraints must be given, as the policy's own can't be read; got {text!r}"
+            ) from None
+    return limits
+
+
 def differences(policy: Policy, fit: Fit, has_limits: bool) -> Iterator[Finding]:
     """Where an audit leaves out what a saved rule says that it was chosen under."""
     settings = policy.about.get("settings")
     settings = settings if isinstance(settings, dict) else {}
-    counts, positive = fit.evidence or fit.counts, policy.about.get("positive_class")
-    if counts and positive and class_key(str(positive)) in map(class_key, counts.negative_classes):
-        raise InputError(
-            f"the posterior must have the policy's positive class, {positive!r}; got "
-            f"{counts.positive_class!r}, with {positive!r} as a negative. Check "
-            + spelled("pos_label")
+    if counts := fit.evidence or fit.counts:
+        check_positive_class(
+            "the posterior", policy, counts.positive_class, counts.negative_classes
         )
     names = _names([fit])
     renamed = tuple(

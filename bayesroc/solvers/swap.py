@@ -29,7 +29,7 @@ _LARGER_SAMPLES = np.geomspace(1.05, 1000, 100)  # times the present one: those 
 _OFF_SHARE, _OFF_CASES = 0.05, 3
 
 
-class Terms(NamedTuple):
+class Criterion(NamedTuple):
     """How the new model is judged: with a `kept` rate, or else by a payoff's `curve`."""
 
     kept: str | None
@@ -45,10 +45,10 @@ class Terms(NamedTuple):
         if self.curve is None:
             return np.asarray(old.fpr - new.fpr if self.kept == "tpr" else new.tpr - old.tpr)
         values, gain = self.curve.values(), self.curve.payoff.gain
-        return np.asarray((gain(new, values) - gain(old, values)) / self.worth)
+        return np.asarray((gain(new, values) - gain(old, values)) / self.recall_utility)
 
     @property
-    def worth(self) -> float:
+    def recall_utility(self) -> float:
         """The utility per case of catching every positive over none, at the chosen FPR."""
         assert self.curve is not None
         means = self.curve.fit.curves.mean_outcomes()
@@ -62,6 +62,11 @@ class Terms(NamedTuple):
         return float(caught - missed)
 
 
+class Forecast(NamedTuple):
+    more_labels: float
+    verdict: str
+
+
 class Swap:
     """The new rule flags from `position` of the ranking. If it `is_copy`, it is the old rule."""
 
@@ -69,12 +74,17 @@ class Swap:
         self,
         ranking: Ranking,
         position: int,
-        terms: Terms,
+        criterion: Criterion,
         is_copy: bool,
         rng: np.random.Generator,
     ) -> None:
-        self.ranking, self.position, self.terms, self.is_copy = ranking, position, terms, is_copy
-        self.size = max(_USUAL_DRAWS, round(_TAIL_DRAWS / (1 - terms.probability)))
+        self.ranking, self.position, self.criterion, self.is_copy = (
+            ranking,
+            position,
+            criterion,
+            is_copy,
+        )
+        self.size = max(_USUAL_DRAWS, round(_TAIL_DRAWS / (1 - criterion.probability)))
         edges = ranking.edges_around(position)
         self.scale, self.at = ranking.scale(edges), int(np.searchsorted(edges, position))
         n_bins = len(edges) - 1
@@ -99,13 +109,13 @@ class Swap:
     def _source(self, rate: str) -> Paired | None:
         return self._all if rate == "share_flagged" else self._labelled
 
-    def _matching(self, counted: Array, times: float = 1) -> Array | None:
+    def _matching(self, unseen_counts: Array, size_ratio: float = 1) -> Array | None:
         """Where each draw keeps the rate. None for a payoff, or a copy, whose place is known."""
-        if self.terms.kept is None or self.is_copy:
+        if self.criterion.kept is None or self.is_copy:
             return None
-        source = self._source(self.terms.kept)
+        source = self._source(self.criterion.kept)
         assert source is not None
-        return _enlarged(source, times).matching(counted, self.terms.kept)
+        return _enlarged(source, size_ratio).matching(unseen_counts, self.criterion.kept)
 
     @cached_property
     def _positions(self) -> Array | None:
@@ -114,10 +124,12 @@ class Swap:
     @cached_property
     def optimism(self) -> float:
         """How much choosing its threshold on these cases flatters the new rule's advantage."""
-        curve = self.terms.curve
-        return 0.0 if curve is None or self.is_copy else curve.optimism / self.terms.worth
+        curve = self.criterion.curve
+        return (
+            0.0 if curve is None or self.is_copy else curve.optimism / self.criterion.recall_utility
+        )
 
-    def _chances(self, times: float = 1) -> tuple[float, float, float]:
+    def _chances(self, size_ratio: float = 1) -> tuple[float, float, float]:
         """That the new rule is better, that it is no worse, and that it is worse.
 
         The rule that ships must pass in the worst case. The new score must also pass at the old
@@ -125,43 +137,53 @@ class Swap:
         """
         if self.is_copy or self._labelled is None:
             return 0.0, float(self.is_copy), 0.0
-        draws, terms = _enlarged(self._labelled, times), self.terms
+        draws, criterion = _enlarged(self._labelled, size_ratio), self.criterion
         tests = [draws.outcomes(WORST, self.at)]
-        if (positions := self._matching(HALFWAY, times)) is not None:
+        if (positions := self._matching(HALFWAY, size_ratio)) is not None:
             tests.append(draws.outcomes(HALFWAY, positions))
-        least = np.array([terms.advantage(*outcomes) for outcomes in tests]) - self.optimism / times
-        most = terms.advantage(*draws.outcomes(BEST, self.at))
-        better, no_worse = ((least > bar).mean(axis=1).min() for bar in (0, -terms.margin))
-        return float(better), float(no_worse), float((most < -terms.margin).mean())
+        least = (
+            np.array([criterion.advantage(*outcomes) for outcomes in tests])
+            - self.optimism / size_ratio
+        )
+        most = criterion.advantage(*draws.outcomes(BEST, self.at))
+        better, no_worse = ((least > bar).mean(axis=1).min() for bar in (0, -criterion.margin))
+        return float(better), float(no_worse), float((most < -criterion.margin).mean())
 
     @cached_property
-    def chances(self) -> dict[str, float]:
-        return dict(zip((*PASSING, "worse"), self._chances(), strict=True))
+    def chances(self) -> tuple[float, float, float]:
+        return self._chances()
+
+    def _verdict_of(self, chances: tuple[float, float, float]) -> str:
+        for verdict, chance in zip((*PASSING, "worse"), chances, strict=True):
+            if chance >= self.criterion.probability:
+                return verdict
+        return "unclear"
 
     @property
     def verdict(self) -> str:
-        shown = (name for name, chance in self.chances.items() if chance >= self.terms.probability)
-        return next(shown, "unclear")
+        return self._verdict_of(self.chances)
 
-    def labels_needed(self) -> float | None:
-        """How many more would settle an unclear verdict, if they showed the same difference."""
+    @cached_property
+    def forecast(self) -> Forecast | None:
+        """How an unclear verdict would be settled, if more labels showed the same difference."""
         if self.verdict != "unclear" or self.ranking.sample is None:
             return None
 
-        def settles(times: float) -> bool:
-            return max(self._chances(times)) >= self.terms.probability
+        def verdict_at(size_ratio: float) -> str:
+            return self._verdict_of(self._chances(size_ratio))
 
-        first = bisect_left(_LARGER_SAMPLES.tolist(), True, key=settles)
-        if first == len(_LARGER_SAMPLES):
-            return math.inf
+        ratios = _LARGER_SAMPLES.tolist()
+        first = bisect_left(ratios, True, key=lambda ratio: verdict_at(ratio) != "unclear")
+        if first == len(ratios):
+            return Forecast(math.inf, "unclear")
         n_positives, n_negatives, _ = self.ranking.pairs.counts
-        more = (_LARGER_SAMPLES[first] - 1) * (n_positives + n_negatives)
-        return float(f"{math.ceil(more):.2g}")
+        more = (ratios[first] - 1) * (n_positives + n_negatives)
+        return Forecast(float(f"{math.ceil(more):.2g}"), verdict_at(ratios[first]))
 
     def threshold_interval(self, ci_prob: float) -> Interval:
         """For the threshold that keeps the rate, or is best, in the population."""
-        if self.terms.curve is not None and not self.is_copy:
-            return self.terms.curve.optimum_interval(ci_prob)
+        if self.criterion.curve is not None and not self.is_copy:
+            return self.criterion.curve.optimum_interval(ci_prob)
         positions = self._positions
         low, high = (self.at,) * 2 if positions is None else quantiles(positions, tails(ci_prob))
         first, last = min(math.floor(low), self.at), max(math.ceil(high), self.at)
@@ -171,7 +193,7 @@ class Swap:
     def _observed(self) -> tuple[Outcomes, Outcomes] | None:
         if (sample := self.ranking.sample) is None:
             return None
-        return self._counted(np.zeros(len(sample.rows), dtype=int), 1)[0]
+        return self._observed_by_group(np.zeros(len(sample.rows), dtype=int), 1)[0]
 
     def _cells(self, group: Array) -> Array:
         """Of the labelled rows: four for each group, by what the two rules do."""
@@ -180,7 +202,7 @@ class Swap:
         is_flagged = self.ranking.rank[rows] >= self.position
         return np.asarray(4 * group + 2 * self.ranking.was_flagged[rows] + is_flagged)
 
-    def _counted(self, group: Array, n_groups: int) -> list[tuple[Outcomes, Outcomes]]:
+    def _observed_by_group(self, group: Array, n_groups: int) -> list[tuple[Outcomes, Outcomes]]:
         """Each group's old and new rates in the test set; NaN for a class that it lacks."""
         assert self.ranking.sample is not None
         cases = self.ranking.sample.cases
@@ -209,8 +231,15 @@ class Swap:
     def _read(self, outcomes: Outcomes, quantity: str) -> Array:
         if quantity != "utility":
             return np.asarray(getattr(outcomes, quantity))
-        assert self.terms.curve is not None
-        return self.terms.curve.utility(outcomes, self.terms.curve.values())
+        assert self.criterion.curve is not None
+        return self.criterion.curve.utility(outcomes, self.criterion.curve.values())
+
+    @cached_property
+    def _interval_draws(self) -> dict[Paired, list[tuple[Outcomes, Outcomes]]]:
+        """Both rules' outcomes at the threshold that ships, and at any that keeps the rate."""
+        places = [self.at] if self._positions is None else [self.at, self._positions]
+        sources = [source for source in {self._labelled, self._all} if source is not None]
+        return {source: [source.outcomes(BOTH_WAYS, at) for at in places] for source in sources}
 
     def difference(self, quantity: str, ci_prob: float) -> Estimate:
         """New less old, for the rule that ships. It also allows for the error of the match."""
@@ -219,20 +248,16 @@ class Swap:
         if source is None or math.isnan(new - old):
             return Estimate(math.nan, math.nan, math.nan)
 
-        def differences(position: Array | int) -> Array:
-            before, after = (self._read(x, quantity) for x in source.outcomes(BOTH_WAYS, position))
+        value = low = high = new - old
+        for before, after in self._interval_draws[source]:
             with np.errstate(invalid="ignore"):  # two infinite likelihood ratios
-                return np.asarray(after - before)
-
-        shipped = differences(self.at)
-        value, low, high = estimate(shipped, ci_prob, new - old)
-        if (positions := self._positions) is not None:
-            matched = estimate(differences(positions), ci_prob)
-            low, high = np.fmin(low, matched.low), np.fmax(high, matched.high)
-        elif quantity == "utility":
-            flattery = self.optimism * self.terms.worth
-            value, low = value - flattery, low - flattery
-        return Estimate(value, float(min(low, value)), float(max(high, value)))
+                differences = self._read(after, quantity) - self._read(before, quantity)
+            figure = estimate(differences, ci_prob)
+            low, high = np.fmin(low, figure.low), np.fmax(high, figure.high)
+        if quantity == "utility":
+            optimism = self.optimism * self.criterion.recall_utility
+            value, low = value - optimism, low - optimism
+        return Estimate(value, float(low), float(high))
 
     def groups(self, ci_prob: float) -> pd.DataFrame | None:
         """Each group's differences, and whether it is shown to lose, allowing for their number."""
@@ -244,9 +269,9 @@ class Swap:
         size, rng = self.size, self._group_rng
         masses, unseen = draw_cells(sample.cases, self._cells(group), 4 * len(names), size, rng)
         by_group = masses.reshape(2, size, len(names), 2, 2)
-        level = (1 - self.terms.probability) / len(names)
+        level = (1 - self.criterion.probability) / len(names)
         rows = {}
-        for index, (old, new) in enumerate(self._counted(group, len(names))):
+        for index, (old, new) in enumerate(self._observed_by_group(group, len(names))):
             draws = Paired.of(by_group[:, :, index], unseen)
             draws = draws.as_copy(1) if self.is_copy else draws
             before, after = draws.outcomes(BOTH_WAYS, 1)
@@ -256,12 +281,12 @@ class Swap:
                 figure = estimate(getattr(after, rate) - getattr(before, rate), ci_prob, value)
                 ends = [math.nan] * 3 if math.isnan(value) else figure
                 row |= dict(zip((rate, f"{rate}_low", f"{rate}_high"), ends, strict=True))
-            holds_up = self.terms.advantage(*draws.outcomes(BEST, 1)) >= 0
+            holds_up = self.criterion.advantage(*draws.outcomes(BEST, 1)) >= 0
             rows[name_of(labels[index])] = row | {"loses": bool(holds_up.mean() < level)}
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def findings(self) -> Iterator[Finding]:
-        cases, kept = self.ranking.pairs.new, self.terms.kept
+        cases, kept = self.ranking.pairs.new, self.criterion.kept
         if cases.omitted:
             yield Finding("rows-omitted", n_rows=cases.omitted)
         yield from cases.findings
@@ -276,5 +301,5 @@ class Swap:
             yield Finding("rate-not-matched", rate=kept, old=old, new=new)
 
 
-def _enlarged(draws: Paired, times: float) -> Paired:
-    return draws if times == 1 else draws.with_more_cases(times)
+def _enlarged(draws: Paired, size_ratio: float) -> Paired:
+    return draws if size_ratio == 1 else draws.with_more_cases(size_ratio)

@@ -12,10 +12,16 @@ from scipy.special import betaincinv
 from bayesroc._types import Array
 from bayesroc.data.columns import list_values
 from bayesroc.data.lending import Stratum, lend
-from bayesroc.data.log import Log
+from bayesroc.data.log import PeriodScores
 from bayesroc.errors import InputError
 from bayesroc.limits.constraints import Constraint
-from bayesroc.limits.evidence import Evidence, case_factors, log_factor, needs_classes
+from bayesroc.limits.evidence import (
+    Evidence,
+    case_factors,
+    counted_cases,
+    log_factor,
+    needs_classes,
+)
 from bayesroc.limits.rates import CELLS, needs_labels
 from bayesroc.models.outcomes import ratio
 from bayesroc.policy.rule import Policy
@@ -26,6 +32,7 @@ from bayesroc.spelling import spelled
 # A period is passed over if this many cases on one side of the threshold have no label among them.
 # Fewer count in the rule's favour: passing over small periods would select them by their scores.
 _BLIND_CASES = 30
+_DECIMALS = 6  # of the evidence needed, which drops the rounding error of 1 - probability
 _MEMORY = 5  # periods: the half-life of what is remembered of how labels were sampled
 
 
@@ -51,16 +58,20 @@ class Watch:
     """
 
     def __init__(
-        self, log: Log, policy: Policy, limits: Sequence[Constraint], n_mature: int
+        self,
+        periods: Sequence[PeriodScores],
+        policy: Policy,
+        limits: Sequence[Constraint],
+        n_mature: int,
     ) -> None:
         self.policy, self.limits, self.n_mature = policy, limits, n_mature
         self.n_bands = len(policy.actions) or 2
-        self.strata = [self._in_bands(by_group) for by_group in log.scores]
+        self.strata = [self._in_bands(by_group) for by_group in periods]
         self.counts = self._summed("counts", 3)
         self.has_cases = self.counts.any(axis=(1, 2))
         self.is_mature = np.arange(len(self.strata)) < n_mature
 
-    def _in_bands(self, by_group: dict[str | None, list[Array]]) -> list[list[Stratum]]:
+    def _in_bands(self, by_group: PeriodScores) -> list[list[Stratum]]:
         bands: list[list[Stratum]] = [[] for _ in range(self.n_bands)]
         for group, scores in by_group.items():
             cuts = np.array([-np.inf, *self._cuts(group), np.inf])
@@ -140,6 +151,24 @@ class Watch:
         is_blind = ~counts[..., :2].any(axis=2) & (counts[..., 2] >= _BLIND_CASES)
         return np.asarray(self.has_cases & self.is_mature & ~is_blind.any(axis=1))
 
+    def share_counted(self, limit: Constraint) -> tuple[float, float]:
+        """How much of the odds of a case against the limit the evidence sees; from how many labels.
+
+        It is under 1 where labels are sparse, since they are lent in the rule's favour.
+        """
+        factors, is_judged = self._factors(limit), self.is_judged(limit)
+        counted = np.zeros((self.n_bands, 2))
+        for period in np.flatnonzero(is_judged):
+            for band, strata in enumerate(self.strata[period]):
+                counted[band] += sum(counted_cases(stratum, factors[band]) for stratum in strata)
+        estimated = self._sums[is_judged].sum(axis=0)
+        is_against, is_for = factors[..., 0] > 1, factors[..., 0] < 1
+        odds = [
+            ratio(table[is_against].sum(), table[is_for].sum()) for table in (counted, estimated)
+        ]
+        n_labels = self.counts[is_judged, :, :2].sum(axis=0)[is_against].sum()
+        return float(ratio(*odds)), float(n_labels)
+
     def _process(self, limit: Constraint) -> Evidence:
         """Over the periods that have cases."""
         is_judged, design_effects = self.is_judged(limit), self._earlier_design_effects(limit)
@@ -172,7 +201,7 @@ class Watch:
     @property
     def needed(self) -> Array:
         """The evidence at which each limit raises the alarm."""
-        return np.array([1 / (1 - limit.probability) for limit in self.limits])
+        return np.array([1 / (1 - limit.probability) for limit in self.limits]).round(_DECIMALS)
 
     def breaches(self) -> Iterator[Breach]:
         periods = np.flatnonzero(self.has_cases)

@@ -19,7 +19,7 @@ _OVERWHELMING = 1e6  # evidence, past which its digits say nothing more
 
 def period_words(period: Any) -> str:
     name = name_of(period)
-    return f"period {name}" if name.isdigit() else name
+    return f"period {name}" if name[:1].isdigit() else name
 
 
 def evidence_words(evidence: float) -> str:
@@ -28,14 +28,17 @@ def evidence_words(evidence: float) -> str:
     return f"over {number(_OVERWHELMING)}" if evidence > _OVERWHELMING else number(evidence)
 
 
-def monitoring_summary(result: Any, mend: Mend | None) -> Summary:
-    """`result` is a `Monitoring`."""
+def monitoring_summary(result: Any, mend: Mend | None, mend_start: Any) -> Summary:
+    """`result` is a `Monitoring`. Any `mend` rests on the periods from `mend_start` on."""
     rows = [row for limit in result.limits for row in _rows(result, limit)]
-    headline = list(_headline(result, mend))
+    headline = list(_headline(result, mend, mend_start))
     return Summary(headline, rows, list(_notes(result)), result.warnings, result.ci_prob)
 
 
-def _headline(result: Any, mend: Mend | None) -> Iterator[str]:
+def _headline(result: Any, mend: Mend | None, mend_start: Any) -> Iterator[str]:
+    if all(result.table[f"evidence: {limit.constraint}"].isna().all() for limit in result.limits):
+        yield "No alarm, but no period is yet old enough to be judged."
+        return
     if result.passed:
         yield f"No alarm: in {len(result.table):,} period(s), no limit is shown to be broken."
         return
@@ -45,9 +48,15 @@ def _headline(result: Any, mend: Mend | None) -> Iterator[str]:
             f"Alarm in {period_words(limit.alarm)}: the limit {limit.constraint} is broken, "
             f"probably since {period_words(limit.since)}."
         )
+        if limit.evidence < limit.needed:
+            yield "The evidence has since fallen back, so that breach may be over."
     if mend is not None:
-        rule = rule_words(mend.scale, mend.threshold)
-        yield f"To mend it, {rule}. On the cases since then, that meets every limit."
+        basis = f"On the cases since {period_words(mend_start)}"
+        if (mend.threshold,) == result.policy.thresholds:
+            yield f"{basis}, taken together, the rule in use meets every limit."
+        else:
+            rule = rule_words(mend.scale, mend.threshold)
+            yield f"To mend it, {rule}. {basis}, that meets every limit."
     elif result.policy.groups or result.policy.actions:
         yield "To mend it, choose the thresholds again on the cases since then."
     else:

@@ -34,7 +34,7 @@ def _signed(value: float, low: float, high: float) -> list[str]:
 
 def replacement_summary(result: Any, swap: Swap) -> Summary:
     """`result` is a `Replacement`."""
-    scale, curve = swap.scale, swap.terms.curve
+    scale, curve = swap.scale, swap.criterion.curve
     if curve is not None and not swap.is_copy:
         scale = curve.fit.scale
     aim = "flags the same cases" if swap.is_copy else _AIMS[result.match]
@@ -71,7 +71,7 @@ def _margin_words(result: Any, swap: Swap) -> str:
         return f"{result.margin:g} in FPR"
     if result.match != "payoff":
         return f"{result.margin:g} of recall"
-    utility = number(result.margin * swap.terms.worth)
+    utility = number(result.margin * swap.criterion.recall_utility)
     return f"{utility} per case, which is what {result.margin:g} of recall is worth"
 
 
@@ -99,16 +99,16 @@ def _reason(result: Any, swap: Swap) -> str:
 def _notes(result: Any, swap: Swap) -> Iterator[str]:
     if result.labels_needed == math.inf:
         yield "It loses about the margin itself, so no practical number of labels would settle it."
-    elif result.labels_needed is not None:
+    elif swap.forecast is not None:
         yield (
-            f"About {result.labels_needed:,.0f} more labels would settle it, if they show the same "
-            "difference."
+            f"About {result.labels_needed:,.0f} more labels would settle it as "
+            f'"{swap.forecast.verdict}", if they show the same difference.'
         )
     if result.match == "payoff" and swap.is_copy:
         yield "The best threshold for the payoff was not shown to be no worse, so the rule stays."
     elif result.match == "payoff":
-        flattery = number(swap.optimism * swap.terms.worth)
-        yield f"The difference in utility has {flattery} taken off, as these cases chose the rule."
+        optimism = number(swap.optimism * swap.criterion.recall_utility)
+        yield f"The difference in utility has {optimism} taken off, as these cases chose the rule."
     yield from map(guarantee_words, result.guarantees)
     if result.groups is not None and not result.losing_groups:
         yield f"None of the {len(result.groups)} groups is shown to lose."

@@ -14,9 +14,10 @@ from .printing import MISSING, Table, mean_with_error, prints
 from .running import LeftOut, left_out, rng_for
 
 MARGIN = 0.02
-REPEATS, QUICK_REPEATS = 200, 3
+REPEATS, QUICK_REPEATS = 150, 2
 SETTINGS = (500, 0.1), (3000, 0.05)  # the cases, and the old rule's FPR
 BANK_REPEATS = 1000
+LABELLED_SHARE = 0.2  # of the unflagged cases, where labels are sampled
 HALVINGS = 14
 FEW_POSITIVES = 150  # under which a test set may well lack all of a margin's worth
 # Each row's damage, its match, and the share of the repeats that it gets.
@@ -27,6 +28,7 @@ ROWS = {
     "noisier, at an equal share flagged": ("noise", "share_flagged", 0.5),
     "noisier, each at its best for a payoff": ("noise", "payoff", 0.15),
     "noisier, with labels for flagged cases and a fifth of the rest": ("sampled", "fpr", 0.25),
+    "noisier, in clusters of 1 to 5 repeats of a case": ("clustered", "fpr", 0.2),
     "the same but for some positives, at equal FPR": ("positives", "fpr", 0.5),
     "a rescaled copy": ("none", "fpr", 0.1),
 }
@@ -103,14 +105,20 @@ def rescaled(scores):
     return np.log(rankdata(scores, "dense"))
 
 
-def trial(population, new, n, match, rng, labelled_share=1):
-    rows = rng.integers(len(new), size=n)
+def trial(population, new, n, match, rng, damage=None):
+    rows, clusters = rng.integers(len(new), size=n), None
+    if damage == "clustered":
+        clusters = np.repeat(np.arange(n), rng.integers(1, 6, n))
+        rows = rows[clusters]
     labels, old = population.positive[rows].astype(float), population.old[rows]
-    labels[(old < population.threshold) & (rng.random(n) > labelled_share)] = np.nan
+    if damage == "sampled":
+        labels[(old < population.threshold) & (rng.random(n) > LABELLED_SHARE)] = np.nan
     if match == "payoff":
         prevalence = population.positive.mean()
         match = br.Payoff.from_eer(population.slope * prevalence / (1 - prevalence))
-    gate = br.replace_model(labels, old, new[rows], population.threshold, match, MARGIN, rng=rng)
+    gate = br.replace_model(
+        labels, old, new[rows], population.threshold, match, MARGIN, clusters=clusters, rng=rng
+    )
     before = population.rates(population.old, population.threshold)
     row = {"passed": gate.passed}
     for rate, old_rate, new_rate in zip(
@@ -134,7 +142,7 @@ def run_scenario(job, repeats):
             is_few = n * population.positive.mean() < FEW_POSITIVES
             row += f": {'under' if is_few else 'over'} {FEW_POSITIVES} positives"
         for _ in range(max(round(share * repeats), 1)):
-            outcome = trial(population, new, n, match, rng, 0.2 if damage == "sampled" else 1)
+            outcome = trial(population, new, n, match, rng, damage)
             yield {"scenario": name, "row": row} | outcome
 
 
@@ -163,7 +171,7 @@ def replace(run):
     bank, rng = run.read("bank_marketing"), rng_for("bank gate")
     population, new = at_fpr(bank, "score_b", 0.1), bank["score"].to_numpy()
     trials = pd.DataFrame(
-        trial(population, new, 3000, "fpr", rng) for _ in range(run.choose(BANK_REPEATS, 20))
+        trial(population, new, 3000, "fpr", rng) for _ in range(run.choose(BANK_REPEATS, 10))
     )
     cells = [mean_with_error(trials[column], ".3f") for column in ("passed", "tpr")]
     yield POWER.filled([["`score` in place of `score_b`", *cells]])

@@ -46,6 +46,15 @@ def _blind_stretches(limit: object, n_periods: int) -> str:
     )
 
 
+@words("unlabelled-stretch", "sparse")
+def _sparse_labels(limit: object, share: float) -> str:
+    return (
+        f"Each period has so few labels that the evidence counts only about {share:.0%} of the "
+        f"cases against {limit}, and a slight breach would never show. Use longer periods, or "
+        "label more cases near the threshold."
+    )
+
+
 @words("labels-late")
 def _labels_late(n_periods: int) -> str:
     return (
@@ -53,11 +62,6 @@ def _labels_late(n_periods: int) -> str:
         f"more often positive. If more are to come, raise {spelled('maturity')}: late labels bias "
         "every rate but the share flagged."
     )
-
-
-@words("policy-differs", "score")
-def _another_score(made_for: str, score: str) -> str:
-    return f"The policy was made for the score {made_for!r}, and is applied here to {score!r}."
 
 
 @words("no-cases-beyond", "log")
