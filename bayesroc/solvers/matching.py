@@ -10,7 +10,7 @@ from bayesroc.data.scale import Scale, cuts_between
 from bayesroc.data.tally import tail_sums
 
 _ROUNDING = 1e-9  # relative, of a sum of weights
-_BIN_GROWTH = 1.1  # bins of the new score widen by this with their distance from the threshold
+_BIN_GROWTH = 1.2  # bins of the new score widen by this with their distance from the threshold
 
 
 class Ranking:

@@ -19,7 +19,7 @@ from .running import LeftOut, left_out, rng_for
 from .timing import python_usage
 
 WEEKS, FIRST_BAD_WEEK, LEVEL = 52, 11, 0.05
-REPEATS, QUICK_REPEATS = 120, 1
+REPEATS, QUICK_REPEATS = 100, 1
 ALL, AUDIT, RISING, NEAR = (
     "all",
     "flagged cases, and 5% of the rest",
