@@ -39,17 +39,17 @@ class Stratum(NamedTuple):
     ----------
     counts
         The negatives, the positives and the cases with no label: (3,).
-    sums, squares
+    weight_sums, squared_weights
         Of the labels' weights if each is lent halfway in both directions, by class: (2,).
     is_blind
-        Whether so long a stretch has no label that `sums` would be a guess.
+        Whether so long a stretch has no label that `weight_sums` would be a guess.
     """
 
     counts: Array
     upward: Loans
     downward: Loans
-    sums: Array
-    squares: Array
+    weight_sums: Array
+    squared_weights: Array
     is_blind: bool
 
 

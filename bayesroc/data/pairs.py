@@ -18,8 +18,8 @@ from bayesroc.data.overlap import check_counted_once
 from bayesroc.errors import InputError
 from bayesroc.spelling import spelled
 
-_LABELS_PER_RUN, _MOST_RUNS = 8, 64  # of old scores, within which the chance of a label is even
-_MOST_REPEATED = 10_000_000  # cases, which must each get a row
+_LABELS_PER_RUN, _MAX_RUNS = 8, 64  # of old scores, within which the chance of a label is even
+_MAX_REPEATED = 10_000_000  # cases, which must each get a row
 _NEGLIGIBLE_SHARE = 0.01  # of the cases: a stretch with no label that is smaller is no obstacle
 _MOST_LEVELS_BY_CHANCE, _MOST_CASES_BY_CHANCE = 2, 30  # two models may well rank so few alike
 
@@ -105,12 +105,8 @@ def read_pairs(
             f"unlabelled and {given[0]} can't be combined, since those cases need one too. Give "
             "them as further rows, with a missing label"
         )
-    pool = {
-        f"unlabelled {name}": (values, higher)
-        for (name, (_, higher)), values in zip(
-            scores.items(), _old_and_new(unlabelled, pairs), strict=True
-        )
-    }
+    columns = dict(zip(scores, _old_and_new(unlabelled, pairs), strict=True))
+    pool = {f"unlabelled {name}": (columns[name], higher) for name, (_, higher) in scores.items()}
     old_pool, new_pool = read_cases(UNLABELLED, pool, **reading)
     check_counted_once(pairs.new, new_pool)
     labelled = np.r_[pairs.labelled, np.zeros(len(new_pool.score), dtype=bool)]
@@ -121,10 +117,10 @@ def _one_case_a_row(pairs: Pairs) -> Pairs:
     """Labels get design weights, by which a row that repeats would count as one case."""
     if pairs.new.weight is None or pairs.new.by_design:
         return pairs
-    if (n_cases := pairs.weight.sum()) > _MOST_REPEATED:
+    if (n_cases := pairs.weight.sum()) > _MAX_REPEATED:
         raise InputError(
             f"with missing labels, {spelled('sample_weight')} must sum to at most "
-            f"{_MOST_REPEATED:,}; got {n_cases:,.0f}"
+            f"{_MAX_REPEATED:,}; got {n_cases:,.0f}"
         )
     rows = np.repeat(np.arange(len(pairs.labelled)), pairs.weight.astype(int))
     old, new = (replace(cases.take(rows), weight=None) for cases in (pairs.old, pairs.new))
@@ -208,7 +204,7 @@ def _runs(pairs: Pairs, cell: Array) -> Array:
     """Each row's run of old scores. Every run has a label."""
     scores = pairs.old.score[cell]
     with_labels = np.sort(scores[pairs.labelled[cell]])
-    n_runs = np.clip(len(with_labels) // _LABELS_PER_RUN, 1, _MOST_RUNS)
+    n_runs = np.clip(len(with_labels) // _LABELS_PER_RUN, 1, _MAX_RUNS)
     starts = np.unique(with_labels[np.arange(n_runs) * len(with_labels) // n_runs])
     return np.searchsorted(starts[1:], scores, side="right")
 

@@ -97,10 +97,10 @@ def log_factor(stratum: Stratum, factors: Array, risk: float) -> Array:
     for factor, weights, labels in zip(factors, loans.weights, loans.labels, strict=True):
         n_borrowers = weights[:, None] - 1
         # The tangent must stay above 0 for a label of either class.
-        highest_mean = least_factor * (
-            1 + (1 - _LEAST_TANGENT) / np.maximum(n_borrowers, _LEAST_TANGENT)
+        headroom = (1 - _LEAST_TANGENT) / np.maximum(n_borrowers, _LEAST_TANGENT)
+        mean = np.minimum(
+            factors[0] + risk * (factors[1] - factors[0]), least_factor * (1 + headroom)
         )
-        mean = np.minimum(factors[0] + risk * (factors[1] - factors[0]), highest_mean)
         tangent = factor + n_borrowers * (factor - mean)
         total += labels @ (n_borrowers * np.log(mean) + np.log(tangent))
     return np.asarray(total)

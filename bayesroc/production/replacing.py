@@ -111,9 +111,8 @@ def replace_model(
     """
     margin = _checks.share("margin", margin)
     if not 0.5 < _checks.probability("probability", probability) <= _MAX_PROBABILITY:
-        raise _checks.refuse(
-            "probability", f"over 0.5, and at most {_MAX_PROBABILITY}", probability
-        )
+        rule = f"over 0.5, and at most {_MAX_PROBABILITY}"
+        raise _checks.refuse("probability", rule, probability)
     ci_prob = _checks.probability("ci_prob", ci_prob)
     limits, (kept, payoff) = as_constraints(constraints), _rate_or_payoff(match)
     generator = fixed_rng("replacement") if rng is None else _checks.generator(rng)
@@ -142,15 +141,12 @@ def replace_model(
         raise InputError(str(ranking.obstacle))
 
     problem = _problem(ranking, payoff, limits, generator) if payoff or limits else None
-    criterion = Criterion(
-        kept, problem.curve if problem and payoff else None, margin, float(probability)
-    )
+    curve = problem.curve if problem and payoff else None
+    criterion = Criterion(kept, curve, margin, float(probability))
     origin = _origin(pairs, match=kept or repr(payoff), margin=margin, probability=probability)
     if limits:
         origin["settings"]["constraints"] = list(map(repr, limits))
-    swap, policy, guarantees = _new_rule(
-        ranking, criterion, problem, old_threshold, origin, generator
-    )
+    swap, policy, guarantees = _new_rule(ranking, criterion, problem, origin, generator)
     findings = list(swap.findings())
     findings += another_score(old_policy, pairs.old.score_name) if old_policy else ()
     findings += problem.fit.findings if problem else ()
@@ -200,9 +196,8 @@ def _old_threshold(threshold: Any, pairs: Pairs) -> float:
             f"the policy must be for the old score, with its direction and the levels "
             f"{list(old.levels)}; got {threshold!r}, with {list(threshold.levels)}"
         )
-    check_positive_class(
-        "the labels", threshold, pairs.new.positive_class, pairs.new.negative_classes
-    )
+    new = pairs.new
+    check_positive_class("the labels", threshold, new.positive_class, new.negative_classes)
     return float(threshold.thresholds[0])
 
 
@@ -242,7 +237,6 @@ def _new_rule(
     ranking: Ranking,
     criterion: Criterion,
     problem: ThresholdProblem | None,
-    old_threshold: float,
     origin: dict[str, Any],
     rng: np.random.Generator,
 ) -> tuple[Swap, Policy, Sequence[Guarantee]]:

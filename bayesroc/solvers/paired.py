@@ -51,16 +51,15 @@ class Paired:
         """If the two rules are one, so that they can't disagree on unseen cases either."""
         return Paired(self.new[..., position], self.new, 0 * self.unseen, np.zeros(2))
 
-    def with_more_cases(self, times: float) -> "Paired":
+    def with_more_cases(self, size_ratio: float) -> "Paired":
         """As if so many times the cases had shown the same."""
 
         def narrowed(draws: Array) -> Array:
             mean = draws.mean(axis=1, keepdims=True)
-            return np.asarray(mean + (draws - mean) / np.sqrt(times))
+            return np.asarray(mean + (draws - mean) / np.sqrt(size_ratio))
 
-        return Paired(
-            narrowed(self.old), narrowed(self.new), self.unseen / times, self.hidden / times
-        )
+        unseen, hidden = self.unseen / size_ratio, self.hidden / size_ratio
+        return Paired(narrowed(self.old), narrowed(self.new), unseen, hidden)
 
     def _extra(self, unseen_counts: Array) -> tuple[Array, Array, Array]:
         """What only the new rule flags, what only the old one does, and each class's total."""

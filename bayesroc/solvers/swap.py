@@ -78,12 +78,8 @@ class Swap:
         is_copy: bool,
         rng: np.random.Generator,
     ) -> None:
-        self.ranking, self.position, self.criterion, self.is_copy = (
-            ranking,
-            position,
-            criterion,
-            is_copy,
-        )
+        self.ranking, self.position = ranking, position
+        self.criterion, self.is_copy = criterion, is_copy
         self.size = max(_USUAL_DRAWS, round(_TAIL_DRAWS / (1 - criterion.probability)))
         edges = ranking.edges_around(position)
         self.scale, self.at = ranking.scale(edges), int(np.searchsorted(edges, position))
@@ -99,21 +95,21 @@ class Swap:
             drawn = draw_cells(sample.cases, cell[sample.rows], 2 * n_bins, self.size, rng)
             self._labelled = paired(*drawn, sample.hidden)
         if self._labelled is not None and ranking.pairs.labelled.all():
-            self._all = self._labelled
+            self._everyone = self._labelled
         else:  # for the share flagged, to which classes are nothing
             everyone = replace(ranking.pairs.new, positive=np.zeros(len(cell), dtype=bool))
             masses, unseen = draw_cells(everyone, cell, 2 * n_bins, self.size, rng)
-            self._all = paired(masses, unseen * np.array([1, 0])[:, None, None])
+            self._everyone = paired(masses, unseen * np.array([1, 0])[:, None, None])
         self._group_rng = rng
 
-    def _source(self, rate: str) -> Paired | None:
-        return self._all if rate == "share_flagged" else self._labelled
+    def _draws_for(self, rate: str) -> Paired | None:
+        return self._everyone if rate == "share_flagged" else self._labelled
 
     def _matching(self, unseen_counts: Array, size_ratio: float = 1) -> Array | None:
         """Where each draw keeps the rate. None for a payoff, or a copy, whose place is known."""
         if self.criterion.kept is None or self.is_copy:
             return None
-        source = self._source(self.criterion.kept)
+        source = self._draws_for(self.criterion.kept)
         assert source is not None
         return _enlarged(source, size_ratio).matching(unseen_counts, self.criterion.kept)
 
@@ -124,10 +120,9 @@ class Swap:
     @cached_property
     def optimism(self) -> float:
         """How much choosing its threshold on these cases flatters the new rule's advantage."""
-        curve = self.criterion.curve
-        return (
-            0.0 if curve is None or self.is_copy else curve.optimism / self.criterion.recall_utility
-        )
+        if self.criterion.curve is None or self.is_copy:
+            return 0.0
+        return self.criterion.curve.optimism / self.criterion.recall_utility
 
     def _chances(self, size_ratio: float = 1) -> tuple[float, float, float]:
         """That the new rule is better, that it is no worse, and that it is worse.
@@ -141,13 +136,12 @@ class Swap:
         tests = [draws.outcomes(WORST, self.at)]
         if (positions := self._matching(HALFWAY, size_ratio)) is not None:
             tests.append(draws.outcomes(HALFWAY, positions))
-        least = (
-            np.array([criterion.advantage(*outcomes) for outcomes in tests])
-            - self.optimism / size_ratio
-        )
-        most = criterion.advantage(*draws.outcomes(BEST, self.at))
-        better, no_worse = ((least > bar).mean(axis=1).min() for bar in (0, -criterion.margin))
-        return float(better), float(no_worse), float((most < -criterion.margin).mean())
+        worst_cases = np.array([criterion.advantage(*outcomes) for outcomes in tests])
+        worst_cases -= self.optimism / size_ratio
+        best_case = criterion.advantage(*draws.outcomes(BEST, self.at))
+        better = (worst_cases > 0).mean(axis=1).min()
+        no_worse = (worst_cases > -criterion.margin).mean(axis=1).min()
+        return float(better), float(no_worse), float((best_case < -criterion.margin).mean())
 
     @cached_property
     def chances(self) -> tuple[float, float, float]:
@@ -225,10 +219,10 @@ class Swap:
             return old, old if self.is_copy else float(new[self.position])
         if self._observed is None:
             return math.nan, math.nan
-        before, after = (float(self._read(outcomes, quantity)) for outcomes in self._observed)
+        before, after = (float(self._value_of(outcomes, quantity)) for outcomes in self._observed)
         return before, after
 
-    def _read(self, outcomes: Outcomes, quantity: str) -> Array:
+    def _value_of(self, outcomes: Outcomes, quantity: str) -> Array:
         if quantity != "utility":
             return np.asarray(getattr(outcomes, quantity))
         assert self.criterion.curve is not None
@@ -238,20 +232,20 @@ class Swap:
     def _interval_draws(self) -> dict[Paired, list[tuple[Outcomes, Outcomes]]]:
         """Both rules' outcomes at the threshold that ships, and at any that keeps the rate."""
         places = [self.at] if self._positions is None else [self.at, self._positions]
-        sources = [source for source in {self._labelled, self._all} if source is not None]
+        sources = [source for source in {self._labelled, self._everyone} if source is not None]
         return {source: [source.outcomes(BOTH_WAYS, at) for at in places] for source in sources}
 
     def difference(self, quantity: str, ci_prob: float) -> Estimate:
         """New less old, for the rule that ships. It also allows for the error of the match."""
         old, new = self.values(quantity)
-        source = self._source(quantity)
+        source = self._draws_for(quantity)
         if source is None or math.isnan(new - old):
             return Estimate(math.nan, math.nan, math.nan)
 
         value = low = high = new - old
         for before, after in self._interval_draws[source]:
             with np.errstate(invalid="ignore"):  # two infinite likelihood ratios
-                differences = self._read(after, quantity) - self._read(before, quantity)
+                differences = self._value_of(after, quantity) - self._value_of(before, quantity)
             figure = estimate(differences, ci_prob)
             low, high = np.fmin(low, figure.low), np.fmax(high, figure.high)
         if quantity == "utility":

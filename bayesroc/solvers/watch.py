@@ -94,16 +94,16 @@ class Watch:
 
     def _summed(self, field: str, size: int) -> Array:
         """Over the groups: (periods, bands, size)."""
-        sums = np.zeros((len(self.strata), self.n_bands, size))
+        weight_sums = np.zeros((len(self.strata), self.n_bands, size))
         for period, bands in enumerate(self.strata):
             for band, strata in enumerate(bands):
                 for stratum in strata:
-                    sums[period, band] += getattr(stratum, field)
-        return sums
+                    weight_sums[period, band] += getattr(stratum, field)
+        return weight_sums
 
     @cached_property
-    def _sums(self) -> Array:
-        return self._summed("sums", 2)
+    def _weight_sums(self) -> Array:
+        return self._summed("weight_sums", 2)
 
     def flagged_bands(self, action: str | None) -> Array:
         """With actions, a rate is about the cases that get one of them."""
@@ -120,7 +120,9 @@ class Watch:
     def _earlier_risks(self) -> Array:
         """In each band, before each period: (periods, bands). One made-up case starts it off."""
         guess = np.arange(self.n_bands) / self.n_bands
-        before = np.concatenate([np.zeros_like(self._sums[:1]), self._sums[:-1].cumsum(axis=0)])
+        before = np.concatenate(
+            [np.zeros_like(self._weight_sums[:1]), self._weight_sums[:-1].cumsum(axis=0)]
+        )
         return np.asarray((before[..., 1] + guess) / (before.sum(axis=2) + 1))
 
     def _earlier_design_effects(self, limit: Constraint) -> Array:
@@ -130,7 +132,7 @@ class Watch:
         variances = np.log(self._factors(limit)[..., 0]) ** 2  # of a case, by band and class
         as_sampled, if_all_labelled = (
             pd.Series((moments * variances).sum(axis=(1, 2))).ewm(halflife=_MEMORY).sum().shift()
-            for moments in (self._summed("squares", 2), self._sums)
+            for moments in (self._summed("squared_weights", 2), self._weight_sums)
         )
         return np.asarray((as_sampled / if_all_labelled).fillna(1))
 
@@ -161,7 +163,7 @@ class Watch:
         for period in np.flatnonzero(is_judged):
             for band, strata in enumerate(self.strata[period]):
                 counted[band] += sum(counted_cases(stratum, factors[band]) for stratum in strata)
-        estimated = self._sums[is_judged].sum(axis=0)
+        estimated = self._weight_sums[is_judged].sum(axis=0)
         is_against, is_for = factors[..., 0] > 1, factors[..., 0] < 1
         odds = [
             ratio(table[is_against].sum(), table[is_for].sum()) for table in (counted, estimated)
@@ -225,7 +227,7 @@ class Watch:
         is_known = self.is_mature & ~self.is_blind[:, chosen.any(axis=1)].any(axis=1)
         return [
             np.where(is_known, values[:, chosen].sum(axis=1), np.nan)
-            for values in (self._sums, self._summed("squares", 2))
+            for values in (self._weight_sums, self._summed("squared_weights", 2))
         ]
 
     def rate(self, rate: str, action: str | None, ci_prob: float) -> Array:
@@ -255,9 +257,9 @@ class Watch:
 
 
 def _least_share(
-    part: Array, squares: Array, rest: Array, rest_squares: Array, tail: float
+    part: Array, squared_weights: Array, rest: Array, rest_squares: Array, tail: float
 ) -> Array:
     """A low quantile of one Gamma's share of its sum with another."""
-    scale, rest_scale = ratio(squares, part), ratio(rest_squares, rest)
+    scale, rest_scale = ratio(squared_weights, part), ratio(rest_squares, rest)
     share = betaincinv(ratio(part, scale), ratio(rest, rest_scale), tail)
     return np.where(part > 0, ratio(scale * share, scale * share + rest_scale * (1 - share)), 0.0)

@@ -29,6 +29,9 @@ def log(bank, tmp_path, monkeypatch):
     (tmp_path / "rule.json").write_text(
         br.Policy(thresholds=0.2, about={"score": "score"}).to_json()
     )
+    settings = {"constraints": [repr(br.AtLeast("recall", 0.9))]}
+    limited = br.Policy(thresholds=0.2, about={"score": "score", "settings": settings})
+    (tmp_path / "limited.json").write_text(limited.to_json())
     return log
 
 
@@ -64,6 +67,7 @@ def test_a_model_that_fails_the_gate_gets_no_rule(log, tmp_path):
     assert run(f"{command} --label label").exit_code == 0
 
 
+@pytest.mark.one_stack
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
 def test_monitor_prints_what_python_does(log, suffix):
     days = pd.Timestamp("2025-01-06") + pd.to_timedelta(log.index, "h")
@@ -84,6 +88,7 @@ def test_monitor_prints_what_python_does(log, suffix):
         (f"{MONITOR} --at-least recall=0.3 --csv log.csv", 2, "would overwrite the input"),
         (f"{MONITOR} --at-least recall=0.3 --score score_b", 1, "has 'score' too"),
         (MONITOR, 2, "--at-least"),
+        (f"{MONITOR.replace('rule', 'limited')} --strict", 3, "recall >= 0.9 is shown to be"),
         ("monitor rule.json log.csv --period week --at-most share_flagged=0.05", 0, "period 1"),
         ("monitor rule.json log.csv --period group --at-most share_flagged=0.5", 1, "--period"),
         (f"{REPLACE} --old-policy rule.json --policy rule.json", 2, "would overwrite the input"),

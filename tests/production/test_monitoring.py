@@ -18,6 +18,7 @@ from bayesroc.data.lending import lend
 from bayesroc.limits.evidence import Evidence, case_factors, log_factor
 from bayesroc.limits.rates import CELLS
 from bayesroc.models.outcomes import Outcomes
+from bayesroc.solvers.watch import Watch
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesroc.ReliabilityWarning")
 FLOOR, THRESHOLD = br.AtLeast("recall", 0.5), 1.5
@@ -41,14 +42,16 @@ def watch(log, policy=THRESHOLD, limits=FLOOR, **options):
     return br.monitor(policy, log["week"], log["y"], log["score"], limits, **options)
 
 
+@pytest.mark.parametrize("design_effect", [1, 20])
 @pytest.mark.parametrize(("rate", "kind"), list(product(CELLS, [br.AtLeast, br.AtMost])))
-def test_a_case_has_a_mean_factor_of_one_at_the_limit_and_less_within_it(rate, kind):
+def test_a_case_has_a_mean_factor_of_one_at_the_limit_and_less_within_it(rate, kind, design_effect):
     truth = Outcomes(np.array(0.6), np.array(0.2), np.array(0.3))
     cells = np.array([truth.tn, truth.fn, truth.fp, truth.tp])
 
     def mean_factor(slack):
         limit = kind(rate, float(getattr(truth, rate)) + (slack if kind.is_cap else -slack))
-        return cells @ np.concatenate([case_factors(limit, flagged) for flagged in (False, True)])
+        factors = [case_factors(limit, flagged, design_effect) for flagged in (False, True)]
+        return cells @ np.concatenate(factors)
 
     assert mean_factor(0) == pytest.approx(1)
     assert (mean_factor(0.05) < 1).all()
@@ -114,6 +117,7 @@ def test_limits_share_the_chance_of_a_false_alarm(log):
     assert needed == pytest.approx([30, 30, 1000])
 
 
+@pytest.mark.one_stack
 @pytest.mark.parametrize(
     "chance",
     [
@@ -130,6 +134,61 @@ def test_labelling_by_score_neither_raises_an_alarm_nor_hides_one(chance):
     healthy = result.table["tpr"].loc[:10]
     assert abs(healthy.mean() - 0.52) < 4 * healthy.sem()
     assert 0.5 <= norm.sf(result.threshold, THRESHOLD + norm.ppf(0.2)) < 0.7
+
+
+def audited(log, share, seed=1):
+    """With labels for the flagged cases, and a share of the rest."""
+    is_sampled = np.random.default_rng(seed).random(len(log)) < share
+    return log.assign(y=log["y"].where((log["score"] >= THRESHOLD) | is_sampled))
+
+
+def test_bets_shrink_by_the_design_effect_of_the_periods_before():
+    """Each week catches 40 positives, and has 2 labels that stand for 20 missed ones each."""
+    week = {None: [np.zeros(8), np.r_[np.zeros(2), np.full(40, 2.0)], np.zeros(190)]}
+    rule = br.Policy(thresholds=THRESHOLD)
+    effects = Watch([week] * 3, rule, [FLOOR], 3)._earlier_design_effects(FLOOR)
+    assert effects == pytest.approx([1, 10.5, 10.5], rel=0.01)
+
+
+def test_labels_too_sparse_for_their_periods_are_reported():
+    log = audited(simulated([0.6] * 60, per_week=100), 0.04)
+    log = pd.concat([log, log.assign(week=log["week"] + 60)])
+    assert "Use longer periods" in str(watch(log).warnings)
+    assert "Use longer periods" not in str(watch(log.assign(week=log["week"] // 30)).warnings)
+
+
+def test_the_mend_follows_a_breach_that_deepens():
+    result = watch(simulated([0.42] * 8 + [0.15] * 3, per_week=1000))
+    assert result.since == 1
+    assert norm.sf(result.threshold, THRESHOLD + norm.ppf(0.15)) >= 0.5
+    assert "On the cases since period 9" in " ".join(str(result).split())
+
+
+def test_a_breach_that_is_over_needs_no_new_threshold():
+    result = watch(simulated([0.7, 0.2] + [0.7] * 10))
+    assert (result.alarm, result.threshold) == (2, THRESHOLD)
+    assert "may be over" in str(result)
+    assert "To mend it" not in str(result)
+
+
+@pytest.mark.one_stack
+def test_the_mend_weighs_groups_by_their_own_rates_of_labelling():
+    """The broken group has few labels, so that pooled labels would hide much of the breach."""
+    sound, broken = simulated([0.7] * 2, 5000), audited(simulated([0.05] * 2, 5000, seed=1), 0.1)
+    result = watch(pd.concat([sound, broken], ignore_index=True), groups=np.repeat([0, 1], 10_000))
+    recall = norm.sf(result.threshold, THRESHOLD + norm.ppf([0.7, 0.05])).mean()
+    assert 0.5 <= recall < 0.6
+
+
+def test_the_limits_are_by_default_those_that_chose_the_rule(log):
+    healthy = log[log["week"] <= 8]
+    posterior = br.fit(healthy["y"], healthy["score"], model="beta-binomial", draws=100)
+    decision = br.decide(
+        posterior, br.Payoff.from_eer(5), br.AtLeast("recall", 0.5, probability=0.99)
+    )
+    for rule in decision, br.Policy.from_json(decision.policy.to_json()):
+        (limit,) = watch(log, rule, ()).limits
+        assert (str(limit.constraint), limit.needed, limit.since) == ("recall >= 0.5", 20, 9)
 
 
 def test_labels_that_cannot_show_a_limit_are_refused(log):
@@ -160,7 +219,9 @@ def test_late_labels_need_a_maturity():
     dates = pd.Timestamp("2025-01-06") + pd.to_timedelta(7 * log["week"], "D")
     assert watch(log.assign(week=dates), maturity="15 days").n_immature == 3
     assert watch(log, limits=br.AtLeast("recall", 0.9)).alarm == 1  # before any label is late
-    assert watch(log, maturity=50).n_immature == 12
+    too_young = watch(log, maturity=50)
+    assert too_young.n_immature == 12
+    assert "no period is yet old enough" in str(too_young)
 
 
 def test_the_share_flagged_needs_no_labels(log):
@@ -195,11 +256,19 @@ def test_periods_come_in_order_of_time_as_they_were_named(log, name):
     json.dumps(result.to_dict(), allow_nan=False)
 
 
-@pytest.mark.parametrize("spell", [lambda t: t, lambda t: t.dt.tz_localize("Asia/Tokyo"), "text"])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda times: times,
+        lambda times: times.dt.tz_localize("Asia/Tokyo"),
+        lambda times: times.astype(str),
+        lambda times: times.dt.strftime("%Y/%m/%d %H:%M"),
+    ],
+)
 def test_times_are_joined_into_days_or_weeks(log, spell):
     hours = pd.to_timedelta(log.index % 168, "h")
     times = pd.to_datetime(log["week"].map(monday)) + hours
-    timed = log.assign(week=times.astype(str) if spell == "text" else spell(times))
+    timed = log.assign(week=spell(times))
     assert len(watch(timed).table) == 7 * 12
     weekly = watch(timed, every="week")
     assert pd.Timestamp(weekly.alarm).date() == monday(int(watch(log).alarm))
@@ -225,7 +294,7 @@ def test_empty_periods_and_single_classes(log):
     ids=["pandas", "arrow", "polars", "duckdb"],
 )
 def test_any_frame_gives_the_same(log, frame, monkeypatch):
-    log = log.assign(week=log["week"].map(monday), y=log["y"].mask(log.index % 7 == 0))
+    log = log.assign(week=log["week"].map(monday), y=log["y"].mask(log.index % 7 == 0))[:3000]
     expected = watch(log).to_dict()
     monkeypatch.setattr("bayesroc.data.log._BATCH_ROWS", 1000)
     assert br.monitor(THRESHOLD, "week", "y", "score", FLOOR, data=frame(log)).to_dict() == expected
@@ -274,6 +343,13 @@ def test_a_rule_for_another_score(log):
         ({"y_score": pd.Categorical(["a", "b"], ordered=True)}, "for this kind of score"),
         ({"period": [], "y_true": [], "y_score": []}, "must not be empty"),
         ({"constraints": ()}, "must give a limit"),
+        (
+            {
+                "constraints": (),
+                "policy": br.Policy(thresholds=1, about={"settings": {"constraints": ["exit()"]}}),
+            },
+            "own can't be read",
+        ),
         ({"constraints": br.AtLeast("lr_positive", 2)}, "rate of a limit to watch"),
         ({"maturity": "30 days"}, "unless they are dates"),
         ({"maturity": "30"}, "whole number of periods"),

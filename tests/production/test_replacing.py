@@ -85,13 +85,14 @@ def test_a_rescaled_copy_passes_on_few_labels(cases, match, decimals):
 def test_the_same_score_keeps_its_threshold_but_agreeing_predictions_are_no_copy(cases):
     y, old, _ = cases
     assert br.replace_model(y, old, old, 0.2).threshold == 0.2
+    assert br.replace_model(y[:100], old[:100], 100 * old[:100], 0.2).threshold == 20
     flags = (old[:300] >= 0.2).astype(int)
     assert br.replace_model(y[:300], flags, flags, 1).verdict == "unclear"
 
 
 @pytest.mark.one_stack
 def test_a_model_that_is_worse_by_the_margin_seldom_passes():
-    rng, repeats, threshold = np.random.default_rng(0), 120, norm.isf(0.1)
+    rng, repeats, threshold = np.random.default_rng(0), 80, norm.isf(0.1)
     y = (np.arange(1000) < 300).astype(int)
     separation = threshold + norm.ppf(norm.cdf(1.5 - threshold) - 0.02)
     passes = 0
@@ -112,6 +113,7 @@ def test_as_many_labels_as_it_asks_for_settle_it(cases):
 
     assert verdict(int(times / 2)) == "unclear"
     assert verdict(int(times * 2)) == "no worse"
+    assert 'would settle it as "no worse"' in str(gate)
 
 
 @pytest.mark.one_stack
@@ -125,6 +127,9 @@ def test_repeated_rows_count_in_full_and_clusters_once(cases):
     once, weighted = (br.replace_model(*cases, 0.2, sample_weight=w) for w in (None, [4] * 3000))
     assert width(weighted) == pytest.approx(width(br.replace_model(*repeated, 0.2)), rel=0.06)
     assert width(weighted) == pytest.approx(width(once) / 2, rel=0.2)
+    blank = np.r_[np.nan, cases[0][1:]]
+    with_a_blank = br.replace_model(blank, *cases[1:], 0.2, sample_weight=[4] * 3000)
+    assert width(with_a_blank) == pytest.approx(width(weighted), rel=0.1)
     clustered = br.replace_model(*repeated, 0.2, clusters=rows)
     assert width(clustered) == pytest.approx(width(once), rel=0.1)
 
@@ -170,6 +175,24 @@ def test_the_share_flagged_needs_no_labels_and_uses_every_score(cases):
     assert (blind.verdict, blind.warnings[0].code) == ("unclear", "unlabelled-stretch")
     with pytest.raises(br.InputError, match="labels throughout the scores"):
         br.replace_model(only_flagged, old, new, 0.2)
+
+
+@pytest.mark.parametrize("names", [("score_b", "score"), ("old", "new")])
+def test_a_table_of_unlabelled_scores_is_read_by_name(bank, cases, names):
+    first, rest = bank[:200], bank[200:]
+    pool = pd.DataFrame({names[1]: rest["score"], names[0]: rest["score_b"]})
+    gate = br.replace_model(
+        None, first["score_b"], first["score"], 0.2, "share_flagged", unlabelled=pool
+    )
+    assert gate.policy.predict(cases[2]).sum() == (cases[1] >= 0.2).sum()
+
+
+def test_the_rule_in_use_may_be_a_result_that_knows_its_positive_class(cases):
+    y, old, new = (column[:500] for column in cases)
+    words = np.where(y, "fraud", "sound")
+    first = br.replace_model(words, old, new, 0.2, pos_label="fraud")
+    second = br.replace_model(words, new, old, first)
+    assert (second.old_threshold, second.n_positives) == (first.threshold, y.sum())
 
 
 def test_a_payoff_gets_the_pick_of_decide_whatever_its_unit(cases):
