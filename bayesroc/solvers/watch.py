@@ -94,12 +94,12 @@ class Watch:
 
     def _summed(self, field: str, size: int) -> Array:
         """Over the groups: (periods, bands, size)."""
-        weight_sums = np.zeros((len(self.strata), self.n_bands, size))
+        totals = np.zeros((len(self.strata), self.n_bands, size))
         for period, bands in enumerate(self.strata):
             for band, strata in enumerate(bands):
                 for stratum in strata:
-                    weight_sums[period, band] += getattr(stratum, field)
-        return weight_sums
+                    totals[period, band] += getattr(stratum, field)
+        return totals
 
     @cached_property
     def _weight_sums(self) -> Array:
@@ -120,9 +120,7 @@ class Watch:
     def _earlier_risks(self) -> Array:
         """In each band, before each period: (periods, bands). One made-up case starts it off."""
         guess = np.arange(self.n_bands) / self.n_bands
-        before = np.concatenate(
-            [np.zeros_like(self._weight_sums[:1]), self._weight_sums[:-1].cumsum(axis=0)]
-        )
+        before = np.pad(self._weight_sums[:-1].cumsum(axis=0), [(1, 0), (0, 0), (0, 0)])
         return np.asarray((before[..., 1] + guess) / (before.sum(axis=2) + 1))
 
     def _earlier_design_effects(self, limit: Constraint) -> Array:
@@ -257,9 +255,9 @@ class Watch:
 
 
 def _least_share(
-    part: Array, squared_weights: Array, rest: Array, rest_squares: Array, tail: float
+    part: Array, part_squares: Array, rest: Array, rest_squares: Array, tail: float
 ) -> Array:
     """A low quantile of one Gamma's share of its sum with another."""
-    scale, rest_scale = ratio(squared_weights, part), ratio(rest_squares, rest)
+    scale, rest_scale = ratio(part_squares, part), ratio(rest_squares, rest)
     share = betaincinv(ratio(part, scale), ratio(rest, rest_scale), tail)
     return np.where(part > 0, ratio(scale * share, scale * share + rest_scale * (1 - share)), 0.0)

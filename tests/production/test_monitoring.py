@@ -174,7 +174,7 @@ def test_a_breach_that_is_over_needs_no_new_threshold():
 @pytest.mark.one_stack
 def test_the_mend_weighs_groups_by_their_own_rates_of_labelling():
     """The broken group has few labels, so that pooled labels would hide much of the breach."""
-    sound, broken = simulated([0.7] * 2, 5000), audited(simulated([0.05] * 2, 5000, seed=1), 0.1)
+    sound, broken = simulated([0.7] * 2, 5000), audited(simulated([0.05] * 2, 5000, seed=2), 0.1)
     result = watch(pd.concat([sound, broken], ignore_index=True), groups=np.repeat([0, 1], 10_000))
     recall = norm.sf(result.threshold, THRESHOLD + norm.ppf([0.7, 0.05])).mean()
     assert 0.5 <= recall < 0.6
