@@ -23,6 +23,7 @@ _DATE = r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)"  # with the year first, the order is 
 _DATE_AND_TIME = rf"^({_DATE})[T ]\d\d?:\d\d.*"
 _DURATION = r"(?P<count>\d{1,5}) ?(d|days?|(?P<weeks>w|weeks?))"
 _YEAR_LENGTH = 4
+_FREQUENCIES = {"day": "D", "week": "W-MON", "month": "MS"}
 
 
 class Periods(NamedTuple):
@@ -35,7 +36,7 @@ class Periods(NamedTuple):
     places
         For each code of the `PeriodCoder`, its period's position.
     last_days
-        For dates, the last one that each period has.
+        For dates, the last one that each period has; or its first, if it has no rows.
     """
 
     names: list[Any]
@@ -84,9 +85,12 @@ class PeriodCoder(Coder):
         return _in_order(keys, values)
 
     def _by_date(self, values: Sequence[Any], days: Sequence[datetime.date]) -> Periods:
+        """With `every`, the calendar is known, so a period with no rows is one too."""
         starts = [_start(day, self.every) for day in days]
         if self.every is not None:
-            values = [_spelt_like(value, day) for value, day in zip(values, starts, strict=True)]
+            calendar = _calendar(min(starts), max(starts), self.every)
+            starts, days = [*starts, *calendar], [*days, *calendar]
+            values = [_spelt_like(values[0], start) for start in starts]
         periods = _in_order(starts, values)
         last_days = pd.Series(days, dtype=object).groupby(periods.places).max().tolist()
         return periods._replace(last_days=last_days)
@@ -117,6 +121,17 @@ def _start(day: datetime.date, every: str | None) -> datetime.date:
     if every == "week":
         return day - datetime.timedelta(day.weekday())
     return day.replace(day=1) if every == "month" else day
+
+
+def _calendar(first: datetime.date, last: datetime.date, every: str) -> list[datetime.date]:
+    """The first day of each period."""
+    starts = pd.date_range(first, last, freq=_FREQUENCIES[every], unit="s")
+    if len(starts) > MAX_PERIODS:
+        raise InputError(
+            f"{spelled('period')} must span at most {MAX_PERIODS:,} {every}s; got dates from "
+            f"{first} to {last}"
+        )
+    return list(starts.date)
 
 
 def _spelt_like(value: Any, day: datetime.date) -> Any:

@@ -1,5 +1,6 @@
 """What a new model would change, and what a rule did period by period."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +20,6 @@ from bayesroc.plots.axes import (
     draw_band,
     finish,
     height_for,
-    labelled_ticks,
     panels_or_new,
     printable,
 )
@@ -30,6 +30,7 @@ from bayesroc.text.replacement import RATE_NAMES
 
 _WIDTH, _PANEL_HEIGHT = 7.0, 1.9  # inches
 _FEW_PERIODS = 60  # which get a bar each
+_MOST_LABELS = 6  # of periods, which may be as long as dates
 _HEADROOM = 100  # times the evidence that raises the alarm: any more runs off the plot
 _LINES = ((BLUE, "-"), (ORANGE, "--"), (GREEN, "-."), (GREY, ":"))
 
@@ -81,6 +82,8 @@ def draw_replacement(result: Replacement, ax: Axes) -> Axes:
     label = f"{percent(result.ci_prob)} interval"
     ax.hlines(rows, *figures.T[1:], color=colours, alpha=0.4, linewidth=5, label=label)
     ax.scatter(figures[:, 0], rows, color=colours, s=16, zorder=3)
+    if result.losing_groups:
+        ax.scatter([], [], color=VERMILION, s=16, label="Shown to lose")
     ax.axvline(0, color="black", linewidth=0.8)
     if result.match != "payoff" and judged in rates.index:
         row, edge = rates.index.get_loc(judged), result.margin * (1 if judged == "fpr" else -1)
@@ -148,7 +151,7 @@ def draw_monitoring(result: Monitoring, axes: Sequence[Axes]) -> list[Axes]:
         last.plot(x, evidence, color=colour, linestyle=dashes, label=name)
     for index, needed in enumerate({limit.needed for limit in result.limits}):
         last.axhline(needed, color=VERMILION, linewidth=1, label=None if index else "Alarm level")
-    ticks = labelled_ticks(len(x))
+    ticks = x[:: math.ceil(len(x) / _MOST_LABELS)]
     names = [printable(name_of(period)) for period in table.index[ticks]]
     last.set_xticks(ticks, names, fontsize="small", parse_math=False)
     last.set_yscale("log")

@@ -82,7 +82,7 @@ def monitor(
         How long labels take to come in: the number of last periods whose labels are left out, or
         for dates, a time back from the log's last. Without it, labels that look late are an error.
     every : {"day", "week", "month"}, optional
-        Joins dates into such periods. A week starts on a Monday.
+        Joins dates into such periods, and lists those with no rows too. A week starts on a Monday.
     groups : array-like of shape (n,) or (n, columns), optional
         Needed if the policy has thresholds by group, or groups were labelled at different rates.
     pos_label : optional

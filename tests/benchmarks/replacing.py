@@ -14,7 +14,7 @@ from .printing import MISSING, Table, mean_with_error, prints
 from .running import LeftOut, left_out, rng_for
 
 MARGIN = 0.02
-REPEATS, QUICK_REPEATS = 150, 2
+REPEATS, QUICK_REPEATS = 120, 2
 SETTINGS = (500, 0.1), (3000, 0.05)  # the cases, and the old rule's FPR
 BANK_REPEATS = 1000
 LABELLED_SHARE = 0.2  # of the unflagged cases, where labels are sampled

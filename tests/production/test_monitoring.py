@@ -275,6 +275,15 @@ def test_times_are_joined_into_days_or_weeks(log, spell):
     assert weekly.table[EVIDENCE].tolist() == watch(log).table[EVIDENCE].tolist()
 
 
+@pytest.mark.parametrize(("every", "n_empty"), [("day", 76), ("week", 10), ("month", 1)])
+def test_a_gap_in_the_calendar_shows_as_empty_periods(log, every, n_empty):
+    ends = log[log["week"].isin([2, 12])]
+    dates = ends["week"].map({2: "2025-01-06", 12: "2025-03-24"})
+    result = watch(ends.assign(week=dates), every=every)
+    assert result.table["cases"].tolist() == [400, *[0] * n_empty, 400]
+    assert result.limits[0].evidence == watch(ends).limits[0].evidence
+
+
 def test_empty_periods_and_single_classes(log):
     log = log[(log["week"] != 2) & ((log["week"] != 4) | (log["y"] == 0))]
     log = log[(log["week"] != 5) | (log["y"] == 1)]
@@ -353,6 +362,7 @@ def test_a_rule_for_another_score(log):
         ({"constraints": br.AtLeast("lr_positive", 2)}, "rate of a limit to watch"),
         ({"maturity": "30 days"}, "unless they are dates"),
         ({"maturity": "30"}, "whole number of periods"),
+        ({"every": "day", "period": ["1970-01-01", "2025-01-01"]}, "must span at most"),
         ({"every": "week"}, "needs periods that are dates"),
         ({"policy": br.Policy(thresholds={"a": 1})}, "groups must be given"),
         ({"policy": br.Policy(thresholds={"a": 1}), "groups": ["a", "b"]}, "among the policy's"),
