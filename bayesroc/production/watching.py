@@ -16,7 +16,7 @@ from bayesroc.limits.evidence import watched_limits
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.policy.rule import Policy
 from bayesroc.production.monitoring import Monitoring
-from bayesroc.solvers.log_doubts import label_findings, score_findings
+from bayesroc.solvers.log_checks import label_findings, score_findings
 from bayesroc.solvers.provenance import check_positive_class, recorded_limits
 from bayesroc.solvers.watch import Watch
 from bayesroc.text.findings import warn

@@ -153,8 +153,8 @@ def test_bets_shrink_by_the_design_effect_of_the_periods_before():
 def test_labels_too_sparse_for_their_periods_are_reported():
     log = audited(simulated([0.6] * 60, per_week=100), 0.04)
     log = pd.concat([log, log.assign(week=log["week"] + 60)])
-    assert "Use longer periods" in str(watch(log).warnings)
-    assert "Use longer periods" not in str(watch(log.assign(week=log["week"] // 30)).warnings)
+    assert "labels-sparse" in [warning.code for warning in watch(log).warnings]
+    assert not watch(log.assign(week=(log["week"] - 1) // 30)).warnings
 
 
 def test_the_mend_follows_a_breach_that_deepens():

@@ -46,7 +46,7 @@ def _blind_stretches(limit: object, n_periods: int) -> str:
     )
 
 
-@words("unlabelled-stretch", "sparse")
+@words("labels-sparse")
 def _sparse_labels(limit: object, share: float) -> str:
     return (
         f"Each period has so few labels that the evidence counts only about {share:.0%} of the "

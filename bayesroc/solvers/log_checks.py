@@ -81,7 +81,7 @@ def label_findings(watch: Watch, log: Log, maturity: Any) -> Iterator[Finding]:
             yield Finding("unlabelled-stretch", "blind", limit=limit, n_periods=n_blind)
         share, n_labels = watch.share_counted(limit)
         if share < _LEAST_SHARE_COUNTED and n_labels >= _LABELS_TO_TELL:
-            yield Finding("unlabelled-stretch", "sparse", limit=limit, share=share)
+            yield Finding("labels-sparse", limit=limit, share=share)
 
 
 def _check_has_negatives(counts: Array) -> None:
