@@ -104,6 +104,14 @@ def _notes(result: Any, swap: Swap) -> Iterator[str]:
             f"About {result.labels_needed:,.0f} more labels would settle it as "
             f'"{swap.forecast.verdict}", if they show the same difference.'
         )
+    if swap.is_copy and result.n_positives:
+        # The most that could all be missing from the test set, by the exact binomial bound.
+        unseen_share = 1 - (1 - result.probability) ** (1 / result.n_positives)
+        if unseen_share > result.margin:
+            yield (
+                f"If it is no mere rescaling, it may differ on up to {unseen_share:.0%} of the "
+                "positives, as so few of them are here to show it."
+            )
     if result.match == "payoff" and swap.is_copy:
         yield "The best threshold for the payoff was not shown to be no worse, so the rule stays."
     elif result.match == "payoff":

@@ -138,6 +138,8 @@ def run_scenario(job, repeats):
             new = rescaled(population.old)
         else:
             new = worse_by_margin(population, damage, match, rng)
+            if population.loss(new, match) < MARGIN:
+                continue  # the old rule gains less than the margin over flagging nobody
         if damage == "positives":
             is_few = n * population.positive.mean() < FEW_POSITIVES
             row += f": {'under' if is_few else 'over'} {FEW_POSITIVES} positives"

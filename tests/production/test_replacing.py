@@ -79,6 +79,7 @@ def test_a_rescaled_copy_passes_on_few_labels(cases, match, decimals):
     gate = br.replace_model(y, old, -np.exp(old), 0.2, match, higher_is_positive=higher)
     assert (gate.verdict, gate.is_rescaling) == ("no worse", True)
     assert gate.difference("recall") == (0, 0, 0)
+    assert f"up to {beta.ppf(0.95, 1, y.sum()):.0%} of the positives" in " ".join(str(gate).split())
     assert (gate.policy.predict(-np.exp(old)) == (old >= 0.2)).all()
 
 
