@@ -104,7 +104,7 @@ class Coder:
             rows, distinct = pd.factorize(column)
         except TypeError:
             raise InputError(f"{spelled(self.name)} must hold one plain value a row") from None
-        return self._recoded(distinct)[rows]
+        return np.asarray(self._recoded(distinct)[rows])
 
     def _recoded(self, distinct: Any) -> Array:
         """The code of each distinct value, and then that of a missing one."""

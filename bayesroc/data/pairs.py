@@ -54,7 +54,7 @@ class Pairs:
         if self.repeats.sum() <= _MOST_CASES_BY_CHANCE:
             return False
         steps = np.diff(new[np.lexsort((new, old))])
-        n_levels = min(np.count_nonzero(steps) + 1, len(pd.unique(old)))
+        n_levels = min(int(np.count_nonzero(steps)) + 1, len(pd.unique(old)))
         return bool((steps >= 0).all() and n_levels > _MOST_LEVELS_BY_CHANCE)
 
 

@@ -68,7 +68,7 @@ class PeriodCoder(Coder):
         else:
             values = pd.Series(list(map(_without_time, values)), dtype=object)
         rows, days = pd.factorize(values)
-        return np.r_[super()._recoded(days)[rows], -1]
+        return np.append(super()._recoded(days)[rows], -1)
 
     def periods(self) -> Periods:
         values = self.values

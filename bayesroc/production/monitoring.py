@@ -164,11 +164,9 @@ class Monitoring(Summarised, OnRequest):
         ``latest`` has each rate in the last period that shows it.
         """
         limits = [
-            limit._replace(
-                constraint=str(replace(limit.constraint, _alias="")),
-                alarm=_plain(limit.alarm),
-                since=_plain(limit.since),
-            )
+            limit._asdict()
+            | {"constraint": str(replace(limit.constraint, _alias=""))}
+            | {"alarm": _plain(limit.alarm), "since": _plain(limit.since)}
             for limit in self.limits
         ]
         rates = [_column(*shown) for shown in self._shown_rates]

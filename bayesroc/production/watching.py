@@ -109,7 +109,8 @@ def monitor(
         policy, constraints, probability, maturity, groups is not None, ci_prob
     )
     columns = {"period": period, "y_true": y_true, "y_score": y_score, "groups": groups}
-    score_name, other_columns = column_name(y_score), []
+    score_name = column_name(y_score)
+    other_columns: list[Any] = []
     if data is not None:
         score_name, (columns, other_columns) = y_score, named_in(data, columns)
     grouping = {} if groups is None else group_columns("groups", columns["groups"])

@@ -40,7 +40,7 @@ class Mend(NamedTuple):
 def latest_periods(periods: Sequence[PeriodScores]) -> Sequence[PeriodScores]:
     """The fewest that have enough rows; or all."""
     sizes = [sum(len(part) for scores in each.values() for part in scores) for each in periods]
-    n_needed = np.searchsorted(np.cumsum(sizes[::-1]), _ENOUGH_ROWS) + 1
+    n_needed = int(np.searchsorted(np.cumsum(sizes[::-1]), _ENOUGH_ROWS)) + 1
     return periods[-n_needed:]
 
 

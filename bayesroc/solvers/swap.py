@@ -231,7 +231,9 @@ class Swap:
     @cached_property
     def _interval_draws(self) -> dict[Paired, list[tuple[Outcomes, Outcomes]]]:
         """Both rules' outcomes at the threshold that ships, and at any that keeps the rate."""
-        places = [self.at] if self._positions is None else [self.at, self._positions]
+        places: list[Array | int] = [self.at]
+        if self._positions is not None:
+            places.append(self._positions)
         sources = [source for source in {self._labelled, self._everyone} if source is not None]
         return {source: [source.outcomes(BOTH_WAYS, at) for at in places] for source in sources}
 

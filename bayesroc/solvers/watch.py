@@ -182,7 +182,7 @@ class Watch:
                 for stratum in strata
             )
 
-        periods = np.flatnonzero(self.has_cases)
+        periods = np.flatnonzero(self.has_cases).tolist()
         return Evidence.of([of_period(period) if is_judged[period] else 0.0 for period in periods])
 
     @cached_property
@@ -194,7 +194,7 @@ class Watch:
         """Against each limit, up to each period: (limits, periods). NaN where it is too young."""
         periods_so_far = self.has_cases.cumsum()
         evidence = np.array([np.r_[1, each.values()][periods_so_far] for each in self._processes])
-        by_labels = [needs_labels(limit.rate) for limit in self.limits]
+        by_labels = np.array([needs_labels(limit.rate) for limit in self.limits])
         evidence[np.ix_(by_labels, self.has_cases & ~self.is_mature)] = np.nan
         return evidence
 

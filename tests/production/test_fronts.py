@@ -50,6 +50,7 @@ def run(command):
     return CliRunner().invoke(main, command.split())
 
 
+@pytest.mark.one_stack
 def test_replace_prints_what_python_does_and_writes_the_rule(log, tmp_path):
     result = run(f"{REPLACE} --threshold 0.2 --groups group --strict --json --policy new.json")
     gate = br.replace_model("label", "score_b", "score", 0.2, groups="group", data=log)

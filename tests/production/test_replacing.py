@@ -146,6 +146,7 @@ def test_design_weights_set_the_match_and_the_rates(cases):
     assert -3 / weight[y == 0].sum() <= gate.difference("fpr").value <= 1e-9
 
 
+@pytest.mark.one_stack
 def test_labels_chosen_by_the_old_score_stand_for_all_the_cases():
     rng = np.random.default_rng(0)
     y = (rng.random(60_000) < 0.2).astype(float)
@@ -196,6 +197,7 @@ def test_the_rule_in_use_may_be_a_result_that_knows_its_positive_class(cases):
     assert (second.old_threshold, second.n_positives) == (first.threshold, y.sum())
 
 
+@pytest.mark.one_stack
 def test_a_payoff_gets_the_pick_of_decide_whatever_its_unit(cases):
     y, old, new = cases
     payoffs = [br.Payoff.from_costs(false_positive=c, false_negative=5 * c) for c in (1, 100)]
