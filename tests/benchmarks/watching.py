@@ -213,12 +213,13 @@ def log_speed(run):
     with tempfile.TemporaryDirectory() as folder:
         log, rule = Path(folder, "log.parquet"), Path(folder, "rule.json")
         rule.write_text(br.Policy(thresholds=0.5).to_json())
-        for name, y, floor in (
+        logs = [
             ("every case labelled", labels, 0.5),
             ("the same, with an alarm to mend", labels, 0.8),
             ("flagged cases labelled, and 5% of the rest", some, 0.5),
             ("the same, with an alarm to mend", some, 0.8),
-        ):
+        ]
+        for name, y, floor in run.thin(logs, 1):
             limit = br.AtLeast("recall", floor)
             seconds = cpu_seconds(
                 lambda y=y, limit=limit: str(br.monitor(0.5, week, y, scores, limit)), repeats
