@@ -72,7 +72,7 @@ def _margin_words(result: Any, swap: Swap) -> str:
     if result.match != "payoff":
         return f"{result.margin:g} of recall"
     utility = number(result.margin * swap.criterion.recall_utility)
-    return f"{utility} per case, which is what {result.margin:g} of recall is worth"
+    return f"{utility} per case (the worth of {result.margin:g} of recall)"
 
 
 def _reason(result: Any, swap: Swap) -> str:

@@ -76,12 +76,12 @@ def test_the_bounds_hold_the_scores_at_any_size(unit):
 
 def test_an_end_of_the_interval_is_not_rounded_past_a_candidate():
     labels, scores = binormal(100)
-    posterior = br.fit(labels, expit(12 * scores), draws=100, rng=0)
+    posterior = br.fit(labels, 100 * expit(12 * scores), draws=100, rng=0)
     page = br.explore(posterior, payoff := br.Payoff.from_eer(0.6))
     decision = br.decide(posterior, payoff)
-    assert str(decision).count(" to 1\n") == 1
+    assert str(decision).count(" to 100\n") == 1
     shown = float(tables_of(page)["openingInterval"][-1])
-    assert marks_between(page, 1, decision.threshold_interval.high) > 0
+    assert marks_between(page, 100, decision.threshold_interval.high) > 0
     assert marks_between(page, shown, decision.threshold_interval.high) == 0
 
 
