@@ -21,9 +21,9 @@ from bayesroc.data.labels import (
     unknown_classes,
 )
 from bayesroc.data.sampling.stated import Stated, mean_of
-from bayesroc.errors import InputError, errors_for
+from bayesroc.errors import InputError
 from bayesroc.options import STATED_ACCURACY, check_combination
-from bayesroc.priors import Beta
+from bayesroc.priors import Beta, as_beta
 from bayesroc.spelling import spelled
 
 Accuracy = tuple[float | Beta, float | Beta]  # a stated sensitivity and specificity
@@ -39,9 +39,9 @@ class NoisyLabels(NamedTuple):
 def as_figure(name: str, value: Any) -> float | Beta:
     """A stated sensitivity or specificity."""
     name = f"the noisy label's {name}"
-    if isinstance(value, Beta):
-        if value.a > 0 and value.b > 0:
-            return value
+    if (beta := as_beta(value)) is not None:
+        if beta.a > 0 and beta.b > 0:
+            return beta
     elif 0 < (number := _checks.number(name, value)) <= 1:
         return number
     raise _checks.refuse(name, "over 0 and at most 1, or a proper Beta", value)
@@ -225,8 +225,7 @@ def with_accuracy(counts: Counts, sensitivity: float | Beta, specificity: float 
     as_accuracy(sensitivity, specificity)
     finest = counts.finest and with_accuracy(counts.finest, sensitivity, specificity)
     judged = replace(counts.as_judged, finest=None, cells=None)
-    stated = judged.sampled_as(Stated(judged, judged.sampling, sensitivity, specificity))
-    for index, name in enumerate(stated.groups):
-        with errors_for(name):
-            stated.of_group(index)  # which refuses figures that the group contradicts
-    return replace(stated, finest=finest)
+    overall_share = counts.stated.overall_share if counts.stated else None
+    sampling = Stated(judged, judged.sampling, sensitivity, specificity, overall_share)
+    sampling.check_agreement()
+    return replace(judged.sampled_as(sampling), finest=finest)

@@ -134,6 +134,11 @@ def tail_sums(bins: Array) -> Array:
     return sums
 
 
+def mid_ranks(cases: Array) -> Array:
+    """The share of the cases under the middle of each bin."""
+    return np.asarray((cases.cumsum() - cases / 2) / cases.sum())
+
+
 def area_under(tpr: Array, fpr: Array) -> Array:
     """The trapezoid area under curves that run along the last axis, from everybody to nobody."""
     return np.asarray(-np.trapezoid(tpr, fpr, axis=-1))

@@ -10,8 +10,7 @@ from bayesroc._random import fixed_rng
 from bayesroc._types import Array
 from bayesroc.data.counts import Counts
 from bayesroc.data.sampling.judged import Judged
-from bayesroc.data.sampling.working_model import mid_ranks
-from bayesroc.data.tally import area_under, tail_sums
+from bayesroc.data.tally import area_under, mid_ranks, tail_sums
 from bayesroc.findings import Finding
 from bayesroc.models.weights import COUNTED_DRAWS
 from bayesroc.priors import Prior

@@ -42,7 +42,7 @@ _COUNT_DIMS = {
     "lowest": ("bin",),
     "highest": ("bin",),
 }
-_FIGURES = ("sensitivity", "specificity")
+_FIGURES = ("sensitivity", "specificity", "overall_share")
 _ENTRIES = ("rows", "cells", "weights")
 _DESIGN_SUMS = {"squared_weights": "squares", "design_effects": "effects", "design_cases": "cases"}
 
@@ -95,7 +95,8 @@ def counts_group(whole: Counts) -> xr.Dataset:
 
 def _noisy_arrays(sampling: Sampling) -> dict[str, Any]:
     if isinstance(sampling, Stated):
-        return {name: _figure_array(name, getattr(sampling, name)) for name in _FIGURES}
+        figures = {name: getattr(sampling, name) for name in _FIGURES}
+        return {name: _figure_array(name, figure) for name, figure in figures.items() if figure}
     if not isinstance(sampling, Judged):
         return {}
     cell = "unlabelled_group", "grade", "bin"
@@ -195,5 +196,6 @@ def counts_from(saved: dict[str, Array], metadata: dict[str, Any]) -> Counts:
     labelled = Counts(**fields)
     sampling = _sampling(saved, metadata, labelled)
     if "sensitivity" in saved:
-        sampling = Stated(labelled, sampling, *(_figure(saved[name]) for name in _FIGURES))
+        figures: dict[str, Any] = {name: _figure(saved[name]) for name in saved.keys() & _FIGURES}
+        sampling = Stated(labelled, sampling, **figures)
     return labelled.sampled_as(sampling)

@@ -81,7 +81,7 @@ def cases_to_label(
     n, generator = _checks.whole("n", n, least=0), _checks.generator(rng)
     fit = None if posterior is None else fit_of(posterior)
     values = _oriented(scores, fit, higher_is_positive)
-    doubts = None if y_noisy is None else _doubts(fit, y_noisy, values)
+    deviations = None if y_noisy is None else _relative_deviations(fit, y_noisy, values)
     free = generator.permutation(_free(exclude, len(values)))  # so that ties fall at random
     if n > len(free):
         raise InputError(f"n must be at most the {len(free):,} cases left to label; got {n:,}")
@@ -98,23 +98,24 @@ def cases_to_label(
     # One case from each of n runs that are owed a label each.
     steps = np.arange(n)
     running, edges = plan.running(n), plan.edges
-    if doubts is not None and n:
+    if deviations is not None and n:
         edges = np.arange(len(order) + 1)
-        owed = np.diff(np.interp(edges, plan.edges, running)) * doubts[order]
+        owed = np.diff(np.interp(edges, plan.edges, running)) * deviations[order]
         running = np.r_[0, _at_most_one(owed, n).cumsum()]
     ranks = np.interp(steps + generator.random(), running, edges).astype(np.intp)
     ranks = np.maximum.accumulate(ranks - steps).clip(max=len(ranked) - n) + steps
     return np.asarray(generator.permutation(order[ranks]))
 
 
-def _doubts(fit: Fit | None, y_noisy: Any, scores: Array) -> Array:
+def _relative_deviations(fit: Fit | None, y_noisy: Any, scores: Array) -> Array:
     """The SD of each case's true label, over the usual one at its score: Neyman's allocation."""
     counts = None if fit is None else fit.evidence
     if counts is not None and counts.judged:
         grades, risks = counts.judged.grades, counts.judged.guesses[1:].mean(axis=0)
         cases = counts.judged.cells.sum(axis=(0, 1))
     elif counts is not None and counts.stated:
-        grades, risks, cases = np.arange(2), counts.stated.risks, counts.stated.judged.totals
+        grades, cases = np.arange(2), counts.stated.judged.totals
+        risks = counts.stated.risk_by_label[:, None]
     else:
         raise InputError(
             "y_noisy needs a posterior from fit_noisy with some cases unchecked, to say how far it "

@@ -7,7 +7,7 @@ import numpy as np
 from bayesroc._floats import TINY
 from bayesroc._types import Array
 from bayesroc.data.tally import Tally
-from bayesroc.priors import Beta
+from bayesroc.priors import Beta, Prior
 
 SEED_LIMIT = 2**63  # the range of a signed 64-bit integer
 _VARIANCE_ROUNDING = 1e-12  # relative: amounts that vary less are all the same
@@ -34,6 +34,11 @@ def gamma_draws(shapes: Array, size: int, rng: np.random.Generator) -> Array:
 def with_end_bins(cases: Array, prior: Beta) -> Array:
     """The bins' counts, with the prior's pseudo-counts in an extra bin at each end."""
     return np.concatenate([[prior.b], cases, [prior.a]])
+
+
+def end_counts(prior: Prior) -> Array:
+    """The prior's negatives and positives, at the low end and the high one: (2, 2)."""
+    return np.array([[prior.fpr.b, prior.fpr.a], [prior.tpr.b, prior.tpr.a]])
 
 
 def amount_moments(tally: Tally, prior: Beta, n_positives: float) -> Array:

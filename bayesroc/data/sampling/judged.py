@@ -20,7 +20,7 @@ from bayesroc.data.sampling.base import Drawn, Folds, Sampling, Unseen
 from bayesroc.data.sampling.checking import unchecked_per_check
 from bayesroc.data.sampling.clustered_checks import ClusteredChecks, by_class
 from bayesroc.data.sampling.design import Design
-from bayesroc.data.sampling.gammas import gamma_draws
+from bayesroc.data.sampling.gammas import end_counts, gamma_draws
 from bayesroc.data.sampling.imputation import Imputation
 from bayesroc.data.sampling.independent import INDEPENDENT
 from bayesroc.data.sampling.partial import PartlyLabelled
@@ -162,7 +162,7 @@ class Judged(PartlyLabelled):
         return np.asarray(changes - changes.mean(axis=0))
 
     def expected(self, prior: Prior) -> Array:
-        ends = _end_counts(prior)
+        ends = end_counts(prior)
         positives, cases = self._sums.sum(axis=1)
         positives = positives + _UNSEEN_SHARE * np.tensordot(ends, self._unseen_errors, 2)
         masses = np.pad(as_classes(positives, cases), [(0, 0), (1, 1)])
@@ -172,7 +172,7 @@ class Judged(PartlyLabelled):
     def weights(
         self, tally: Tally, prior: Prior, size: int, rng: np.random.Generator, blind: bool = True
     ) -> Drawn:
-        ends = _end_counts(prior)
+        ends = end_counts(prior)
         masses = np.empty((2, len(self.risks[0]) + 2, size)).swapaxes(1, 2)
         masses[..., [0, -1]] = self.effects[0] * rng.standard_gamma(ends[:, None], (2, size, 2))
         masses[..., 1:-1] = self._classes(ends, None, size, rng, blind)
@@ -313,8 +313,3 @@ class Judged(PartlyLabelled):
 def _in_turn(rows: Array, size: int) -> Array:
     """A row for each draw. It is the same in every group, or their errors would cancel."""
     return rows.T.take(fixed_rng("stretches").integers(len(rows), size=size), axis=1).T
-
-
-def _end_counts(prior: Prior) -> Array:
-    """The prior's negatives and positives, at the low end and the high one."""
-    return np.array([[prior.fpr.b, prior.fpr.a], [prior.tpr.b, prior.tpr.a]], dtype=float)

@@ -8,7 +8,7 @@ import numpy as np
 from bayesroc._floats import TINY, TINY_WEIGHT
 from bayesroc._types import Array
 from bayesroc.data.sampling.base import Drawn, Folds, Sampling, Unseen
-from bayesroc.data.sampling.gammas import gamma_draws
+from bayesroc.data.sampling.gammas import end_counts, gamma_draws
 from bayesroc.data.sampling.imputation import RISK_DECIMALS, Imputation
 from bayesroc.data.sampling.independent import INDEPENDENT
 from bayesroc.data.sampling.strata import label_strata
@@ -81,8 +81,7 @@ class PartlyLabelled(Sampling):
         """The labels, with end bins that the strata share out: (class, strata, bins + 2)."""
         sizes = self._by_stratum(self.completed).sum(axis=(0, 2))
         shapes = np.pad(self._by_stratum(self.labelled), [(0, 0), (0, 0), (1, 1)])
-        ends = np.array([[prior.fpr.b, prior.fpr.a], [prior.tpr.b, prior.tpr.a]])
-        shapes[..., [0, -1]] = ends[:, None] * (sizes / sizes.sum())[:, None]
+        shapes[..., [0, -1]] = end_counts(prior)[:, None] * (sizes / sizes.sum())[:, None]
         return shapes
 
     def expected(self, prior: Prior) -> Array:

@@ -3,6 +3,7 @@
 The checked cases' residuals correct it, so a poor guess costs precision and brings no bias.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,12 @@ from scipy.special import expit, log_expit, ndtri, softmax
 from bayesroc._floats import LEAST_CHANCE, LEAST_RISK
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
+from bayesroc.data.tally import mid_ranks
 
 # Prior standard deviations, in log-odds. A slope is per standard deviation of the normal rank.
 _INTERCEPT_SD, _SLOPE_SD, _BEND_SD = 4.0, 2.5, 0.7
+# Factors on those, and their prior chances. The second allows a score that all but splits the classes.
+_SCORE_SCALES = {1.0: 0.75, 4.0: 0.25}
 _SHAPE_SD = 1.0  # of the factor on the noisy label's own log-odds at each score
 _SMOOTHING, _LEAST_CASES = 0.01, 0.02  # for those: a share of the bins, and the cases added to each
 _KNOT_QUANTILES = (0.2, 0.5, 0.8)  # of the rarer class
@@ -34,12 +38,7 @@ class Logistic(NamedTuple):
     log_evidence: float
 
 
-def mid_ranks(cases: Array) -> Array:
-    """The share of the cases under the middle of each bin."""
-    return np.asarray((cases.cumsum() - cases / 2) / cases.sum())
-
-
-def normal_ranks(cases: Array) -> Array:
+def _normal_ranks(cases: Array) -> Array:
     """The bins' places on a scale on which the cases would be standard normal."""
     half_a_case = max(0.5 / cases.sum(), LEAST_CHANCE)
     return np.asarray(ndtri(mid_ranks(cases).clip(half_a_case, 1 - half_a_case)))
@@ -51,7 +50,7 @@ def guessed_risks(cells: Array, grades: Array) -> Array:
     The best guess comes first, and then draws of others: (guesses, grades, bins). Judges of each
     strength are averaged by their evidence, so a useless one drops out.
     """
-    ranks = normal_ranks(cells.sum(axis=(0, 1)))
+    ranks = _normal_ranks(cells.sum(axis=(0, 1)))
     rarer = min(cells[:2].sum(axis=1), key=np.sum)
     knots = ranks[np.searchsorted(rarer.cumsum()[:-1], rarer.sum() * np.array(_KNOT_QUANTILES))]
     ranks, knots = ranks - knots.mean(), knots - knots.mean()
@@ -64,23 +63,27 @@ def guessed_risks(cells: Array, grades: Array) -> Array:
     grade, bin_index = np.nonzero(cells[0] + cells[1])
     judge = np.column_stack([by_grade[grade], interaction[grade, bin_index]])
     labels = cells[:2, grade, bin_index]
+    priors = list(product(_SCORE_SCALES, _JUDGE_SDS))
     fits = [
-        _logistic(np.column_stack([by_bin[bin_index], sd * judge]), *labels) for sd in _JUDGE_SDS
+        _logistic(np.column_stack([scale * by_bin[bin_index], judge_sd * judge]), *labels)
+        for scale, judge_sd in priors
     ]
-    chances = softmax([fitted.log_evidence for fitted in fits])
+    log_priors = np.log([_SCORE_SCALES[scale] for scale, _ in priors])
+    chances = softmax(log_priors + [fitted.log_evidence for fitted in fits])
 
-    def risks_of(strength: int, deviation: Array) -> Array:
-        coefficients = fits[strength].mode + deviation @ fits[strength].root
+    def risks_of(index: int, deviation: Array) -> Array:
+        scale, judge_sd = priors[index]
+        coefficients = fits[index].mode + deviation @ fits[index].root
         of_bin, of_grade, of_both = np.split(coefficients, [by_bin.shape[1], -1])
         by_judge = (by_grade @ of_grade)[:, None] + interaction * of_both
-        return np.asarray(expit(by_bin @ of_bin + _JUDGE_SDS[strength] * by_judge))
+        return np.asarray(expit(scale * by_bin @ of_bin + judge_sd * by_judge))
 
     deviations = fixed_rng("other guesses").standard_normal((_PAIRS, len(fits[0].mode)))
-    strengths = np.searchsorted(chances.cumsum()[:-1], (np.arange(_PAIRS) + 0.5) / _PAIRS)
+    drawn = np.searchsorted(chances.cumsum()[:-1], (np.arange(_PAIRS) + 0.5) / _PAIRS)
     best = sum(chance * risks_of(index, 0 * deviations[0]) for index, chance in enumerate(chances))
     others = [
-        risks_of(strength, sign * deviation)
-        for strength, deviation in zip(strengths, deviations, strict=True)
+        risks_of(index, sign * deviation)
+        for index, deviation in zip(drawn, deviations, strict=True)
         for sign in (-1, 1)
     ]
     return np.array([best, *others]).clip(LEAST_RISK, 1 - LEAST_RISK)

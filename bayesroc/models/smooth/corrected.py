@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bayesroc._random import seeded
 from bayesroc.data.counts import Counts
 from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves, Draws, Means, at_thresholds
@@ -23,18 +22,17 @@ class Corrected(RiskCurveFit):
         assert stated is not None
         judged = Smooth.sample(counts.as_judged, settings, rng)
 
-        def draw(stream: np.random.Generator) -> Draws:
+        def draw() -> Draws:
             tpr, fpr, share, *_ = judged.curves.make()
             masses = np.array([fpr.masses() * (1 - share[:, None]), tpr.masses() * share[:, None]])
-            masses[..., 1:-1] = stated.corrected(masses[..., 1:-1], stream)
+            masses[..., 1:-1] = stated.corrected(masses[..., 1:-1])
             negatives, positives = masses.sum(axis=2)
             return Weights(
                 masses[0], masses[1], None, positives / (positives + negatives)
             ).into_draws()
 
         by_label = -np.diff([judged.curves.means.fp, judged.curves.means.tp])
-        chances = 1 - stated.risks, stated.risks
-        fp, tp = (at_thresholds(np.pad((by_label * chance).sum(axis=0), 1)) for chance in chances)
+        fp, tp = (at_thresholds(np.pad(cases, 1)) for cases in stated.expected_classes(by_label))
         means = Means(tp / tp[0], fp / fp[0], np.array(tp[0]), tp, fp)
-        curves = Curves(seeded(draw, rng), judged.size, exact=means)
+        curves = Curves(draw, judged.size, exact=means)
         return cls.drawn(counts, settings, curves, findings=judged.findings)
