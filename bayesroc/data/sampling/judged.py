@@ -31,7 +31,7 @@ from bayesroc.data.tally import Tally
 from bayesroc.priors import Prior
 
 # Of each of the prior's unseen cases. One that changes class moves a rate more than one that joins.
-_UNSEEN_SHARE = 1 / 3
+_UNSEEN_SHARE = 1 / 4
 # Where nothing was checked, the guess may be off by any of these log-odds: normal, with an SD of 2.
 _BLIND_SHIFTS = 2 * ndtri((np.arange(64) + 0.5) / 64)
 _SURPRISE = 0.5  # a larger residual is an error of the guess
@@ -172,10 +172,12 @@ class Judged(PartlyLabelled):
     def weights(
         self, tally: Tally, prior: Prior, size: int, rng: np.random.Generator, blind: bool = True
     ) -> Drawn:
-        ends = end_counts(prior)
+        # A rate with no error among the checks may be as good as it looks. So each class's unseen
+        # cases count twice in half of the draws, and not at all in the others.
+        shapes = 2 * rng.integers(2, size=(2, size, 1)) * end_counts(prior)[:, None]
         masses = np.empty((2, len(self.risks[0]) + 2, size)).swapaxes(1, 2)
-        masses[..., [0, -1]] = self.effects[0] * rng.standard_gamma(ends[:, None], (2, size, 2))
-        masses[..., 1:-1] = self._classes(ends, None, size, rng, blind)
+        masses[..., [0, -1]] = self.effects[0] * rng.standard_gamma(shapes)
+        masses[..., 1:-1] = self._classes(shapes, None, size, rng, blind)
         masses[..., 1] += TINY_WEIGHT  # a group need have no case of either class
         negatives, positives = masses.sum(axis=2)
         return masses[0], masses[1], None, positives / (positives + negatives)
@@ -186,18 +188,22 @@ class Judged(PartlyLabelled):
     def bare_weights(
         self, tally: Tally, shared: Array | None, size: int, rng: np.random.Generator
     ) -> Array:
-        return self._classes(np.zeros((2, 2)), shared, size, rng, blind=True) + TINY_WEIGHT
+        no_prior = np.zeros((2, size, 2))
+        return self._classes(no_prior, shared, size, rng, blind=True) + TINY_WEIGHT
 
     def _classes(
-        self, ends: Array, shared: Array | None, size: int, rng: np.random.Generator, blind: bool
+        self, unseen: Array, shared: Array | None, size: int, rng: np.random.Generator, blind: bool
     ) -> Array:
-        """Draws of the negatives and the positives: (2, draws, bins)."""
+        """Draws of the negatives and the positives: (2, draws, bins).
+
+        `unseen` has the prior's cases of each class: (2, draws, low and high end).
+        """
         if self._clusters:
             positives, cases = self._clusters.sums(shared, size, rng)
         else:
             positives, cases = self._independent_sums(size, rng)
-        unseen = rng.standard_gamma(_UNSEEN_SHARE * ends.reshape(-1, 1), (ends.size, size))
-        positives += (self._unseen_errors.reshape(ends.size, -1).T @ unseen).T
+        errors = rng.standard_gamma(_UNSEEN_SHARE * unseen)
+        positives += np.tensordot(self._unseen_errors, errors, [(0, 1), (0, 2)]).T
         positives += _in_turn(self._other_guesses, size)
         masses = as_classes(positives, cases)
         if blind and self.blind.any():

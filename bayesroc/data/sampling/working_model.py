@@ -4,15 +4,15 @@ The checked cases' residuals correct it, so a poor guess costs precision and bri
 """
 
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.special import expit, log_expit, ndtri, softmax
+from scipy.special import expit, ndtri, softmax
 
 from bayesroc._floats import LEAST_CHANCE, LEAST_RISK
 from bayesroc._random import fixed_rng
 from bayesroc._types import Array
+from bayesroc.data.sampling.logistic import Logistic
 from bayesroc.data.tally import mid_ranks
 
 # Prior standard deviations, in log-odds. A slope is per standard deviation of the normal rank.
@@ -27,15 +27,6 @@ _JUDGE_SDS = (0.0, 1.5, 5.0)
 # As shares of that: how unevenly the grades rise, and how their effect moves with the score.
 _UNEVEN_SHARE, _INTERACTION_SHARE = 0.3, 0.1
 _PAIRS = 16  # of mirrored draws from the posterior
-_MOST_STEPS, _MOST_HALVINGS, _CONVERGED = 50, 30, 1e-6  # of Newton's method
-
-
-class Logistic(NamedTuple):
-    """The coefficients are about ``mode + z @ root``, for standard normal z."""
-
-    mode: Array
-    root: Array
-    log_evidence: float
 
 
 def _normal_ranks(cases: Array) -> Array:
@@ -65,28 +56,26 @@ def guessed_risks(cells: Array, grades: Array) -> Array:
     labels = cells[:2, grade, bin_index]
     priors = list(product(_SCORE_SCALES, _JUDGE_SDS))
     fits = [
-        _logistic(np.column_stack([scale * by_bin[bin_index], judge_sd * judge]), *labels)
+        Logistic(np.column_stack([scale * by_bin[bin_index], judge_sd * judge]), *labels)
         for scale, judge_sd in priors
     ]
     log_priors = np.log([_SCORE_SCALES[scale] for scale, _ in priors])
     chances = softmax(log_priors + [fitted.log_evidence for fitted in fits])
 
-    def risks_of(index: int, deviation: Array) -> Array:
+    def risks_of(index: int, coefficients: Array) -> Array:
         scale, judge_sd = priors[index]
-        coefficients = fits[index].mode + deviation @ fits[index].root
         of_bin, of_grade, of_both = np.split(coefficients, [by_bin.shape[1], -1])
         by_judge = (by_grade @ of_grade)[:, None] + interaction * of_both
         return np.asarray(expit(scale * by_bin @ of_bin + judge_sd * by_judge))
 
-    deviations = fixed_rng("other guesses").standard_normal((_PAIRS, len(fits[0].mode)))
-    drawn = np.searchsorted(chances.cumsum()[:-1], (np.arange(_PAIRS) + 0.5) / _PAIRS)
-    best = sum(chance * risks_of(index, 0 * deviations[0]) for index, chance in enumerate(chances))
-    others = [
-        risks_of(index, sign * deviation)
-        for index, deviation in zip(drawn, deviations, strict=True)
-        for sign in (-1, 1)
-    ]
-    return np.array([best, *others]).clip(LEAST_RISK, 1 - LEAST_RISK)
+    best = sum(chances[index] * risks_of(index, fitted.mode) for index, fitted in enumerate(fits))
+    guesses = [best]
+    normals = fixed_rng("other guesses").standard_normal((_PAIRS, len(fits[0].mode)))
+    prior_of_pair = np.searchsorted(chances.cumsum()[:-1], (np.arange(_PAIRS) + 0.5) / _PAIRS)
+    for index in np.unique(prior_of_pair):
+        halves = normals[prior_of_pair == index]
+        guesses += [risks_of(index, draw) for draw in fits[index].draws(np.r_[halves, -halves])]
+    return np.array(guesses).clip(LEAST_RISK, 1 - LEAST_RISK)
 
 
 def _judged_log_odds(cases: Array, grades: Array) -> Array:
@@ -107,29 +96,3 @@ def _grade_columns(cases: Array, grades: Array) -> Array:
     widths = (np.diff(line) + np.diff(mid_ranks(cases))) / 2
     steps = np.tri(len(cases), len(cases) - 1, -1) - 0.5
     return np.column_stack([line, _UNEVEN_SHARE * np.sqrt(widths) * steps])
-
-
-def _logistic(columns: Array, negatives: Array, positives: Array) -> Logistic:
-    """The mode under standard normal priors, and Laplace's approximation to the evidence."""
-
-    def log_density(coefficients: Array) -> float:
-        log_odds = columns @ coefficients
-        likelihood = positives @ log_expit(log_odds) + negatives @ log_expit(-log_odds)
-        return float(likelihood - coefficients @ coefficients / 2)
-
-    cases, mode = negatives + positives, np.zeros(columns.shape[1])
-    density = log_density(mode)
-    for _ in range(_MOST_STEPS):
-        risk = expit(columns @ mode)
-        gradient = (positives - cases * risk) @ columns - mode
-        precision = (columns.T * (cases * risk * (1 - risk))) @ columns + np.eye(len(mode))
-        step = np.linalg.solve(precision, gradient)
-        if gradient @ step < _CONVERGED:
-            break
-        for _ in range(_MOST_HALVINGS):
-            if (reached := log_density(mode + step)) >= density:
-                break
-            step /= 2
-        mode, density = mode + step, reached
-    root = np.linalg.inv(np.linalg.cholesky(precision))
-    return Logistic(mode, root, density + np.log(root.diagonal()).sum())
