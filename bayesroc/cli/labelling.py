@@ -73,7 +73,7 @@ def to_label(**options: Any) -> None:
     if options["price"] is not None or options["volume"] is not None:
         _say_worth(posterior, payoff, limits, options)
     y_noisy = None
-    if file.noisy and posterior is not None and (rows > 0).any():
+    if file.noisy and (rows > 0).any():
         y_noisy = noisy_column(file, extras["y_noisy"])[rows > 0]
     chosen = br.cases_to_label(
         scores[options["score"]][rows > 0],

@@ -14,10 +14,10 @@ from bayesroc.data.cases import UNLABELLED, Cases, read_cases
 from bayesroc.data.columns import as_column, as_scores, check_indexes, list_values
 from bayesroc.data.counts import Counts, tabulate
 from bayesroc.data.labels import (
+    MISSING_WORDS,
     against_the_rest,
     as_positives,
     class_key,
-    positive_label,
     unknown_classes,
 )
 from bayesroc.data.sampling.stated import Stated, mean_of
@@ -62,46 +62,54 @@ def as_accuracy(sensitivity: Any, specificity: Any) -> Accuracy | None:
     return figures
 
 
-def read_noisy(values: Any, positive: str, negatives: Sequence[str] = ()) -> NoisyLabels:
-    """Grades as they are; or classes, which must be the `positive` or any known `negatives`."""
+def read_noisy(values: Any, positive: str, negatives: Sequence[str]) -> NoisyLabels:
+    """Grades as they are; or classes, which must be the `positive` or among the `negatives`."""
+    codes, labels = _classes_in(values, positive, negatives)
+    if codes is None:
+        return NoisyLabels(*as_scores("y_noisy", values))
+    is_positive = _are_positive([*map(name_of, labels)], positive, negatives)
+    return NoisyLabels(np.array([*is_positive, np.nan], np.float32)[codes])
+
+
+def _classes_in(
+    values: Any, positive: str, negatives: Sequence[str]
+) -> tuple[Array | None, list[Any]]:
+    """Each row's place among the distinct labels, or -1, and those labels; None for grades."""
     column = as_column("y_noisy", values)
-    levels: tuple[str, ...] = ()
-    if column.dtype.kind not in "biuf" or hasattr(getattr(values, "dtype", None), "ordered"):
-        try:
-            column, levels = as_scores("y_noisy", values)
-        except InputError:
-            codes, names = pd.factorize(column.astype(object))
-            return NoisyLabels(
-                np.r_[_as_classes(names.tolist(), positive, negatives), np.nan][codes]
-            )
-    if levels:
-        if len(levels) == 2 and class_key(positive) in map(class_key, levels):
-            codes = np.nan_to_num(column, nan=-1).astype(int)
-            return NoisyLabels(np.r_[_as_classes([*levels], positive, negatives), np.nan][codes])
-        return NoisyLabels(column, levels)
-    is_finite = np.isfinite(column)
-    present = column if is_finite.all() else column[is_finite]
-    if not len(present):
-        return NoisyLabels(column)
-    low, high = present.min(), present.max()
-    if np.count_nonzero(present == low) + np.count_nonzero(present == high) < len(present):
-        return NoisyLabels(column)
-    of_low, of_high = _as_classes([low.item(), high.item()], positive, negatives)
-    classes = np.where(column == high, np.float32(of_high), np.float32(of_low))
-    return NoisyLabels(classes if is_finite.all() else np.where(is_finite, classes, np.nan))
+    if column.dtype == bool:  # much the fastest, for the usual judge
+        return column.view(np.int8), [False, True]
+    codes, distinct = pd.factorize(column.astype(object) if column.dtype.kind in "UST" else column)
+    labels = distinct.tolist()
+    if len(negatives) > 1:  # the truth has several classes, and so must the judge
+        return codes, labels
+    try:
+        _, levels = as_scores("y_noisy", values)
+    except InputError:
+        return codes, labels
+    names_classes = not levels or class_key(positive) in map(class_key, levels)
+    is_binary = len(levels or labels) <= 2 and names_classes
+    return codes if is_binary else None, labels
 
 
-def _as_classes(labels: list[Any], positive: str, negatives: Sequence[str]) -> Array:
-    names = [*map(name_of, labels)]
-    is_positive = np.array([class_key(name) == class_key(positive) for name in names])
+def _are_positive(names: list[str], positive: str, negatives: Sequence[str]) -> list[bool]:
+    is_positive = [class_key(name) == class_key(positive) for name in names]
     others = [name for name, flag in zip(names, is_positive, strict=True) if not flag]
-    if unknown_classes(others, negatives) or not (negatives or is_positive.any()):
-        like = f"those of {spelled('y_true')}, " if negatives else "classes that include "
+    # A word for "not checked" would otherwise count as one more kind of negative.
+    keys = {*map(class_key, others)}
+    unused = [name for name in negatives if class_key(name) not in keys]
+    if len(negatives) > 1 and unused:
         raise InputError(
-            f"{spelled('y_noisy')} must hold {like}{list_values([positive, *negatives])}, or else "
-            f"grades: numbers or ordered categories. Got {list_values(sorted(set(names)))}"
+            f"{spelled('y_true')} must be missing where a case was not checked, and else hold the "
+            f"classes of {spelled('y_noisy')}; got {list_values(unused)} too. If all of "
+            f"{list_values(negatives)} are true negatives, give them one name"
         )
-    return is_positive.astype(float)
+    if unknown_classes(others, negatives):
+        raise InputError(
+            f"{spelled('y_noisy')} must hold the classes of {spelled('y_true')}, "
+            f"{list_values([positive, *negatives])}, or else grades: three or more numbers, or "
+            f"ordered categories. Got {list_values(sorted(names))}"
+        )
+    return is_positive
 
 
 def read_judged(
@@ -114,33 +122,22 @@ def read_judged(
     **options: Any,
 ) -> tuple[Cases, Array]:
     """Check the user's arrays. The cases come with a flag for each that was checked."""
-    given = {"y_noisy": y_noisy, "y_true": y_true, "y_score": y_score}
-    check_indexes(given)
     n_rows = len(as_column("y_noisy", y_noisy))
     truth = np.zeros(0) if y_true is None else as_column("y_true", y_true)
     if y_true is not None and len(truth) != n_rows:
         raise InputError(
             f"y_noisy and y_true must have the same length; got {n_rows:,} and {len(truth):,}. "
-            "Give y_true a missing value for each case that was not checked"
+            "Give y_true a missing value for each case that was not checked, as reindex does"
         )
+    check_indexes({"y_noisy": y_noisy, "y_true": y_true, "y_score": y_score, **options})
     is_checked, is_positive = np.zeros((2, n_rows), dtype=bool)
-    rows = np.flatnonzero(~pd.isna(truth))
+    rows = _checked_rows(truth)
     is_checked[rows] = True
-    negatives: tuple[str, ...] = ()
     if len(rows):
-        truth = truth[rows]
-        if truth.dtype == object:  # as booleans are, beside a missing value
-            truth = as_column("y_true", pd.Series(truth).infer_objects())
-        is_positive[rows], negatives = as_positives("y_true", truth, pos_label, batch=True)
-        if {"-1", "0"} <= set(negatives):
-            raise InputError(
-                f"{spelled('y_true')} must be missing where a case was not checked; got -1 beside 0"
-            )
+        is_positive[rows], positive, negatives = _read_classes("y_true", truth[rows], pos_label)
         check_both_checked(is_positive[rows])
     else:
-        truth = _classes_of(y_noisy, pos_label)
-    default_label = True if truth.dtype == bool else 1
-    positive = name_of(default_label if pos_label is None else pos_label)
+        positive, negatives = _classes_without_truth(y_noisy, pos_label)
     noisy = read_noisy(y_noisy, positive, negatives)
     score = {"y_score": (y_score, higher_is_positive)}
     (cases,) = read_cases(
@@ -158,12 +155,34 @@ def read_judged(
     return cases, is_checked[kept]
 
 
-def _classes_of(y_noisy: Any, pos_label: Any) -> Array:
-    """With no true label to go by, two noisy ones must say themselves which is positive."""
-    labels = pd.Series(as_column("y_noisy", y_noisy)).dropna().infer_objects().unique()
-    if len(labels) == 2:
-        positive_label("y_noisy", labels.tolist(), pos_label)
-    return np.asarray(labels)
+def _checked_rows(truth: Array) -> Array:
+    """Among words, a blank or "NA" is a missing label too, as it is in a file."""
+    rows = np.flatnonzero(~pd.isna(truth))
+    if truth.dtype.kind not in "OUT":
+        return rows
+    words = pd.Series(truth[rows]).astype(str).str.strip().str.lower()
+    return rows[~words.isin(MISSING_WORDS).to_numpy()]
+
+
+def _read_classes(name: str, labels: Array, pos_label: Any) -> tuple[Array, str, tuple[str, ...]]:
+    """A flag for each positive label, the positive class's name, and those of the others."""
+    if labels.dtype == object:  # as booleans are, beside a missing value
+        labels = as_column(name, pd.Series(labels).infer_objects())
+    is_positive, negatives = as_positives(name, labels, pos_label, batch=True)
+    default_label = True if labels.dtype == bool else 1
+    return is_positive, name_of(default_label if pos_label is None else pos_label), negatives
+
+
+def _classes_without_truth(y_noisy: Any, pos_label: Any) -> tuple[str, tuple[str, ...]]:
+    """The noisy labels must then say themselves which class is positive."""
+    labels = np.asarray(pd.Series(as_column("y_noisy", y_noisy)).dropna().unique())
+    if len(labels) != 2:
+        raise InputError(
+            f"with no checked case, {spelled('y_noisy')} must hold two classes; got "
+            f"{len(labels):,}: {list_values(sorted(labels.tolist(), key=str))}. Cut any grades "
+            f"where the {spelled('sensitivity and specificity')} were measured, or check some cases"
+        )
+    return _read_classes("y_noisy", labels, pos_label)[1:]
 
 
 def check_both_checked(is_positive: Array) -> None:
@@ -207,16 +226,9 @@ def count_noisy(
 def _count_unchecked(
     cases: Cases, accuracy: Accuracy, cuts: Array | None, splits: Sequence[float]
 ) -> Counts:
-    assert cases.noisy is not None
-    is_positive = cases.noisy == 1
-    if cases.noisy_levels or not (is_positive | (cases.noisy == 0)).all():
-        raise InputError(
-            f"with no checked case, {spelled('y_noisy')} must hold two classes; got grades. Cut "
-            f"them where the {spelled('sensitivity and specificity')} were measured"
-        )
     given = {"amount": cases.amount is not None, "design_weight": cases.by_design}
     check_combination(STATED_ACCURACY, *(name for name, is_given in given.items() if is_given))
-    judged = tabulate(replace(cases, positive=is_positive, noisy=None), cuts, splits)
+    judged = tabulate(replace(cases, positive=cases.noisy == 1, noisy=None), cuts, splits)
     return with_accuracy(judged, *accuracy)
 
 

@@ -243,15 +243,9 @@ class CaseFile:
     def _read_noisy(self, batch: Batch, name: str) -> Array:
         """As text, since only the whole column shows whether it has classes or grades."""
         column = batch.columns[name]
-        if (
-            isinstance(column.type if hasattr(column, "type") else None, pa.DictionaryType)
-            and column.type.ordered
-        ):
+        if getattr(getattr(column, "type", None), "ordered", False):
             self.levels[name] = as_scores(f"column {name!r}", column)[1]
-        codes, texts = as_texts(name, column)
-        return np.array([None if label_key(text) in MISSING else text for text in texts], object)[
-            codes
-        ]
+        return read_names(batch, name, lambda text: None if label_key(text) in MISSING else text)
 
     def _read_labels(self, batch: Batch) -> Array:
         codes, texts = as_texts(self.label, batch.columns[self.label])

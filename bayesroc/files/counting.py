@@ -28,7 +28,7 @@ from bayesroc.data.noisy import as_accuracy, count_noisy, read_judged
 from bayesroc.errors import InputError
 from bayesroc.files.batch import progress
 from bayesroc.files.cases import NO_LABEL, CaseFile, Rows
-from bayesroc.files.parsing import event_key, label_key
+from bayesroc.files.parsing import event_key, label_key, readings, tidied
 from bayesroc.options import check_combination
 
 MAX_ROWS_IN_MEMORY = 2_000_000
@@ -102,16 +102,16 @@ def noisy_column(file: CaseFile, texts: Array) -> Any:
     """Grades; or classes, spelled as the true ones are. With no true ones, they set the classes."""
     codes, distinct = pd.factorize(texts)
     keys = [*map(label_key, distinct)]
-    if not file.labels and len(set(keys)) <= 2:
+    levels = file.levels.get(str(file.noisy), ())
+    if len(levels) > 2:
+        return pd.Categorical(texts, levels, ordered=True)
+    if len(set(keys)) > 2 and len(file.labels) <= 2:
+        for mark in file.source.decimal or ".,":
+            grades = readings(tidied(pa.array(distinct)), mark).cast(pa.float64())
+            if not grades.null_count:
+                return np.r_[grades, np.nan][codes]
+    if not file.labels:
         file.labels.update(zip(keys, distinct, strict=True))
-    if levels := file.levels.get(str(file.noisy)):
-        if len(levels) > 2:
-            return pd.Categorical(texts, levels, ordered=True)
-    elif len(set(keys)) > 2:
-        numbers = pd.Series(distinct).str.strip().str.replace(",", ".").str.replace("\u2212", "-")
-        grades = pd.to_numeric(numbers, errors="coerce").to_numpy(float)
-        if not np.isnan(grades).any():
-            return np.r_[grades, np.nan][codes]
     spellings = [file.labels.get(key, text) for key, text in zip(keys, distinct, strict=True)]
     return np.array([*spellings, None], dtype=object)[codes]
 

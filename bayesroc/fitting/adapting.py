@@ -89,6 +89,8 @@ def adapt(
     findings = [*data_findings(counts, ranking=False), *Shift.of(fit).findings(), *fit.findings]
     if len(cases.score):
         findings += stretch_findings(counts, has_old_fit=True)
+    else:
+        findings += [finding for finding in given_fit.findings if finding.code == "stated-accuracy"]
     warn(findings)
     return Posterior(replace(fit, findings=tuple(findings)))
 

@@ -52,7 +52,7 @@ def fit_noisy(
         depend on their scores, noisy labels and groups, but on nothing else.
     sensitivity, specificity : float or Beta, optional
         With no checked case: the shares of these positives, and of these negatives, that the noisy
-        label gets right. Every result then rests on them. With `groups`, they must hold in each.
+        label gets right. Every result then rests on them.
     model, prior, prevalence, pos_label, higher_is_positive, nan_policy, sample_weight
         As for `fit`. The prior must be one of the names.
     thresholds, detection_limit, groups, clusters, draws, chains, rng

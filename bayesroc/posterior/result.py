@@ -16,9 +16,9 @@ from bayesroc.errors import InputError, ReliabilityWarning
 from bayesroc.findings import Finding
 from bayesroc.models.base import Fit
 from bayesroc.models.prevalence import with_prevalence
-from bayesroc.posterior.judge import Judge
 from bayesroc.posterior.shift import Shift
 from bayesroc.text.findings import as_warnings
+from bayesroc.text.judge import Judge
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -10,11 +10,11 @@ from bayesroc.data.tally import FollowUp
 from bayesroc.decision.accuracy import observed_table
 from bayesroc.models.abilities import RecordsShift
 from bayesroc.models.base import NO_COUNTS, Fit
-from bayesroc.posterior.judge import Judge
 from bayesroc.posterior.shift import Shift
 from bayesroc.reporting.blocks import Block
 from bayesroc.reporting.subject import Scope, Subject
 from bayesroc.text.blocks import Table, Text
+from bayesroc.text.judge import judge_words
 from bayesroc.text.numbers import count_words
 
 _LIBRARIES = ("numpy", "scipy", "xarray", "pymc", "arviz-stats", "arviz-plots", "matplotlib")
@@ -60,7 +60,7 @@ def _facts(fit: Fit, score_name: str | None) -> Iterator[Block]:
     elif counts.judged:
         facts["Noisy label"] = (
             f"{count_words(counts.judged.unlabelled.sum())} more cases have only that. "
-            f"{Judge.of(counts).verdict}"
+            f"{judge_words(counts)}"
         )
     elif counts.unlabelled is not None:
         use = "The estimates are for all the cases; the counts are of the labelled ones."

@@ -4,6 +4,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.ndimage import uniform_filter1d
 
 from bayesroc import _checks
 from bayesroc._floats import TINY_COUNT
@@ -13,7 +15,6 @@ from bayesroc.data.columns import as_column, as_numbers, level_positions
 from bayesroc.data.grades import grade_of
 from bayesroc.data.noisy import read_noisy
 from bayesroc.data.pool import read_pool
-from bayesroc.data.sampling.worth import mix_of_grades
 from bayesroc.errors import InputError
 from bayesroc.models.base import Fit
 from bayesroc.posterior import Posterior, fit_of
@@ -23,6 +24,8 @@ from bayesroc.utility.objective import as_objective, mean_of
 from bayesroc.utility.payoff import Payoff
 
 _EVEN_SHARE = 0.3  # of the checks at each score ignore the noisy label, so that its errors show
+_MOST_STRATA = 5  # ranges of a grade, before any check has shown what it means
+_RUNS_OF_SCORES = 20  # the cases are weighed against their neighbours within one such run
 
 
 def cases_to_label(
@@ -58,8 +61,8 @@ def cases_to_label(
     exclude : array-like, optional
         The cases not to choose, such as those labelled already: positions, or a mask of shape (m,).
     y_noisy : array-like of shape (m,), optional
-        With a `posterior` from `fit_noisy`, these cases' noisy labels. At each score, the choice
-        then leans to those whose truth they leave most in doubt.
+        These cases' noisy labels. At each score, the choice then leans to the rarer label; or,
+        with a `posterior` from `fit_noisy`, to the one that leaves the truth most in doubt.
     higher_is_positive : bool, optional
         By default the posterior's, or else True.
 
@@ -81,7 +84,7 @@ def cases_to_label(
     n, generator = _checks.whole("n", n, least=0), _checks.generator(rng)
     fit = None if posterior is None else fit_of(posterior)
     values = _oriented(scores, fit, higher_is_positive)
-    deviations = None if y_noisy is None else _relative_deviations(fit, y_noisy, values)
+    deviations = None if y_noisy is None else _label_deviations(fit, y_noisy, values)
     free = generator.permutation(_free(exclude, len(values)))  # so that ties fall at random
     if n > len(free):
         raise InputError(f"n must be at most the {len(free):,} cases left to label; got {n:,}")
@@ -100,45 +103,51 @@ def cases_to_label(
     running, edges = plan.running(n), plan.edges
     if deviations is not None and n:
         edges = np.arange(len(order) + 1)
-        owed = np.diff(np.interp(edges, plan.edges, running)) * deviations[order]
+        owed = np.diff(np.interp(edges, plan.edges, running)) * _leaning(deviations[order])
         running = np.r_[0, _at_most_one(owed, n).cumsum()]
     ranks = np.interp(steps + generator.random(), running, edges).astype(np.intp)
     ranks = np.maximum.accumulate(ranks - steps).clip(max=len(ranked) - n) + steps
     return np.asarray(generator.permutation(order[ranks]))
 
 
-def _relative_deviations(fit: Fit | None, y_noisy: Any, scores: Array) -> Array:
-    """The SD of each case's true label, over the usual one at its score: Neyman's allocation."""
-    counts = None if fit is None else fit.evidence
-    if counts is not None and counts.judged:
-        grades, risks = counts.judged.grades, counts.judged.guesses[1:].mean(axis=0)
-        cases = counts.judged.cells.sum(axis=(0, 1))
-    elif counts is not None and counts.stated:
-        grades, cases = np.arange(2), counts.stated.judged.totals
-        risks = counts.stated.risk_by_label[:, None]
-    else:
+def _label_deviations(fit: Fit | None, y_noisy: Any, scores: Array) -> Array:
+    """In proportion to the SD of each case's true label, as Neyman's allocation asks."""
+    column = as_column("y_noisy", y_noisy)
+    n_labels = np.count_nonzero(pd.notna(column))
+    if not len(column) == n_labels == len(scores):
         raise InputError(
-            "y_noisy needs a posterior from fit_noisy with some cases unchecked, to say how far it "
-            "can be trusted; got none. Leave it out of the first round"
+            f"y_noisy must have a label for each of the {len(scores):,} scores; got {n_labels:,}"
         )
+    counts = None if fit is None else fit.evidence
+    if counts is None or not (counts.judged or counts.stated):
+        return _deviations_before_checks(column)
     if counts.noisy_levels:
         noisy = level_positions("y_noisy", y_noisy, counts.noisy_levels)
+    elif counts.judged and not np.isin(counts.judged.grades, (0, 1)).all():
+        noisy = as_numbers("y_noisy", y_noisy)
     else:
-        is_graded = not np.isin(grades, (0, 1)).all()
-        noisy = (
-            as_numbers("y_noisy", y_noisy)
-            if is_graded
-            else read_noisy(y_noisy, counts.positive_class, counts.negative_classes).values
-        )
-    if len(noisy) != len(scores) or not np.isfinite(noisy).all():
-        raise InputError(
-            f"y_noisy must have a label for each of the {len(scores):,} scores; got "
-            f"{np.count_nonzero(np.isfinite(noisy)):,}"
-        )
-    deviations = np.sqrt(risks * (1 - risks)) + TINY_COUNT
-    relative = deviations / (mix_of_grades(cases) * deviations).sum(axis=0)
-    bins = np.searchsorted(counts.cuts, scores, side="right")
-    return np.asarray(_EVEN_SHARE + (1 - _EVEN_SHARE) * relative[grade_of(noisy, grades), bins])
+        noisy = read_noisy(y_noisy, counts.positive_class, counts.negative_classes).values
+    if counts.judged:
+        bins = np.searchsorted(counts.cuts, scores, side="right")
+        risks = counts.judged.guesses[1:].mean(axis=0)[grade_of(noisy, counts.judged.grades), bins]
+    else:
+        assert counts.stated is not None
+        risks = counts.stated.risk_by_label[grade_of(noisy, np.arange(2))]
+    return np.asarray(np.sqrt(risks * (1 - risks)) + TINY_COUNT)
+
+
+def _deviations_before_checks(labels: Array) -> Array:
+    """If each noisy label, or range of grades, has about as many errors as any other."""
+    codes, distinct = pd.factorize(labels)
+    if len(distinct) > _MOST_STRATA and labels.dtype.kind in "iuf":
+        codes = np.digitize(labels, np.linspace(labels.min(), labels.max(), _MOST_STRATA + 1)[1:-1])
+    return np.asarray(np.bincount(codes)[codes] ** -0.5)
+
+
+def _leaning(deviations: Array) -> Array:
+    """For cases in order of score, factors on their chances that leave each score's share alone."""
+    nearby = uniform_filter1d(deviations, 1 + len(deviations) // _RUNS_OF_SCORES)
+    return np.asarray(_EVEN_SHARE + (1 - _EVEN_SHARE) * deviations / nearby)
 
 
 def _at_most_one(owed: Array, total: int) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bayesroc.models.base import Fit, OwnDraws
+from bayesroc.text.judge import judge_words
 
 _SOURCES = (
     "What a threshold does (rates, utility, guarantees) comes from its counts; which one is best "
@@ -30,11 +31,8 @@ def basis_words(fit: Fit) -> str:
     if counts.stated:
         words += " by a noisy label"
     elif counts.judged:
-        words += (
-            f" that were checked, and {counts.judged.unlabelled.sum():,.0f} cases with only a "
-            "noisy label. Together they are worth about "
-            f"{rounded_worth(counts.judged.worth.in_all)} true labels"
-        )
+        n_unchecked = counts.judged.unlabelled.sum()
+        words += f" that were checked, and {n_unchecked:,.0f} cases with only a noisy label"
     elif counts.unlabelled is not None:
         words += f", with {counts.unlabelled.sum():,.0f} unlabelled scores"
         if counts.labelled is None:
@@ -51,7 +49,7 @@ def basis_words(fit: Fit) -> str:
         words += f". The prior is {fit.settings.prior}"
     if fit.prior_knows_scores:
         words += f". {_GUARANTEES}"
-    return f"{words}."
+    return f"{words}. {judge_words(counts)}" if counts.judged else f"{words}."
 
 
 def basis_lines(fit: Fit) -> list[str]:
@@ -68,11 +66,6 @@ def basis_by_name(bases: Mapping[str, list[str]]) -> list[str]:
         models = [f"{name}: {lines[0]}" for name, lines in bases.items()]
     has_curve = any(_SOURCES in lines for lines in bases.values())
     return [*models, _SOURCES] if has_curve else models
-
-
-def rounded_worth(labels: float) -> str:
-    """In two digits, since it is an estimate."""
-    return f"{float(f'{labels:.2g}'):,.0f}"
 
 
 def _cases(sizes: Sequence[float], label: str = "") -> str:

@@ -158,14 +158,14 @@ def _unlabelled(counts: Counts) -> Iterator[str]:
 
 def _noisy(counts: Counts) -> Iterator[str]:
     if stated := counts.stated:
-        where = " in each group" if counts.groups else ""
+        both = "score and the group" if counts.groups else "score"
         yield (
             f"No case was checked. The noisy label was assumed to have a sensitivity of "
-            f"{stated.sensitivity} and a specificity of {stated.specificity}{where}, and all "
-            "results rest on those figures. Among the cases with each noisy label, the true risk "
-            "was given a prior that ranged from falling slightly with the score to rising more "
-            "steeply than if the label's "
-            "errors were independent of the score."
+            f"{stated.sensitivity} and a specificity of {stated.specificity}, and all results rest "
+            "on those figures. At each threshold, the true positives were given a prior that "
+            f"reached a little past two bounds: that the {both} said nothing once the noisy label "
+            f"was known, and that the label's errors were independent of the {both} (Rogan and "
+            "Gladen's correction)."
         )
     elif judged := counts.judged:
         given = "score, noisy label and group" if counts.groups else "score and noisy label"

@@ -17,10 +17,10 @@ from bayesroc.data.tally import mid_ranks
 
 # Prior standard deviations, in log-odds. A slope is per standard deviation of the normal rank.
 _INTERCEPT_SD, _SLOPE_SD, _BEND_SD = 4.0, 2.5, 0.7
-# Factors on those, and their prior chances. The second allows a score that all but splits the classes.
-_SCORE_SCALES = {1.0: 0.75, 4.0: 0.25}
 _SHAPE_SD = 1.0  # of the factor on the noisy label's own log-odds at each score
 _SMOOTHING, _LEAST_CASES = 0.01, 0.02  # for those: a share of the bins, and the cases added to each
+# Factors on all of those SDs, and their prior chances. The second suits a nearly flawless score.
+_SCORE_SCALES = {1.0: 0.75, 4.0: 0.25}
 _KNOT_QUANTILES = (0.2, 0.5, 0.8)  # of the rarer class
 # What the highest grade adds to the lowest, for a useless judge, a weak one and a strong one.
 _JUDGE_SDS = (0.0, 1.5, 5.0)

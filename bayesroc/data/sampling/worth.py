@@ -12,7 +12,7 @@ _SMOOTHING = 1 / 25  # of the bins: the width over which the mix of grades is av
 _LEAST_WORTH = 1e-9  # of a case, so that it can divide
 
 
-def mix_of_grades(cases: Array) -> Array:
+def _mix_of_grades(cases: Array) -> Array:
     """From cases of shape (..., bins), their shares of those near each bin."""
     nearby = gaussian_filter1d(cases, _SMOOTHING * cases.shape[-1], mode="constant") + TINY
     return np.asarray(nearby / nearby.reshape(-1, cases.shape[-1]).sum(axis=0))
@@ -41,7 +41,7 @@ class Worth(NamedTuple):
     @classmethod
     def of(cls, cells: Array, risks: Array, stands_for: Array) -> Self:
         """The arguments are those of `Judged`."""
-        mix, cases = mix_of_grades(cells.sum(axis=0)), cells.sum(axis=(0, 1, 2))
+        mix, cases = _mix_of_grades(cells.sum(axis=0)), cells.sum(axis=(0, 1, 2))
         risk = (mix * risks).sum(axis=(0, 1))
         of_label = risk * (1 - risk)
         # However well the judge did, the next check might have shown an error.

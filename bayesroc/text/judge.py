@@ -9,7 +9,6 @@ from bayesroc.errors import Unsupported
 from bayesroc.models.judge import judge_rates, score_trend
 from bayesroc.options import DEFAULT_CI_PROB
 from bayesroc.solvers.estimates import Estimate, estimate
-from bayesroc.text.basis import rounded_worth
 
 _LEVEL = 0.05  # of the test of whether its errors follow the score
 _LINE_WIDTH = 80
@@ -65,6 +64,8 @@ class Judge:
                 "posterior must come from fit_noisy, with some cases checked and some not, to "
                 "have a judge; got one that does not"
             )
+        if not all(counts.seen):
+            raise Unsupported("A group's judge is measured by its own checks, which lack a class.")
         fpr, tpr = judge_rates(counts, judged)
         grades = judged.grades
         grade: float | str | None = None
@@ -104,12 +105,25 @@ class Judge:
         return (
             f"{subject} has a sensitivity of {_interval(self.sensitivity)} and a specificity of "
             f"{_interval(self.specificity)}. {errors} (p = {self.p_value:.2g}). With it, the "
-            f"{self.checked:,.0f} checked cases are worth about {rounded_worth(self.worth)} true "
+            f"{self.checked:,.0f} checked cases are worth about {_two_digits(self.worth)} true "
             "labels picked at random."
         )
 
     def __repr__(self) -> str:
         return textwrap.fill(self.verdict, _LINE_WIDTH)
+
+
+def judge_words(counts: Counts) -> str:
+    """The verdict on checked noisy labels, or why a group has none."""
+    try:
+        return Judge.of(counts).verdict
+    except Unsupported as reason:
+        return str(reason)
+
+
+def _two_digits(labels: float) -> str:
+    """For a number of labels that is only an estimate."""
+    return f"{float(f'{labels:.2g}'):,.0f}"
 
 
 def _interval(figure: Estimate) -> str:
