@@ -286,11 +286,15 @@ def sweep(**options: Any) -> None:
 
     axes = {name: options[f"{name}s"] for name in ("prior", "prevalence", "eer", "model")}
     axes["weight"] = options["prior_weights"]
-    figures = {name: options[f"noisy_{name[:-1]}ies"] for name in ("sensitivity", "specificity")}
+    figures = {
+        "sensitivity": options["noisy_sensitivities"],
+        "specificity": options["noisy_specificities"],
+    }
     axes |= {name: values for name, values in figures.items() if values}
     if not any(axes.values()):
         raise click.UsageError(
-            "Give at least one of --priors, --prevalences, --eers and --models, or --prior-weights."
+            "Give at least one of --priors, --prevalences, --eers and --models, or --prior-weights;"
+            " or for a noisy label, --noisy-sensitivities or --noisy-specificities."
         )
     payoff, rules = payoff_from(options), decide_options_from(options)
     if shared := axes.keys() & rules.keys():

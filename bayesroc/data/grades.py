@@ -42,7 +42,7 @@ def judged_sampling(
         cells += summed(unchecked, pool.weight)
         if cases.cluster is not None:
             units = _by_unit(cases, pool, np.r_[checked, unchecked], cells.size)
-    sampling = Judged.of(cells, grades, units)
+    sampling = Judged.fitted(cells, grades, units)
     _check_end_grades(sampling, cases.noisy_levels)
     return sampling
 

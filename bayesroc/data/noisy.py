@@ -64,31 +64,31 @@ def as_accuracy(sensitivity: Any, specificity: Any) -> Accuracy | None:
 
 def read_noisy(values: Any, positive: str, negatives: Sequence[str]) -> NoisyLabels:
     """Grades as they are; or classes, which must be the `positive` or among the `negatives`."""
-    codes, labels = _classes_in(values, positive, negatives)
-    if codes is None:
-        return NoisyLabels(*as_scores("y_noisy", values))
-    is_positive = _are_positive([*map(name_of, labels)], positive, negatives)
+    column = as_column("y_noisy", values)
+    if column.dtype == bool:  # much the fastest, for the usual judge
+        codes, labels = column.view(np.int8), np.array([False, True])
+    elif len(negatives) < 2 and (grades := _as_grades(values, positive)):
+        return grades
+    else:
+        is_text = column.dtype.kind in "UST"
+        codes, labels = pd.factorize(column.astype(object) if is_text else column)
+    is_positive = _are_positive([*map(name_of, labels.tolist())], positive, negatives)
     return NoisyLabels(np.array([*is_positive, np.nan], np.float32)[codes])
 
 
-def _classes_in(
-    values: Any, positive: str, negatives: Sequence[str]
-) -> tuple[Array | None, list[Any]]:
-    """Each row's place among the distinct labels, or -1, and those labels; None for grades."""
-    column = as_column("y_noisy", values)
-    if column.dtype == bool:  # much the fastest, for the usual judge
-        return column.view(np.int8), [False, True]
-    codes, distinct = pd.factorize(column.astype(object) if column.dtype.kind in "UST" else column)
-    labels = distinct.tolist()
-    if len(negatives) > 1:  # the truth has several classes, and so must the judge
-        return codes, labels
+def _as_grades(values: Any, positive: str) -> NoisyLabels | None:
+    """Three or more numbers; or ordered categories, unless they are just the two classes."""
     try:
-        _, levels = as_scores("y_noisy", values)
+        numbers, levels = as_scores("y_noisy", values)
     except InputError:
-        return codes, labels
-    names_classes = not levels or class_key(positive) in map(class_key, levels)
-    is_binary = len(levels or labels) <= 2 and names_classes
-    return codes if is_binary else None, labels
+        return None
+    if levels:
+        is_graded = len(levels) > 2 or class_key(positive) not in map(class_key, levels)
+    else:
+        lowest = np.fmin.reduce(numbers, initial=np.inf)
+        highest = np.fmax.reduce(numbers, initial=-np.inf)
+        is_graded = bool(((lowest < numbers) & (numbers < highest)).any())
+    return NoisyLabels(numbers, levels) if is_graded else None
 
 
 def _are_positive(names: list[str], positive: str, negatives: Sequence[str]) -> list[bool]:
@@ -179,8 +179,8 @@ def _classes_without_truth(y_noisy: Any, pos_label: Any) -> tuple[str, tuple[str
     if len(labels) != 2:
         raise InputError(
             f"with no checked case, {spelled('y_noisy')} must hold two classes; got "
-            f"{len(labels):,}: {list_values(sorted(labels.tolist(), key=str))}. Cut any grades "
-            f"where the {spelled('sensitivity and specificity')} were measured, or check some cases"
+            f"{len(labels):,}, such as {list_values(labels[:3].tolist())}. Cut any grades where "
+            f"the {spelled('sensitivity and specificity')} were measured, or check some cases"
         )
     return _read_classes("y_noisy", labels, pos_label)[1:]
 
@@ -228,7 +228,7 @@ def _count_unchecked(
 ) -> Counts:
     given = {"amount": cases.amount is not None, "design_weight": cases.by_design}
     check_combination(STATED_ACCURACY, *(name for name, is_given in given.items() if is_given))
-    judged = tabulate(replace(cases, positive=cases.noisy == 1, noisy=None), cuts, splits)
+    judged = tabulate(replace(cases, positive=cases.noisy == 1), cuts, splits)
     return with_accuracy(judged, *accuracy)
 
 

@@ -18,6 +18,7 @@ from bayesroc.data.sampling.censored import Losses
 from bayesroc.data.sampling.units import design_of, sources_of
 
 MAX_ROWS_KEPT = 50_000
+_MAX_NOISY_BINS = 500  # labels that nobody checked can't place a threshold more finely
 _SAME_AS_CASES = (
     "higher_is_positive",
     "omitted",
@@ -68,9 +69,11 @@ def partly_labelled_fields(
 
 def _bins(cases: Cases, cuts: Array | None, splits: Sequence[float]) -> Bins:
     bins = bin_cases(cases, cuts, splits)
-    if cases.group is None or cuts is not None:
+    if cuts is not None or (cases.group is None and cases.noisy is None):
         return bins
-    most = most_bins(len(pd.unique(cases.group)))
+    most = most_bins(1 if cases.group is None else len(pd.unique(cases.group)))
+    if cases.noisy is not None:
+        most = min(most, _MAX_NOISY_BINS)
     asked = np.searchsorted(bins.lowest, splits)
     starts = np.union1d(even_runs(bins.positives, bins.negatives, most), asked)
     return merged(bins, starts[starts < len(bins.lowest)])

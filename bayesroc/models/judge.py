@@ -22,7 +22,12 @@ _LEAST_SPREAD = 1e-9  # a statistic whose terms are smaller is rounding error
 def judge_findings(counts: Counts) -> Iterator[Finding]:
     if counts.stated:
         figures = counts.stated.sensitivity, counts.stated.specificity
-        yield Finding("stated-accuracy", sensitivity=figures[0], specificity=figures[1])
+        yield Finding(
+            "stated-accuracy",
+            sensitivity=figures[0],
+            specificity=figures[1],
+            has_groups=bool(counts.groups),
+        )
     if (judged := counts.judged) is None:
         return
     is_positive = np.array([0.0, 1.0])[:, None, None, None]
@@ -57,19 +62,14 @@ def score_trend(judged: Judged) -> tuple[float, float]:
     return z, float(2 * stdtr(max(n_units - 1, 1), -abs(z)))
 
 
-def _weights(judged: Judged) -> Array:
-    """The cases that one check stands for, itself included: (groups or else 1, grades, bins)."""
-    return np.asarray(1 + np.nan_to_num(judged.stands_for, posinf=0))
-
-
 def _weighted_checks(judged: Judged) -> Array:
-    return np.asarray(judged.cells[:2] * _weights(judged))
+    return np.asarray(judged.cells[:2] * (1 + judged.residual_weights))
 
 
 def _z_score(judged: Judged, terms: Array) -> tuple[float, float]:
     """Of the checked cases' weighted sum of `terms`, against 0; and the units that add to it."""
     by_case = np.zeros(judged.cells.shape)
-    by_case[:2] = terms * _weights(judged)
+    by_case[:2] = terms * (1 + judged.residual_weights)
     if judged.units is None:
         squares, n_units = (judged.cells * by_case**2).sum(), judged.cells[:2].sum()
     else:

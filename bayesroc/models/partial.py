@@ -20,7 +20,7 @@ from bayesroc.models.weights import draw_weights
 from bayesroc.priors import Beta, Prior
 
 _LEVEL = 0.005  # of the tests of an outside prevalence
-_UNSEEN_LABELS = 1.5  # the mean length of that move, as for the Beta-binomial's unseen case
+_UNSEEN_LABELS = 1.5  # the mean move in `spread_by_a_check`, as for the Beta-binomial's unseen case
 _MANY_GROUPS = 4  # with fewer, their biases are not checked
 _LABELS_PER_PART = 2  # the effective labels that a typical part needs, for each part in the sum
 _CHECK_DRAWS = 1000  # of prevalence, in its test
@@ -33,10 +33,10 @@ _LEAST_INFORMATION = 1e-9  # keeps the share finite if the classes have the same
 def stretch_findings(counts: Counts, has_old_fit: bool = False) -> Iterator[Finding]:
     if counts.partial is None:
         return
-    if isinstance(counts.sampling, Judged) and (n_cases := float(counts.sampling.blind.sum())):
-        share = n_cases / float(counts.table.sum())
-        yield Finding("unlabelled-stretch", "unchecked", n_cases=n_cases, share=share)
     if isinstance(counts.sampling, Judged):
+        if n_cases := float(counts.sampling.blind.sum()):
+            share = n_cases / float(counts.table.sum())
+            yield Finding("unlabelled-stretch", "unchecked", n_cases=n_cases, share=share)
         return
     stretches = []
     for index, name in enumerate(counts.groups or [""]):

@@ -123,8 +123,7 @@ def _judged(saved: dict[str, Array]) -> Judged:
     cells, units = saved["by_grade"], None
     if "judged_rows" in saved:
         units = _matrix(saved, "judged", (int(saved["units"]), cells.size))
-    fitted = {name: saved[name] for name in ("guesses", "stands_for")}
-    return Judged.of(cells, saved["grades"], units, **fitted)
+    return Judged.of(cells, saved["grades"], units, saved["guesses"], saved["stands_for"])
 
 
 def _entries(name: str, matrix: Any) -> dict[str, Any]:

@@ -11,12 +11,12 @@ from bayesroc.models.outcomes import Outcomes
 POOL = 5000
 GRID = ndtri((np.arange(20_000) + 0.5) / 20_000)
 FILES = ("noisy_llmjudge", "noisy_ecg", "noisy_mmlu")
+GRADED_FILE = "noisy_llmjudge"  # which also has a `proxy_grade`
 # The chance that a judge says "positive", given the true class and the standardised score.
 JUDGES = {
     "good": lambda label, z: np.where(label, 0.92, 0.04),
     "leaning": lambda label, z: ndtr(1.3 * label + 1.1 * z - 1.3),
     "useless": lambda label, z: ndtr(z - 0.8),
-    "nearly perfect": lambda label, z: np.where(label, 0.93, 0.002),
 }
 
 
@@ -69,5 +69,6 @@ def simulated(judge, intercept=-1.6, eer=0.6):
     return Population(pd.concat(parts, ignore_index=True), eer, is_simulated=True)
 
 
-def from_file(path):
-    return Population(pd.read_csv(path).assign(weight=1.0), eer=1.0)
+def from_file(path, proxy):
+    rows = pd.read_csv(path)
+    return Population(rows.assign(proxy=rows[proxy], weight=1.0), eer=1.0)

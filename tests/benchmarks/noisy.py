@@ -23,6 +23,7 @@ CHECKS = (100, 800)
 RATES = ("tpr", "fpr", "precision")
 RECALLS = (0.4, 0.8)  # rates are judged at the thresholds that have these
 FLAGGED_ODDS = 8  # of a check, over the other cases', where mostly the judge's positives get one
+MOSTLY_FLAGGED, CHOSEN = "mostly flagged", "chosen"
 PPI_PYTHON = "PPI_PYTHON"  # the variable that names an interpreter with ppi-python
 LIMITS_EVERY = 2  # test sets, since a limit takes most of the time
 LEAST_COVERAGE = 0.92
@@ -43,23 +44,30 @@ GAINS = Table(
 
 
 class Scenario(NamedTuple):
-    """With no `checks`, the judge's true sensitivity and specificity are stated."""
+    """With no `checks`, the judge's true sensitivity and specificity are stated.
+
+    The checks are picked at random, `MOSTLY_FLAGGED` or `CHOSEN`.
+    """
 
     judge: str
     checks: int
     path: Path | None = None
-    odds: float = 1
+    how: str = ""
     is_rare: bool = False
+    is_graded: bool = False
 
     @property
     def name(self):
-        rare = ", 5% positives" if self.is_rare else ""
-        how = ", mostly its positives" if self.odds > 1 else ""
-        return f"{self.judge}{rare}, {self.checks or 'none'}{how}"
+        parts = [self.judge]
+        if self.is_rare:
+            parts.append("5% positives")
+        if self.is_graded:
+            parts.append("graded")
+        return ", ".join([*parts, f"{self.checks or 'none'} {self.how}".strip()])
 
     def population(self):
         if self.path:
-            return judges.from_file(self.path)
+            return judges.from_file(self.path, "proxy_grade" if self.is_graded else "proxy")
         if self.is_rare:
             return judges.simulated(self.judge, intercept=-4, eer=0.2)
         return judges.simulated(self.judge)
@@ -67,12 +75,14 @@ class Scenario(NamedTuple):
 
 def scenarios(run):
     paths = {name: path for name in judges.FILES if (path := run.file(name))}
+    graded = [(name, path) for name, path in paths.items() if name == judges.GRADED_FILE]
     return [
         *(Scenario(judge, checks) for judge in judges.JUDGES for checks in CHECKS),
         Scenario("good", 300, is_rare=True),
-        Scenario("good", 300, odds=FLAGGED_ODDS),
-        Scenario("leaning", 300, odds=FLAGGED_ODDS),
+        Scenario("leaning", 300, how=MOSTLY_FLAGGED),
+        Scenario("leaning", 300, how=CHOSEN),
         *(Scenario(name, checks, path) for name, path in paths.items() for checks in CHECKS),
+        *(Scenario(name, 300, path, is_graded=True) for name, path in graded),
         *(Scenario(judge, 0) for judge in ("good", "leaning")),
         *(Scenario(name, 0, path) for name, path in paths.items()),
     ]
@@ -82,12 +92,23 @@ def with_checks(population, scenario, rng):
     """A test set whose checked cases have both classes, as `fit_noisy` asks."""
     while True:
         cases = population.sample(rng)
-        odds = np.where(cases["proxy"], scenario.odds, 1)
+        odds = np.where(cases["proxy"], FLAGGED_ODDS if scenario.how == MOSTLY_FLAGGED else 1, 1)
         chance = scenario.checks * odds / odds.sum()
         truth = cases["label"].where(rng.random(len(cases)) < chance)
         clusters = cases.get("cluster")
         if truth.nunique() == 2 or not scenario.checks:
             return cases.assign(truth=truth, chance=chance), clusters
+
+
+def chosen_checks(cases, n_checks, payoff, rng):
+    """The truth for the cases that `cases_to_label` picks, in two rounds."""
+    noisy, score = cases["proxy"], cases["score"]
+    first = br.cases_to_label(score, n_checks // 2, None, payoff, rng=rng, y_noisy=noisy)
+    truth = cases["label"].where(cases.index.isin(first))
+    posterior = br.fit_noisy(noisy, score, truth, draws=DRAWS, rng=rng)
+    options = {"rng": rng, "exclude": first, "y_noisy": noisy}
+    second = br.cases_to_label(score, n_checks // 2, posterior, payoff, **options)
+    return cases["label"].where(cases.index.isin([*first, *second]))
 
 
 def fits(population, scenario, cases, clusters, rng):
@@ -98,11 +119,12 @@ def fits(population, scenario, cases, clusters, rng):
         specificity, sensitivity = agrees / rows.groupby("label")["weight"].sum()
         options |= {"sensitivity": sensitivity, "specificity": specificity}
         return br.fit_noisy(cases["proxy"], cases["score"], clusters=clusters, **options), None
-    noisy = br.fit_noisy(
-        cases["proxy"], cases["score"], cases["truth"], clusters=clusters, **options
-    )
+    truth = cases["truth"]
+    if scenario.how == CHOSEN:  # the other methods keep as many checks at random
+        truth = chosen_checks(cases, scenario.checks, br.Payoff.from_eer(population.eer), rng)
+    noisy = br.fit_noisy(cases["proxy"], cases["score"], truth, clusters=clusters, **options)
     checked = cases.dropna(subset="truth")
-    if scenario.odds > 1:
+    if scenario.how == MOSTLY_FLAGGED:
         options["design_weight"] = 1 / checked["chance"]
     alone = br.fit(checked["truth"], checked["score"], clusters=checked.get("cluster"), **options)
     return noisy, alone
@@ -124,7 +146,7 @@ def one_scenario(scenario, repeats):
         "recall": ("tnr", br.AtLeast("tpr", RECALLS[1])),
         "precision": ("tpr", br.AtLeast("precision", round(float(truths[1].precision), 2))),
     }
-    for repeat in range(repeats):
+    for repeat in repeats:
         rng = rng_for(f"noisy {scenario.name}", repeat)
         cases, clusters = with_checks(population, scenario, rng)
         which = {"scenario": scenario.name, "repeat": repeat, "is refused": False}
@@ -161,7 +183,8 @@ def judge_rates(cases, noisy, alone, threshold, truth):
     if alone:
         recall = br.rates(alone, threshold).loc["tpr"]
         row["width alone"] = recall["high"] - recall["low"]
-        columns = [cases["score"] >= threshold, "proxy", cases["truth"].fillna(-1), "chance"]
+        proxy = cases["proxy"] / cases["proxy"].max()  # PPI++ wants a guess at the label
+        columns = [cases["score"] >= threshold, proxy, cases["truth"].fillna(-1), "chance"]
         row["cells"] = [[*map(float, key), n] for key, n in cases.groupby(columns).size().items()]
     return row
 
@@ -235,7 +258,7 @@ def speed_line(n_cases, repeats):
 def noisy(run):
     """Noisy labels: coverage, limits and regret, beside the checked cases alone and PPI++."""
     repeats = run.choose(REPEATS, QUICK_REPEATS)
-    rows = run.rows(one_scenario, run.thin(scenarios(run), QUICK_SCENARIOS), repeats=repeats)
+    rows = run.rows(one_scenario, run.thin(scenarios(run), QUICK_SCENARIOS), repeats=range(repeats))
     if python := os.environ.get(PPI_PYTHON):
         rows = with_ppi(rows, python)
     answered = rows[~rows["is refused"]]

@@ -35,13 +35,13 @@ def intervals(rows):
         "fpr": lambda: rate_in_class(1 - truth, 1 - noisy),
         "precision": lambda: mean(ppi_mean_ci, truth, noisy, flagged > 0, alpha=0.05),
     }
-    found = {}
+    by_rate = {}
     for name, interval in rates.items():
         try:
-            found[name] = interval().clip(0, 1).tolist()
+            by_rate[name] = interval().clip(0, 1).tolist()
         except (ValueError, ZeroDivisionError, np.linalg.LinAlgError):  # too few checked cases
-            found[name] = [np.nan, np.nan]
-    return found
+            by_rate[name] = [np.nan, np.nan]
+    return by_rate
 
 
 if __name__ == "__main__":

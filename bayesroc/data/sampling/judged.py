@@ -30,11 +30,12 @@ from bayesroc.data.sampling.worth import Worth
 from bayesroc.data.tally import Tally
 from bayesroc.priors import Prior
 
-# Of each of the prior's unseen cases. One that changes class moves a rate more than one that joins.
+# Unseen errors of the guess, for each of the prior's unseen cases. Under Laplace's prior, the draws
+# that have any get Jeffreys's half a case.
 _UNSEEN_SHARE = 1 / 4
 # Where nothing was checked, the guess may be off by any of these log-odds: normal, with an SD of 2.
 _BLIND_SHIFTS = 2 * ndtri((np.arange(64) + 0.5) / 64)
-_SURPRISE = 0.5  # a larger residual is an error of the guess
+_EVEN_RISK = 0.5  # a check on the other side of it from its guess is an error of the guess
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,15 +65,22 @@ class Judged(PartlyLabelled):
     units: Any = None
 
     @classmethod
-    def of(cls, cells: Array, grades: Array, units: Any = None, **fitted: Any) -> Self:
-        """`fitted` may have the `guesses` and `stands_for`, if other cases had a say in them."""
-        fitted = fitted or {
-            "guesses": guessed_risks(cells.sum(axis=1), grades),
-            "stands_for": unchecked_per_check(cells[0] + cells[1], cells[2]),
-        }
-        sums = cells.sum(axis=2)
+    def fitted(cls, cells: Array, grades: Array, units: Any) -> Self:
+        guesses = guessed_risks(cells.sum(axis=1), grades)
+        stands_for = unchecked_per_check(cells[0] + cells[1], cells[2])
+        return cls.of(cells, grades, units, guesses, stands_for)
+
+    @classmethod
+    def of(cls, cells: Array, grades: Array, units: Any, guesses: Array, stands_for: Array) -> Self:
+        by_group = cells.sum(axis=2)
         return cls(
-            labelled=sums[:2], unlabelled=sums[2], cells=cells, grades=grades, units=units, **fitted
+            labelled=by_group[:2],
+            unlabelled=by_group[2],
+            cells=cells,
+            grades=grades,
+            guesses=guesses,
+            stands_for=stands_for,
+            units=units,
         )
 
     @property
@@ -109,18 +117,19 @@ class Judged(PartlyLabelled):
         return np.where(np.isinf(self.stands_for), self.cells[2], 0)
 
     @cached_property
-    def _reach(self) -> Array:
-        """`stands_for`, with 0 where there is no check."""
+    def residual_weights(self) -> Array:
+        """What a check's residual counts for: `stands_for`, with 0 where there is no check."""
         return np.where(np.isinf(self.stands_for), 0, self.stands_for)
 
     @cached_property
     def outcomes(self) -> Array:
         """Like `cells`, what one such case adds to the positives. The rest of 1 is negatives."""
-        guess = np.broadcast_to(self.risks, self._reach.shape)
-        return np.array([-self._reach * guess, 1 + self._reach * (1 - guess), guess])
+        weights = self.residual_weights
+        guess = np.broadcast_to(self.risks, weights.shape)
+        return np.array([-weights * guess, 1 + weights * (1 - guess), guess])
 
     @cached_property
-    def _sighted(self) -> Array:
+    def _covered(self) -> Array:
         """The `cells` without the `blind` cases."""
         return np.array([*self.cells[:2], self.cells[2] - self.blind])
 
@@ -128,8 +137,8 @@ class Judged(PartlyLabelled):
     def _clusters(self) -> ClusteredChecks | None:
         if self.units is None:
             return None
-        is_sighted = sparse.diags_array((self._sighted > 0).ravel().astype(float))
-        return ClusteredChecks.of(self.units @ is_sighted, self.outcomes, self._reach)
+        is_covered = sparse.diags_array((self._covered > 0).ravel().astype(float))
+        return ClusteredChecks.of(self.units @ is_covered, self.outcomes, self.residual_weights)
 
     @cached_property
     def _sums(self) -> Array:
@@ -146,18 +155,18 @@ class Judged(PartlyLabelled):
     @cached_property
     def _unseen_errors(self) -> Array:
         """What each adds to the positives: (negative and positive, low and high end, bins)."""
-        unchecked = self._sighted[2]
-        fewer = unseen_errors(unchecked * self.risks, self._reach)
-        more = unseen_errors(unchecked * (1 - self.risks), self._reach)
+        unchecked = self._covered[2]
+        fewer = unseen_errors(unchecked * self.risks, self.residual_weights)
+        more = unseen_errors(unchecked * (1 - self.risks), self.residual_weights)
         return np.array([-fewer, more])
 
     @cached_property
-    def _other_guesses(self) -> Array:
-        """What each would add to the positives: (guesses, bins).
+    def _guess_errors(self) -> Array:
+        """What each other guess would add to the positives: (guesses, bins).
 
         It is next to nothing once the checks lie as the other cases do, and much where they don't.
         """
-        uncorrected = self._sighted[2] - self._reach * (self.cells[0] + self.cells[1])
+        uncorrected = self._covered[2] - self.residual_weights * (self.cells[0] + self.cells[1])
         changes = ((self.guesses[1:] - self.risks) * uncorrected.sum(axis=0)).sum(axis=1)
         return np.asarray(changes - changes.mean(axis=0))
 
@@ -204,7 +213,7 @@ class Judged(PartlyLabelled):
             positives, cases = self._independent_sums(size, rng)
         errors = rng.standard_gamma(_UNSEEN_SHARE * unseen)
         positives += np.tensordot(self._unseen_errors, errors, [(0, 1), (0, 2)]).T
-        positives += _in_turn(self._other_guesses, size)
+        positives += _one_for_each_draw(self._guess_errors, size)
         masses = as_classes(positives, cases)
         if blind and self.blind.any():
             masses += self._blind_classes(size, rng)
@@ -216,8 +225,8 @@ class Judged(PartlyLabelled):
         Like cases in a bin share one Gamma weight, and normal noise stands for their differences.
         The guess's errors are kinds of their own, since they are few and their sum is skewed.
         """
-        cells, outcomes = self._sighted, self.outcomes
-        is_high = self.risks > _SURPRISE
+        cells, outcomes = self._covered, self.outcomes
+        is_high = self.risks > _EVEN_RISK
         kinds = [(state, side) for state in (0, 1) for side in (is_high, ~is_high)] + [(2, True)]
         counts, totals, squares = (
             np.array(
@@ -244,11 +253,11 @@ class Judged(PartlyLabelled):
         by_grade = self.blind.sum(axis=0)
         shifted = expit(logit(self.risks) + _BLIND_SHIFTS[:, None, None])
         by_shift = (by_grade * shifted).sum(axis=1) / by_grade.sum(axis=0).clip(TINY)
-        risks = _in_turn(by_shift, size)
+        risks = _one_for_each_draw(by_shift, size)
         return np.asarray(gamma_draws(by_grade.sum(axis=0), size, rng) * [1 - risks, risks])
 
     def out_of_sight(self) -> tuple[Array, Array]:
-        heaviest = 1 + (self._reach * (self.cells[2] > 0)).max(axis=(0, 1))
+        heaviest = 1 + (self.residual_weights * (self.cells[2] > 0)).max(axis=(0, 1))
         return self.blind.sum(axis=(0, 1)), np.maximum(heaviest, self.effects[0])
 
     def unseen(self, tally: Tally) -> Unseen:
@@ -268,7 +277,7 @@ class Judged(PartlyLabelled):
 
     def as_labels(self) -> tuple[Array, Sampling]:
         """The true labels that these cases are worth, of shape (2, bins), and their sampling."""
-        by_cell = self.worth.as_labels(self.outcomes, self._reach)
+        by_cell = self.worth.as_labels(self.outcomes, self.residual_weights)
         positives, labels = (by_cell * self.cells).sum(axis=(1, 2, 3))
         totals = as_classes(positives, labels.clip(0))
         if self.units is None:
@@ -302,20 +311,17 @@ class Judged(PartlyLabelled):
         units = self.units
         if units is not None:
             units = units[:, np.arange(self.cells.size).reshape(self.cells.shape)[:, index].ravel()]
-        fitted = {"guesses": self.guesses, "stands_for": self.stands_for[[index]]}
-        return self.of(self.cells[:, [index]], self.grades, units, **fitted)
+        cells, stands_for = self.cells[:, [index]], self.stands_for[[index]]
+        return self.of(cells, self.grades, units, self.guesses, stands_for)
 
     def by_grade(self) -> Self:
         """The same cases with the noisy label for their score, to draw the judge's own rates."""
         swapped = np.arange(self.cells.size).reshape(self.cells.shape).swapaxes(2, 3)
         units = None if self.units is None else self.units[:, swapped.ravel()]
-        fitted = {
-            "guesses": self.guesses.swapaxes(1, 2),
-            "stands_for": self.stands_for.swapaxes(1, 2),
-        }
-        return self.of(self.cells.swapaxes(2, 3), np.zeros(0), units, **fitted)
+        guesses, stands_for = self.guesses.swapaxes(1, 2), self.stands_for.swapaxes(1, 2)
+        return self.of(self.cells.swapaxes(2, 3), np.zeros(0), units, guesses, stands_for)
 
 
-def _in_turn(rows: Array, size: int) -> Array:
+def _one_for_each_draw(rows: Array, size: int) -> Array:
     """A row for each draw. It is the same in every group, or their errors would cancel."""
     return rows.T.take(fixed_rng("stretches").integers(len(rows), size=size), axis=1).T

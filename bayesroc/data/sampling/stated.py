@@ -99,7 +99,7 @@ class Stated(Sampling):
 
     def expected_classes(self, labels: Array) -> Array:
         """About the mean of `corrected`, whatever the seed: from (2, bins) to (2, bins)."""
-        factors = self._label_totals / labels.sum(axis=1, keepdims=True).clip(TINY)
+        factors = self._label_totals / self._label_totals.mean(axis=1, keepdims=True)
         classes = self.corrected(factors[..., None] * labels[:, None]).sum(axis=1)
         return np.asarray(labels.sum(axis=0) * classes / classes.sum(axis=0))
 

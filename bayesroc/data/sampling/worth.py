@@ -43,22 +43,22 @@ class Worth(NamedTuple):
         """The arguments are those of `Judged`."""
         mix, cases = _mix_of_grades(cells.sum(axis=0)), cells.sum(axis=(0, 1, 2))
         risk = (mix * risks).sum(axis=(0, 1))
-        of_label = risk * (1 - risk)
+        label_variance = risk * (1 - risk)
         # However well the judge did, the next check might have shown an error.
-        doubt = 1 / (1 + cells[:2].sum(axis=(0, 1, 2)) @ of_label)
-        of_residual = (1 - doubt) * risks * (1 - risks) + doubt * of_label
+        unseen_share = 1 / (1 + cells[:2].sum(axis=(0, 1, 2)) @ label_variance)
+        residual_variance = (1 - unseen_share) * risks * (1 - risks) + unseen_share * label_variance
         is_blind = np.isinf(stands_for)
-        reach = mix * np.where(is_blind, cells[2][is_blind].sum(), stands_for)
-        of_estimate = of_label + (reach * of_residual).sum(axis=(0, 1))
-        per_case = (of_label / of_estimate).clip(_LEAST_WORTH)
-        by_checks = np.minimum(1 / (1 + reach.sum(axis=(0, 1))), per_case)
-        in_all = cases.sum() * (cases @ of_label) / max(cases @ of_estimate, TINY)
+        weights = mix * np.where(is_blind, cells[2][is_blind].sum(), stands_for)
+        estimate_variance = label_variance + (weights * residual_variance).sum(axis=(0, 1))
+        per_case = (label_variance / estimate_variance).clip(_LEAST_WORTH)
+        by_checks = np.minimum(1 / (1 + weights.sum(axis=(0, 1))), per_case)
+        in_all = cases.sum() * (cases @ label_variance) / max(cases @ estimate_variance, TINY)
         return cls(risk, per_case, by_checks, float(in_all))
 
-    def as_labels(self, outcomes: Array, reach: Array) -> Array:
+    def as_labels(self, outcomes: Array, weights: Array) -> Array:
         """The positives and the labels that one case in each cell makes: (2, *outcomes.shape).
 
         The checks' own part lies where they do, so that no guess fills a gap between them.
         """
-        moved = self.by_checks * np.array([reach, reach, np.full(reach.shape, -1.0)])
+        moved = self.by_checks * np.array([weights, weights, np.full(weights.shape, -1.0)])
         return np.array([self.per_case * outcomes + self.risk * moved, self.per_case + moved])

@@ -109,11 +109,12 @@ def _unchecked_stretch(n_cases: float, share: float) -> str:
 
 
 @words("stated-accuracy")
-def _stated_accuracy(sensitivity: float | Beta, specificity: float | Beta) -> str:
+def _stated_accuracy(sensitivity: float | Beta, specificity: float | Beta, has_groups: bool) -> str:
+    by_group = ", and on its being no more lenient in one group than another" if has_groups else ""
     return (
         "No case was checked, so every figure and guarantee rests on the noisy label's stated "
-        f"sensitivity, {sensitivity}, and specificity, {specificity}. Sweep them, or check some "
-        "cases."
+        f"sensitivity, {sensitivity}, and specificity, {specificity}{by_group}. Sweep those "
+        "figures, or check some cases."
     )
 
 
