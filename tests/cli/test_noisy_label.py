@@ -21,6 +21,7 @@ def file(tmp_path):
         "s": S,
         "judge": np.where(JUDGE, "Yes", "No"),
         "grade": GRADE.round(1),
+        "percent": [f"{grade:.0f},0 %" for grade in 10 * GRADE.round(1)],
         "truth": pd.Series(TRUTH).map({0: "no", 1: "yes"}),
         "other": np.where(JUDGE, "toxic", "fine"),
     }
@@ -33,6 +34,7 @@ def file(tmp_path):
     [
         (["judge", "--label", "truth"], {"y_noisy": JUDGE, "y_true": TRUTH}),
         (["grade", "--label", "truth"], {"y_noisy": GRADE.round(1), "y_true": TRUTH}),
+        (["percent", "--label", "truth"], {"y_noisy": GRADE.round(1), "y_true": TRUTH}),
         (
             ["judge", *STATED],
             {"y_noisy": JUDGE, "sensitivity": br.Beta(95, 5), "specificity": 0.85},
@@ -73,7 +75,7 @@ def test_sweep(file):
         (["--noisy-label", "judge"], "or else their --noisy-sensitivity and --noisy-specificity"),
         (
             ["--noisy-label", "other", "--label", "truth"],
-            "--noisy-label must hold those of --label",
+            "--noisy-label must hold the classes of --label",
         ),
         (["--noisy-label", "truth", *STATED], "column 'truth' must have no missing"),
         (["--label", "judge", *STATED], "need --noisy-label"),

@@ -1,5 +1,7 @@
 """Labels that are sometimes wrong, with some cases checked or with a stated accuracy."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from scipy import stats
 
 import bayesroc as br
 from bayesroc.data.sampling.checking import unchecked_per_check
+from bayesroc.data.sampling.logistic import Logistic
 from bayesroc.data.sampling.residuals import as_classes
 from tests.helpers import EVEN, codes, flat
 
@@ -98,8 +101,7 @@ def test_a_judge_that_follows_the_score_is_corrected(posterior):
     assert judge.follows_score
     for name, value in ACCURACY.items():
         assert getattr(judge, name).low < value < getattr(judge, name).high
-    assert "true labels" in str(judge)
-    assert "only a noisy label" in " ".join(str(br.decide(posterior, EVEN)).split())
+    assert judge.verdict in " ".join(str(br.decide(posterior, EVEN)).split())
 
 
 def test_a_judge_counts_by_its_evidence():
@@ -137,6 +139,7 @@ def test_spellings_directions_and_missing_rows_change_nothing(posterior):
     missing = pd.array([*np.where(IS_CHECKED, Y, None), True], "boolean")
     for fitted in (
         br.fit_noisy(words(JUDGE * 1), S, words(TRUTH), pos_label="toxic", **COUNTED),
+        br.fit_noisy(words(JUDGE * 1), S, words(TRUTH).fillna(""), pos_label="toxic", **COUNTED),
         br.fit_noisy(JUDGE, -S, TRUTH, higher_is_positive=False, **COUNTED),
         br.fit_noisy([*JUDGE, None], [*S, 0], missing, nan_policy="omit", **COUNTED),
     ):
@@ -175,6 +178,7 @@ def test_a_group_with_no_check_gets_an_answer_and_no_guarantee():
     unchecked = fitted.groups[1]
     assert np.isfinite(br.decide(unchecked, EVEN).out_of_sample.to_numpy()).all()
     assert not br.audit(unchecked, 0, constraints=br.AtLeast("tpr", 0.5)).guarantees[0].met
+    assert "lack a class" in " ".join(str(br.decide(unchecked, EVEN)).split())
 
 
 def test_scores_with_no_check_can_hold_any_risk_in_a_guarantee():
@@ -193,8 +197,14 @@ def test_the_next_checks_lean_to_what_the_judge_leaves_in_doubt(posterior):
     assert (JUDGE != Y)[by_both].sum() > (JUDGE != Y)[by_score].sum()
     everyone = br.cases_to_label(S, int((~IS_CHECKED).sum()), y_noisy=JUDGE, **options)
     assert np.array_equal(np.sort(everyone), np.flatnonzero(~IS_CHECKED))
-    with pytest.raises(br.InputError, match="first round"):
-        br.cases_to_label(S, 10, y_noisy=JUDGE)
+    with pytest.raises(br.InputError, match="a label for each"):
+        br.cases_to_label(S, 10, y_noisy=JUDGE[1:])
+
+
+def test_the_first_checks_lean_to_the_rarer_noisy_label():
+    is_rare = np.random.default_rng(0).random(3000) < 0.04
+    chosen = br.cases_to_label(S, 500, y_noisy=np.where(is_rare, "toxic", "fine"), rng=0)
+    assert is_rare[chosen].sum() > stats.binom.ppf(0.999, 500, is_rare.mean())
 
 
 def test_stated_figures_give_rogan_and_gladens_prevalence(stated):
@@ -208,6 +218,50 @@ def test_stated_figures_give_rogan_and_gladens_prevalence(stated):
     assert row["mean"] < (JUDGE[S >= 1].mean() + ACCURACY["specificity"] - 1) / youden
 
 
+def test_stated_intervals_reach_a_little_past_both_bounds():
+    # By score and noisy label. A prevalence of 0.25 gives the label a precision of 0.75.
+    cases = 100_000 * np.array([[44, 6], [26, 24]])
+    score, judge = np.indices(cases.shape).reshape(2, -1)
+    fitted = br.fit_noisy(judge, score, None, 0.9, 0.9, sample_weight=cases.ravel(), rng=0)
+    by_label_alone = (24 * 0.75 + 26 * 0.025 / 0.7) / 50
+    rogan_gladen = (24 / 50 - 0.1) / 0.8
+    gap, row = rogan_gladen - by_label_alone, br.rates(fitted, 1).loc["precision"]
+    assert by_label_alone - 0.6 * gap < row["low"] < by_label_alone - 0.2 * gap
+    assert rogan_gladen + 0.1 * gap < row["high"] < rogan_gladen + 0.5 * gap
+
+
+@pytest.mark.parametrize("is_stated", [False, True])
+def test_a_flawless_score_for_rare_positives_is_within_the_intervals(is_stated):
+    ranks = np.arange(5000)
+    labels = ranks >= 4850
+    judge = np.where(labels, ranks % 10 > 0, ranks % 100 == 7)
+    evidence = (None, 0.9, 0.99) if is_stated else (np.where(ranks % 49, np.nan, labels),)
+    fitted = br.fit_noisy(judge, ranks // 50, *evidence, **COUNTED)
+    highest = br.rates(fitted, 97).loc[["tpr", "precision"], "high"]
+    assert (highest > 0.99).all()
+
+
+def test_stated_figures_need_not_hold_in_each_group():
+    # The judge follows the score, so it flags under 1 - specificity of the low scores.
+    group = np.where(S < 0, "low", "high")
+    assert JUDGE[S < 0].mean() < 1 - ACCURACY["specificity"]
+    fitted = br.fit_noisy(JUDGE, S, **ACCURACY, groups=group, **COUNTED)
+    assert "no more lenient" in str(fitted.warnings[0])
+    positives = 0
+    for name, member in fitted.groups.items():
+        draws = flat(member, "prevalence")
+        assert np.quantile(draws, 0.025) < Y[group == name].mean() < np.quantile(draws, 0.975)
+        positives += draws.mean() * np.sum(group == name)
+    assert positives == pytest.approx(Y.sum(), rel=0.05)
+
+
+def test_scipys_betas_are_ours():
+    ours, scipys = (
+        br.fit_noisy(JUDGE, S, None, beta(95, 5), 0.85, **COUNTED) for beta in (br.Beta, stats.beta)
+    )
+    assert np.array_equal(ours.counts.positives, scipys.counts.positives)
+
+
 def test_a_flawless_stated_judge_is_taken_at_its_word():
     flawless = br.fit_noisy(JUDGE, S, sensitivity=1, specificity=1, **COUNTED)
     assert flawless.counts.tp == pytest.approx(br.Counts.from_cases(JUDGE, S).tp, abs=0.01)
@@ -218,6 +272,7 @@ def test_guarantees_name_the_stated_figures(stated):
     assert "stated-accuracy" in codes(decision)
     assert "stated_accuracy" in decision.policy.to_json()
     assert Y[decision.threshold <= S].mean() > 0.6
+    assert "stated-accuracy" in codes(br.adapt(stated, S[:500], rng=0))
 
 
 def test_a_sweep_over_the_figures_repeats_their_fits(stated):
@@ -247,7 +302,8 @@ def test_it_is_saved_whole(options, tmp_path):
     for one, other in ((fitted, loaded), (fitted.groups[1], loaded.groups[1])):
         assert br.decide(one, EVEN).to_dict() == br.decide(other, EVEN).to_dict()
         assert "y_true" not in options or str(one.judge) == str(other.judge)
-    assert loaded.to_arviz().posterior["prevalence"].shape == (4, 25)
+    unpickled = pickle.loads(pickle.dumps(fitted))
+    assert br.decide(unpickled, EVEN).to_dict() == br.decide(fitted, EVEN).to_dict()
 
 
 @pytest.mark.one_stack
@@ -267,17 +323,31 @@ def test_the_report_describes_the_judge(tmp_path):
         ({"y_true": np.where(Y, np.nan, TRUTH)}, "got no positive among"),
         ({"y_true": np.where(Y, TRUTH, np.nan)}, "got no negative among"),
         ({"y_true": np.where(JUDGE, TRUTH, np.nan)}, "that it calls negative"),
-        ({"y_noisy": np.where(JUDGE, "yes", "no")}, "must hold those of y_true"),
+        ({"y_noisy": np.where(JUDGE, "yes", "no")}, "must hold the classes of y_true"),
         ({"y_true": np.nan_to_num(TRUTH, nan=-1), "pos_label": 1}, "must be missing where"),
+        ({"y_true": np.where(IS_CHECKED, Y, 9), "pos_label": 1, "y_noisy": GRADE}, "be missing"),
+        (
+            {
+                "y_noisy": np.where(JUDGE, "yes", "no"),
+                "y_true": np.where(IS_CHECKED, np.where(Y, "yes", "no"), "unchecked"),
+                "pos_label": "yes",
+            },
+            r"must be missing where .* got \['unchecked'\]",
+        ),
+        ({"y_noisy": pd.Series(JUDGE)[::-1], "groups": pd.Series(S > 0)}, "same pandas index"),
+        (
+            {"y_true": None, "y_noisy": np.resize([*"abc"], 3000), "pos_label": "a", **ACCURACY},
+            "must hold two classes",
+        ),
         ({"clusters": np.where(IS_CHECKED, 0, np.arange(3000))}, "must lie in 3 or more"),
-        ({"y_noisy": JUDGE + 1}, "must hold those of y_true"),
+        ({"y_noisy": JUDGE + 1}, "must hold the classes of y_true"),
         ({"y_noisy": np.where(IS_CHECKED, np.nan, JUDGE)}, "y_noisy must have no missing"),
         (ACCURACY, "must be left out"),
         ({"y_true": None, "sensitivity": 0.9}, "must come together"),
         ({"y_true": None, "sensitivity": 90, "specificity": 0.9}, "at most 1"),
         ({"y_true": None, "sensitivity": 0.4, "specificity": 0.5}, "sum to more than 1"),
         ({"y_true": None, "sensitivity": 0.9, "specificity": 0.5}, "must agree with the noisy"),
-        ({"y_true": None, "y_noisy": GRADE, **ACCURACY}, "got grades"),
+        ({"y_true": None, "y_noisy": GRADE, **ACCURACY}, "Cut any grades"),
         ({"y_true": None, "model": "smooth", **ACCURACY}, "can't be combined"),
         ({"amount": np.ones(3000)}, "can't be combined"),
         ({"design_weight": np.ones(3000)}, "can't be combined"),
@@ -302,6 +372,16 @@ def test_a_rule_of_checking_is_found_to_the_bin():
     checks = np.full((1, 2, 10), 5.0)
     checks[0, 1, 6:] = 100
     assert np.array_equal(unchecked_per_check(checks, 100 - checks), (100 - checks) / checks)
+
+
+def test_the_guesses_follow_the_skew_of_separated_classes():
+    regression = Logistic(np.array([[-10.0], [10.0]]), np.array([3, 0]), np.array([0, 3]))
+    grid = np.linspace(-2, 6, 4001)
+    mass = (stats.norm.pdf(grid) * stats.logistic.cdf(10 * grid) ** 6).cumsum()
+    low, high = np.interp([0.025, 0.975], mass / mass[-1], grid)
+    drawn = regression.draws(np.array([[-1.96], [1.96]]))[:, 0]
+    assert 0 < drawn[0] < low  # a symmetric draw would give the slope the wrong sign
+    assert drawn[1] == pytest.approx(high, rel=0.15)
 
 
 def test_positives_move_only_if_their_bin_cannot_hold_them():

@@ -67,6 +67,7 @@ def test_format_4_keeps_noisy_labels():
     )
     assert (checked.judge.checked, checked.counts.unlabelled.sum()) == (8, 16)
     assert stated.counts.stated.sensitivity == br.Beta(18, 2)
+    assert stated.groups["a"].counts.stated.overall_share is not None
 
 
 @pytest.mark.slow
