@@ -73,6 +73,11 @@ CONFLICTS: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
         ("a prior of your own",),
         "prior must be 'laplace', 'jeffreys' or 'haldane', since the rates follow from the risk",
     ),
+    (
+        (STATED_ACCURACY,),
+        ("adapt",),
+        "the stated figures only bound the risk at each score. Fit the new cases' own noisy labels",
+    ),
     ((STATED_ACCURACY,), (_SMOOTH,), "its rates rest on true labels. Leave out model"),
     (
         ("sample_weight",),

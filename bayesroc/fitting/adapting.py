@@ -19,7 +19,7 @@ from bayesroc.models.adapted import adapted
 from bayesroc.models.base import Fit
 from bayesroc.models.partial import stretch_findings
 from bayesroc.models.registry import check_memory, data_findings, with_risk_curve
-from bayesroc.options import check_combination
+from bayesroc.options import STATED_ACCURACY, check_combination
 from bayesroc.posterior import Posterior, fit_of
 from bayesroc.posterior.shift import Shift
 from bayesroc.spelling import spelled
@@ -73,6 +73,8 @@ def adapt(
     given_fit = fit_of(posterior)
     if given_fit.prior_knows_scores:
         check_combination("adapt", *given_fit.inputs()[1].options)
+    if given_fit.evidence and given_fit.evidence.stated:
+        check_combination("adapt", STATED_ACCURACY)
     check_rows_differ(y_score, unlabelled)
     pool = read_pool("unlabelled", unlabelled, given_fit.scale, nan_policy=nan_policy)
     cases = _labelled(given_fit, pool, y_true, y_score, pos_label, nan_policy)
@@ -89,8 +91,6 @@ def adapt(
     findings = [*data_findings(counts, ranking=False), *Shift.of(fit).findings(), *fit.findings]
     if len(cases.score):
         findings += stretch_findings(counts, has_old_fit=True)
-    else:
-        findings += [finding for finding in given_fit.findings if finding.code == "stated-accuracy"]
     warn(findings)
     return Posterior(replace(fit, findings=tuple(findings)))
 

@@ -135,7 +135,7 @@ def draw_precision_recall(scene: Scene, ax: Axes) -> Axes:
 
 
 def _observed_points(scene: Scene, ax: Axes, x: str, y: str) -> None:
-    if (counts := scene.fit.evidence) is None or counts.labelled is not None:
+    if (counts := scene.fit.evidence) is None or counts.labelled is not None or counts.stated:
         return
     seen = Outcomes.of_masses(counts.table[:, 0])
     if scene.fit.curves.outside_prevalence is not None:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from bayesroc._version import __version__
+from bayesroc.data.counts import Counts
 from bayesroc.data.tally import FollowUp
 from bayesroc.decision.accuracy import observed_table
 from bayesroc.models.abilities import RecordsShift
@@ -111,14 +112,16 @@ def _follow_up_facts(record: FollowUp, events: float) -> dict[str, str]:
 def observed(fit: Fit, position: int) -> Iterator[Block]:
     if (seen := observed_table(fit, position)) is not None:
         rows = zip(("Flagged", "Not flagged", "Total"), [*seen, seen.sum(axis=0)], strict=True)
-        follow_up = fit.counts.follow_up if fit.counts else ()
-        head = (
-            "Not censored" if follow_up and follow_up[0].censored else "Observed",
-            "Positive",
-            "Negative",
-            "Total",
-        )
+        head = _counted_cases(fit.counts), "Positive", "Negative", "Total"
         yield Table(head, [(name, *map(count_words, [*row, row.sum()])) for name, row in rows])
+
+
+def _counted_cases(counts: Counts | None) -> str:
+    if counts is None:
+        return "Observed"
+    if counts.judged or counts.stated:
+        return "Checked" if counts.judged else "By the noisy label"
+    return "Not censored" if counts.follow_up and counts.follow_up[0].censored else "Observed"
 
 
 def methods(subject: Subject) -> Iterator[Block]:

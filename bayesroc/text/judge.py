@@ -106,7 +106,7 @@ class Judge:
             f"{subject} has a sensitivity of {_interval(self.sensitivity)} and a specificity of "
             f"{_interval(self.specificity)}. {errors} (p = {self.p_value:.2g}). With it, the "
             f"{self.checked:,.0f} checked cases are worth about {_two_digits(self.worth)} true "
-            "labels picked at random."
+            "labels picked at random from the same cases."
         )
 
     def __repr__(self) -> str:

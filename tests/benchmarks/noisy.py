@@ -41,6 +41,8 @@ GAINS = Table(
     "PPI++'s coverage: TPR, FPR, precision",
     "width over PPI++'s, where it covers",
 )
+SPEED = Table("noisy label", "CPU time over `fit`'s", "with a printed decision")
+TIMED_KINDS = ("classes, some checked", "a fine grade, some checked", "classes, none checked")
 
 
 class Scenario(NamedTuple):
@@ -238,23 +240,25 @@ def cpu_seconds(function, repeats):
     return min(seconds)
 
 
-def speed_line(n_cases, repeats):
+def speed_line(kind, n_cases, repeats):
     rng = rng_for("noisy speed")
     label = rng.random(n_cases) < 0.2
     score, judge = rng.normal(1.5 * label), label ^ (rng.random(n_cases) < 0.05)
     truth = np.where(np.arange(n_cases) < max(CHECKS), label, np.nan)
+    arguments = {
+        "classes, some checked": (judge, score, truth),
+        "a fine grade, some checked": (rng.normal(3 * label), score, truth),
+        "classes, none checked": (judge, score, None, 0.95, 0.95),
+    }[kind]
     payoff, ratios = br.Payoff.from_eer(1), []
     for then in (lambda posterior: None, lambda posterior: str(br.decide(posterior, payoff))):
         plain = cpu_seconds(lambda then=then: then(br.fit(label, score)), repeats)
-        noisy = cpu_seconds(lambda then=then: then(br.fit_noisy(judge, score, truth)), repeats)
-        ratios.append(f"{noisy / plain:.1f} times ({noisy:.2f} s against {plain:.2f} s)")
-    return (
-        f"On {n_cases:,} cases, `fit_noisy` takes {ratios[0]} the CPU time of `fit`; with a "
-        f"printed decision, {ratios[1]}."
-    )
+        noisy = cpu_seconds(lambda then=then: then(br.fit_noisy(*arguments)), repeats)
+        ratios.append(f"{noisy / plain:.1f} ({noisy:.2f} s)")
+    return kind, *ratios
 
 
-@prints(HONESTY, GAINS)
+@prints(HONESTY, GAINS, SPEED)
 def noisy(run):
     """Noisy labels: coverage, limits and regret, beside the checked cases alone and PPI++."""
     repeats = run.choose(REPEATS, QUICK_REPEATS)
@@ -271,7 +275,8 @@ def noisy(run):
         f"all. A row's coverage of a rate is good to ± {rate_error(repeats):.3f} or better, and "
         f"its limits broken to ± {rate_error(repeats / LIMITS_EVERY):.3f}."
     )
-    yield speed_line(*run.choose((1_000_000, 5), (100_000, 1)))
+    size = run.choose((1_000_000, 3), (100_000, 1))
+    yield SPEED.filled([speed_line(kind, *size) for kind in run.thin(TIMED_KINDS, 1)])
     if not python:
         yield left_out("PPI++", PPI_PYTHON)
     if not all(map(run.file, judges.FILES)):

@@ -272,7 +272,8 @@ def test_guarantees_name_the_stated_figures(stated):
     assert "stated-accuracy" in codes(decision)
     assert "stated_accuracy" in decision.policy.to_json()
     assert Y[decision.threshold <= S].mean() > 0.6
-    assert "stated-accuracy" in codes(br.adapt(stated, S[:500], rng=0))
+    with pytest.raises(br.InputError, match="only bound the risk"):
+        br.adapt(stated, S[:500])
 
 
 def test_a_sweep_over_the_figures_repeats_their_fits(stated):
@@ -312,6 +313,12 @@ def test_the_report_describes_the_judge(tmp_path):
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "Its errors follow the score" in page
     assert "difference estimator" in page
+    assert ">Checked<" in page
+
+
+@pytest.mark.one_stack
+def test_corrected_counts_are_not_drawn_as_observed(stated):
+    assert "Observed" not in br.plots.roc(stated, EVEN).get_legend_handles_labels()[1]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,12 @@
 """The curve of risk under stated accuracy: a smooth curve of the noisy label, then corrected."""
 
+from collections.abc import Mapping
+from typing import ClassVar
+
 import numpy as np
 
 from bayesroc.data.counts import Counts
+from bayesroc.models.abilities import Forecasts
 from bayesroc.models.base import Fit
 from bayesroc.models.curves import Curves, Draws, Means, at_thresholds
 from bayesroc.models.risk_curve import RiskCurveFit
@@ -15,6 +19,9 @@ class Corrected(RiskCurveFit):
     """Each draw's two noisy classes are shared out between the true ones."""
 
     name = "corrected smooth"
+    refusals: ClassVar[Mapping[type, str]] = {
+        Forecasts: "What checked cases would add can't be foreseen before there are any."
+    }
 
     @classmethod
     def sample(cls, counts: Counts, settings: Settings, rng: np.random.Generator) -> Fit:
