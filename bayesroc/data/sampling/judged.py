@@ -30,9 +30,9 @@ from bayesroc.data.sampling.worth import Worth
 from bayesroc.data.tally import Tally
 from bayesroc.priors import Prior
 
-# Unseen errors of the guess, for each of the prior's unseen cases. Under Laplace's prior, the draws
-# that have any get Jeffreys's half a case.
-_UNSEEN_SHARE = 1 / 4
+# Unseen errors of the guess, for each of the prior's unseen cases. In simulation a quarter covered
+# too little where checks are thin, and a half made a good judge's intervals a tenth wider.
+_UNSEEN_SHARE = 1 / 3
 # Where nothing was checked, the guess may be off by any of these log-odds: normal, with an SD of 2.
 _BLIND_SHIFTS = 2 * ndtri((np.arange(64) + 0.5) / 64)
 _EVEN_RISK = 0.5  # a check on the other side of it from its guess is an error of the guess
@@ -155,9 +155,9 @@ class Judged(PartlyLabelled):
     @cached_property
     def _unseen_errors(self) -> Array:
         """What each adds to the positives: (negative and positive, low and high end, bins)."""
-        unchecked = self._covered[2]
-        fewer = unseen_errors(unchecked * self.risks, self.residual_weights)
-        more = unseen_errors(unchecked * (1 - self.risks), self.residual_weights)
+        unchecked, weights, risks = self._covered[2], self.residual_weights, self.risks
+        fewer = unseen_errors(unchecked * risks, weights * risks)
+        more = unseen_errors(unchecked * (1 - risks), weights * (1 - risks))
         return np.array([-fewer, more])
 
     @cached_property

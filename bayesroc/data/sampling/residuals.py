@@ -57,13 +57,14 @@ def shared_out(positives: Array, by_group: Array) -> Array:
     return np.asarray((by_group + np.array([-moved, moved])).clip(0))
 
 
-def unseen_errors(masses: Array, stands_for: Array) -> Array:
+def unseen_errors(masses: Array, residuals: Array) -> Array:
     """The cases that would change class, had one more check near either end been a surprise.
 
-    `masses` are the unchecked cases that are guessed to be of one class, and `stands_for` the
-    weight of a check among them: shape (..., bins) each. The result is (low and high, bins).
+    `masses` are the unchecked cases that are guessed to be of one class, and `residuals` the
+    weighted residual of a check that says otherwise: shape (..., bins) each. The result has the
+    shape (low and high, bins).
     """
-    sums = np.array([masses, masses * stands_for]).reshape(2, -1, masses.shape[-1]).sum(axis=1)
+    sums = np.array([masses, masses * residuals]).reshape(2, -1, masses.shape[-1]).sum(axis=1)
     ends = []
     for inward in (slice(None), slice(None, None, -1)):
         passed, weighted = sums[:, inward].cumsum(axis=1)
