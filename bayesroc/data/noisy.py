@@ -161,7 +161,7 @@ def _checked_rows(truth: Array) -> Array:
     if truth.dtype.kind not in "OUT":
         return rows
     words = pd.Series(truth[rows]).astype(str).str.strip().str.lower()
-    return rows[~words.isin(MISSING_WORDS).to_numpy()]
+    return np.asarray(rows[~words.isin(MISSING_WORDS)])
 
 
 def _read_classes(name: str, labels: Array, pos_label: Any) -> tuple[Array, str, tuple[str, ...]]:
@@ -228,6 +228,7 @@ def _count_unchecked(
 ) -> Counts:
     given = {"amount": cases.amount is not None, "design_weight": cases.by_design}
     check_combination(STATED_ACCURACY, *(name for name, is_given in given.items() if is_given))
+    assert cases.noisy is not None
     judged = tabulate(replace(cases, positive=cases.noisy == 1), cuts, splits)
     return with_accuracy(judged, *accuracy)
 

@@ -212,7 +212,7 @@ class Judged(PartlyLabelled):
         else:
             positives, cases = self._independent_sums(size, rng)
         errors = rng.standard_gamma(_UNSEEN_SHARE * unseen)
-        positives += np.tensordot(self._unseen_errors, errors, [(0, 1), (0, 2)]).T
+        positives += np.tensordot(self._unseen_errors, errors, ((0, 1), (0, 2))).T
         positives += _one_for_each_draw(self._guess_errors, size)
         masses = as_classes(positives, cases)
         if blind and self.blind.any():
