@@ -29,7 +29,7 @@ def assert_means_agree(draws, expected, other_error=0):
     ).all()
 
 
-@pytest.mark.parametrize("sampler", ["nuts", "nutpie"])
+@pytest.mark.parametrize("sampler", ["nuts", pytest.param("nutpie", marks=pytest.mark.one_stack)])
 def test_beta_binomial_has_the_exact_marginals(sampler, tmp_path):
     posterior = br.fit(Y, S, prior=PRIOR, thresholds=CUTS, sampler=sampler, rng=0)
     tree, counts = posterior.datatree, posterior.counts
