@@ -97,7 +97,6 @@ def test_a_new_sites_curve_moves_with_its_prevalence(sites):
     assert cells["best_threshold"][0] < cells["best_threshold"][1]
 
 
-@pytest.mark.one_stack
 def test_it_saves_and_reports(sites, tmp_path):
     sites.save(tmp_path / "sites.nc")
     loaded = br.load(tmp_path / "sites.nc")
