@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import bayesroc as br
-from bayesroc.cli.gate import exit_on, objections
+from bayesroc.cli.gate import exit_on, objections, ship
 from bayesroc.cli.guard import OUTPUT
 from bayesroc.cli.inputs import (
     cases_from,
@@ -48,7 +48,6 @@ from bayesroc.cli.options import (
 from bayesroc.cli.output import (
     Program,
     show,
-    show_with_sql,
     warn,
     write_csv,
     write_page,
@@ -103,18 +102,7 @@ def decide(**options: Any) -> None:
             else result.accuracy
         )
         write_csv(table, options)
-    _ship(result, options)
-
-
-def _ship(result: Any, options: Options) -> None:
-    """Write the rule, unless it fails --strict, and print the result."""
-    if not (reasons := objections(result, options)):
-        write_policy(result, options)
-    if options["sql"] and not reasons:
-        show_with_sql(result, options)
-    else:
-        show(result, options["as_json"])
-    exit_on(reasons)
+    ship(result, objections(result, options), options)
 
 
 def _decide_by_case(posterior: "br.Posterior", payoff: Any, options: Options) -> None:
@@ -159,7 +147,7 @@ def triage(**options: Any) -> None:
     if options["out"]:
         write_page(posterior, actions, options, score_name=options["score"])
     write_csv(result.table, options)
-    _ship(result, options)
+    ship(result, objections(result, options), options)
 
 
 @main.command()

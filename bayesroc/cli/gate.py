@@ -8,6 +8,7 @@ import click
 
 import bayesroc as br
 from bayesroc.cli.options import FAILED_CHECK, Options
+from bayesroc.cli.output import show, show_with_sql, write_policy
 
 # These tell of what the user asked for, or of a figure that the choice does not rest on.
 _HARMLESS = ("rows-omitted", "one-against-rest", "eer-beyond-data")
@@ -37,6 +38,17 @@ def _thresholds(result: Any) -> Iterable[float]:
 
 def _ignores_score(thresholds: Iterable[float]) -> bool:
     return all(map(math.isinf, thresholds))
+
+
+def ship(result: Any, reasons: Sequence[str], options: Options) -> None:
+    """Write the rule, unless there are reasons for it to fail --strict, and print the result."""
+    if not reasons:
+        write_policy(result, options)
+    if options["sql"] and not reasons:
+        show_with_sql(result, options)
+    else:
+        show(result, options["as_json"])
+    exit_on(reasons)
 
 
 def exit_on(reasons: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ import click
 
 import bayesroc as br
 from bayesroc.cli.applying import group_columns_of, score_column_of
-from bayesroc.cli.gate import exit_on
+from bayesroc.cli.gate import exit_on, ship
 from bayesroc.cli.guard import INPUT_FILE, OUTPUT, Guarded
 from bayesroc.cli.inputs import payoff_from, policy_from, source_from
 from bayesroc.cli.options import (
@@ -27,11 +27,9 @@ from bayesroc.cli.options import (
 from bayesroc.cli.output import (
     check_figure_name,
     show,
-    show_with_sql,
     write_csv,
     write_figure,
     write_own_page,
-    write_policy,
 )
 from bayesroc.options import PERIOD_LENGTHS
 
@@ -116,13 +114,7 @@ def replace(**options: Any) -> None:
         write_figure(br.plots.replacement(result).figure, options["plot"])
     write_csv(result.table.rename_axis("name"), options)
     reasons = _objections(result) if options["strict"] else []
-    if not reasons:
-        write_policy(result, options)
-    if options["sql"] and not reasons:
-        show_with_sql(result, options)
-    else:
-        show(result, options["as_json"])
-    exit_on(reasons)
+    ship(result, reasons, options)
 
 
 def _match(options: Options) -> Any:
